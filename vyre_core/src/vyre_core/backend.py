@@ -1,0 +1,237 @@
+"""`Backend`: the doors that users come in by. All of them lead to a `Call`."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from numpy.typing import ArrayLike, NDArray
+
+from vyre_core.driver import DeviceInfo, Driver, PlanDriver, Stats
+from vyre_core.errors import (
+    BackendUnavailable,
+    DispatchFailed,
+    InvalidLaunch,
+    InvalidResource,
+    driver_failures,
+)
+from vyre_core.ir.types import DataTypeLike, data_type, is_count
+from vyre_core.memory.array import Array, array_shape
+from vyre_core.memory.heap import Heap, ResidentHandle
+from vyre_core.memory.host import byte_view, host_array, storage_bytes
+from vyre_core.plan.cache import CallCache
+from vyre_core.plan.call import Call, Target
+from vyre_core.plan.resolve import resident_region
+from vyre_core.plan.stepwise import Stepwise
+from vyre_core.prepared import Prepared
+from vyre_core.steps import (
+    Readable,
+    ResidentReadRange,
+    Step,
+    listed,
+    repeat,
+    sequence_signature,
+)
+
+
+class Backend:
+    """A device to keep data on and to run steps on. Get one from `vy.open_backend`.
+
+    A call is checked, compiled and allocated whole before anything runs, so a refused call
+    changes nothing. Threads may share a backend; their calls take turns.
+    """
+
+    def __init__(self, driver: Driver, name: str | None = None) -> None:
+        self.name = name or driver.device.name
+        self.device: DeviceInfo = driver.device
+        self._driver = driver
+        self._stats = Stats()
+        self._heap = Heap(driver, self._stats)
+        planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
+        self._target = Target(driver, planner, self._heap, self._stats)
+        self._calls = CallCache()
+        self._abandoned: deque[Call] = deque()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __repr__(self) -> str:
+        return f"<Backend {self.name} on {self.device.name}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free all memory and let go of the device. Closing twice is harmless."""
+        with self._lock, driver_failures(DispatchFailed, "closing"):
+            if not self._closed:
+                self._closed = True
+                self._calls.clear()
+                self._heap.release_all()
+                if close := getattr(self._driver, "close", None):
+                    close()
+
+    def stats(self) -> Stats:
+        """A snapshot of the counters."""
+        with self._lock:
+            self._tidy()
+            return replace(self._stats)
+
+    def synchronize(self) -> None:
+        """Wait for all queued work, and raise any failure in it."""
+        with self._lock, driver_failures(DispatchFailed, "waiting for the device"):
+            self._enter()
+            self._stats.waits += 1
+            self._driver.wait()
+
+    # Arrays
+
+    def zeros(self, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
+        """A new array of zeros."""
+        shape, dtype = array_shape(shape), data_type(dtype)
+        return Array(self.allocate_resident(math.prod(shape) * dtype.itemsize), dtype, shape)
+
+    def array(self, host: ArrayLike, dtype: DataTypeLike | None = None) -> Array:
+        """A device copy of host data.
+
+        Python numbers convert to `dtype` if they fit. A NumPy array keeps its own type.
+        """
+        values, dtype = host_array(host, dtype)
+        array = self.zeros(values.shape, dtype)
+        self.upload_resident(array, storage_bytes(values, dtype))
+        return array
+
+    def run(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
+        """Run steps in order, and return a fresh NumPy array for each entry of `read`.
+
+        With nothing to read or to copy back, this does not wait for the device.
+        """
+        return self._run(listed(steps, "steps"), listed(read, "reads"), None)
+
+    def prepare(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> Prepared:
+        """Do all the work of `run` ahead of time, but run nothing until the result is called."""
+        steps, read = listed(steps, "steps"), listed(read, "reads")
+        _, scalars = _signature(steps, read)
+        with self._lock:
+            self._enter()
+            return Prepared(self, Call(self._target, steps, read), scalars, (steps, read))
+
+    # The resident protocol
+
+    def allocate_resident(self, nbytes: int) -> ResidentHandle:
+        """Zero-filled device memory. 0 bytes is allowed."""
+        with self._lock:
+            self._enter()
+            return ResidentHandle(self, self._heap, self._heap.allocate(nbytes))
+
+    def upload_resident(
+        self, handle: ResidentHandle | Array, data: object, byte_offset: int = 0
+    ) -> None:
+        """Copy bytes, or any contiguous buffer, to the device."""
+        if not is_count(byte_offset, 0, 1 << 63):
+            raise InvalidResource(
+                f"An upload's offset is {byte_offset!r}.", "give an integer, 0 or more."
+            )
+        view = byte_view(data, "The data")
+        with self._lock, driver_failures(DispatchFailed, "uploading"):
+            self._enter()
+            region = resident_region(self._heap, handle).part(int(byte_offset), len(view))
+            if view:
+                self._driver.write(region.allocation.memory, region.byte_offset, view)
+                self._stats.bytes_uploaded += len(view)
+
+    def download_resident(self, handle: ResidentHandle | Array) -> bytes:
+        """All of a handle's bytes, after all queued work."""
+        whole = ResidentReadRange(handle, 0, handle.nbytes) if isinstance(handle, Array) else handle
+        return self._run((), (whole,), None)[0].tobytes()
+
+    def free_resident(self, handle: ResidentHandle | Array) -> None:
+        """Free device memory now. Work that is already queued is not harmed."""
+        with self._lock:
+            self._enter()
+            region = resident_region(self._heap, handle)
+            if region.nbytes != region.allocation.nbytes:
+                raise InvalidResource(
+                    f"{handle!r} is only a part of its allocation.",
+                    "free the array that it was sliced from.",
+                )
+            self._heap.release(region.allocation)
+
+    def dispatch_resident_sequence_read_ranges_into(
+        self, steps: Iterable[Step], ranges: Iterable[Readable], outputs: Iterable[Any]
+    ) -> None:
+        """Run steps in order, and then read each range into its output.
+
+        An output is a `bytearray`, which is resized, or a writable buffer of the exact size.
+        Ranges may be unaligned, empty, overlapping and in any order.
+        """
+        self._run(listed(steps, "steps"), listed(ranges, "ranges"), listed(outputs, "outputs"))
+
+    def dispatch_resident_repeated_sequence_read_ranges_into(
+        self,
+        prefix: Iterable[Step],
+        repeated: Iterable[Step],
+        repeat_count: int,
+        ranges: Iterable[Readable],
+        outputs: Iterable[Any],
+    ) -> None:
+        """Run `prefix` once and `repeated` `repeat_count` times, and then read the ranges."""
+        steps = (*listed(prefix, "prefix steps"), repeat(repeated, repeat_count))
+        self.dispatch_resident_sequence_read_ranges_into(steps, ranges, outputs)
+
+    def _run(
+        self, steps: tuple[Step, ...], reads: tuple[Readable, ...], outputs: Sequence[Any] | None
+    ) -> list[NDArray[Any]]:
+        key, scalars = _signature(steps, reads)
+        with self._lock:
+            self._enter()
+            call = self._calls.get(key)
+            if call is not None:
+                return _finish(call, scalars, outputs)
+            call = Call(self._target, steps, reads)
+            if key is None or not self._calls.offer(key, call):
+                self._abandoned.append(call)
+            try:
+                if call.params:
+                    raise InvalidLaunch(
+                        f"The parameter {call.params[0].name!r} has no value.",
+                        "use backend.prepare for steps with vy.param, or give the number itself.",
+                    )
+                return _finish(call, scalars, outputs)
+            finally:
+                self._tidy()
+
+    def _enter(self) -> None:
+        """Begin a call, with the lock held."""
+        if self._closed:
+            raise BackendUnavailable(
+                f"The backend {self.name!r} has been closed.",
+                "use it inside its with block, or open another.",
+            )
+        if self._abandoned or self._heap.dropped:
+            self._tidy()
+
+    def _tidy(self) -> None:
+        while self._abandoned:
+            self._abandoned.popleft().release()
+        self._heap.collect()
+
+
+def _signature(steps: tuple[Step, ...], reads: tuple[Readable, ...]) -> tuple[Any, bytes]:
+    key, scalars = sequence_signature(steps)
+    keys = [getattr(read, "_key", None) for read in reads]
+    return None if key is None or None in keys else (key, *keys), scalars
+
+
+def _finish(call: Call, scalars: bytes, outputs: Sequence[Any] | None) -> list[NDArray[Any]]:
+    if outputs is None:
+        return call.readout.arrays(call.run(scalars))
+    targets = call.readout.targets(outputs)
+    call.readout.deliver(call.run(scalars), targets)
+    return []

@@ -1,0 +1,157 @@
+"""What a plugin writes: a `Driver`, which `Backend` drives after checking everything once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, Triple
+
+if TYPE_CHECKING:
+    from vyre_core.plan.plan import Plan
+
+# Both are the driver's own objects. Core only hands them back.
+Memory: TypeAlias = Any
+Kernel: TypeAlias = Any
+
+CAPABILITIES = frozenset({"barriers", "f64", "atomics64", "exact_floats"})
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The largest launch that a device takes. The defaults suit a device with few limits."""
+
+    max_workgroup_lanes: int = 1024
+    max_workgroup: Triple = (1024, 1024, 1024)
+    max_grid: Triple = (2**32 - 1, 2**32 - 1, 2**32 - 1)
+    max_workgroup_bytes: int = 16 << 10
+    max_allocation_bytes: int = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What a backend runs on.
+
+    `capabilities` holds those of "barriers" (with workgroup memory), "f64", "atomics64" and
+    "exact_floats" that the device has. A program that needs another gets `Unsupported`.
+    """
+
+    name: str
+    limits: Limits = Limits()
+    subgroup_size: int = 1
+    capabilities: frozenset[str] = CAPABILITIES
+
+
+@dataclass(slots=True)
+class Stats:
+    """What a backend has done since it opened. `live_bytes` is what its handles hold now."""
+
+    live_bytes: int = 0
+    compiles: int = 0
+    launches: int = 0
+    waits: int = 0
+    bytes_uploaded: int = 0
+    bytes_downloaded: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """`length` elements of `dtype`, starting `byte_offset` bytes into a driver's memory.
+
+    `address` places the first byte in one space that all of a backend's memory shares.
+    """
+
+    memory: Memory
+    byte_offset: int
+    length: int
+    dtype: DataType
+    address: int
+
+    @property
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self.length * self.dtype.itemsize
+
+    def overlaps(self, other: Binding) -> bool:
+        """Whether the two share a byte."""
+        end = min(self.address + self.nbytes, other.address + other.nbytes)
+        return max(self.address, other.address) < end
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One run of a kernel. No size in it is 0.
+
+    `grid` is the fewest workgroups that cover `lanes`. Lanes past `lanes` must not run, unless
+    `program.runs_whole_workgroups`. `bindings` follow `program.bound_buffers`, and `scalars`,
+    which are NumPy scalars, follow `program.scalars`. `program` equals the one that was
+    compiled but has this step's own source locations, and `label` names the step for messages.
+    """
+
+    program: Program
+    grid: Triple
+    lanes: Triple
+    bindings: tuple[Binding, ...]
+    scalars: tuple[Any, ...]
+    round_index: int
+    label: str
+
+
+class Driver(Protocol):
+    """A device. Calls come one at a time, from any thread, and must take effect in order.
+
+    A driver that holds more than memory may also define `close()`.
+    """
+
+    device: DeviceInfo
+
+    def allocate(self, nbytes: int) -> Memory:
+        """Zero-filled memory. `nbytes` may be 0."""
+
+    def free(self, memory: Memory) -> None:
+        """Release memory once the work queued so far is done with it."""
+
+    def write(self, memory: Memory, byte_offset: int, data: memoryview) -> None:
+        """Copy bytes in. The caller may reuse `data` as soon as this returns."""
+
+    def read(self, memory: Memory, byte_offset: int, into: memoryview) -> None:
+        """Copy bytes out, and return when they are there. `wait` has been called first."""
+
+    def compile(self, program: Program) -> Kernel:
+        """Make a program ready to launch. Core caches the result."""
+
+    def launch(self, kernel: Kernel, launch: Launch) -> None:
+        """Run a kernel, or queue it."""
+
+    def wait(self) -> None:
+        """Return when all queued work is done, or raise what went wrong with it."""
+
+
+# Runs a plan. It takes the scalars, as `Plan` lays them out. If the plan has reads, it waits
+# and returns a fresh array of `plan.read_bytes` bytes; if not, it returns None at once.
+Executable: TypeAlias = Callable[[bytes], "NDArray[np.uint8] | None"]
+
+
+@runtime_checkable
+class PlanDriver(Protocol):
+    """A driver that takes whole plans, to replay them as graphs or to send them elsewhere.
+
+    Core then calls `prepare` instead of `read`, `compile` and `launch`.
+    """
+
+    def prepare(self, plan: Plan, stats: Stats) -> Executable:
+        """Compile and allocate all that the plan needs, running none of it.
+
+        The driver adds its compiles to `stats`, and the executable its launches and waits.
+        """
+
+
+def grid_for(lanes: Triple, workgroup: Triple) -> Triple:
+    """The fewest workgroups that cover `lanes`."""
+    x, y, z = (-(-count // size) for count, size in zip(lanes, workgroup, strict=True))
+    return x, y, z

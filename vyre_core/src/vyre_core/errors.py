@@ -1,0 +1,86 @@
+"""Every error that Vyre raises. Each says what went wrong and what to do about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class BackendError(Exception):
+    """The base of Vyre's errors. `message` is the cause and `fix` the remedy."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message, fix)
+        self.message = message
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.message}\nFix: {self.fix}"
+
+
+class InvalidProgram(BackendError):
+    """A program breaks a rule of the language, or is given the wrong number of resources."""
+
+
+class InvalidLaunch(BackendError):
+    """A step's size, scalars or repeat count cannot be run."""
+
+
+class InvalidResource(BackendError):
+    """A handle, array, range or piece of host memory cannot be used where it was given."""
+
+
+class InvalidInput(BackendError):
+    """Data or a file is damaged, or has the wrong form."""
+
+
+class Unsupported(BackendError):
+    """The request is valid, but this backend lacks what it needs."""
+
+
+class OutOfMemory(BackendError):
+    """An allocation does not fit."""
+
+
+class CompileFailed(BackendError):
+    """The backend's compiler refused a program."""
+
+
+class DispatchFailed(BackendError):
+    """Work failed while it ran. The buffers that it was writing are unspecified."""
+
+
+class DeviceLost(BackendError):
+    """The device is gone, and the backend's data with it."""
+
+
+class BackendUnavailable(BackendError):
+    """A backend cannot be opened, or has been closed."""
+
+
+class CheckFailed(BackendError):
+    """The reference saw a program do something whose result is undefined."""
+
+
+@contextmanager
+def driver_failures(kind: type[BackendError], doing: str) -> Iterator[None]:
+    """Turn whatever a plugin raises into a `BackendError`, so that callers catch one family."""
+    try:
+        yield
+    except BackendError:
+        raise
+    except Exception as error:
+        raise as_backend_error(error, kind, doing) from error
+
+
+def as_backend_error(error: Exception, kind: type[BackendError], doing: str) -> BackendError:
+    """The `BackendError` that stands for a plugin's own exception."""
+    if isinstance(error, MemoryError):
+        return OutOfMemory(
+            f"Memory ran out while {doing}.",
+            "free arrays that are no longer needed, or work on smaller pieces.",
+        )
+    return kind(
+        f"The backend failed while {doing}: {type(error).__name__}: {error}",
+        "try the same call on the reference backend, and report this to the backend's authors.",
+    )

@@ -1,0 +1,1 @@
+"""The intermediate representation: what a program is, and which programs are valid."""

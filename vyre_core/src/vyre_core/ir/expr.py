@@ -1,0 +1,136 @@
+"""Expressions, and the calls that build them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.operators import LANE_VALUES, OPERATORS, Operator
+from vyre_core.ir.types import DataType, DataTypeLike, Number, data_type
+
+
+class _Builders(type):
+    """Tells type checkers about the builders that the operator table adds to `Expr`."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(cls, name: str) -> Callable[..., Expr]: ...
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Expr(metaclass=_Builders):
+    """A value that a lane computes. It has no side effects, and may be shared freely.
+
+    Each operator is `Expr.<name>(operands...)`, each lane value `Expr.<name>()`, and each
+    literal `Expr.<type>(value)`:
+
+        Expr.add(Expr.load("input", Expr.gid_x()), Expr.u32(7))
+
+    `op` is an operator, a lane value, or one of "literal" (with `bits`), "var", "scalar",
+    "load" and "buffer_len" (with `name`). Inside a `Program` every expression has its `dtype`.
+    """
+
+    op: str
+    args: tuple[Expr, ...] = ()
+    name: str = ""
+    bits: int = 0
+    stated: DataType | None = None
+
+    def __repr__(self) -> str:
+        # Operands are left out: shared ones would make the text exponentially long.
+        detail = self.value if self.op == "literal" else self.name
+        return f"<Expr {self.op} {detail}>" if detail != "" else f"<Expr {self.op}>"
+
+    @property
+    def dtype(self) -> DataType:
+        """The type of the result."""
+        if self.stated is None:
+            raise InvalidProgram(
+                f"{self!r} has no type until it is part of a program.",
+                "take the expression from the body of a Program.",
+            )
+        return self.stated
+
+    @property
+    def value(self) -> Any:
+        """A literal's value, as a NumPy scalar."""
+        return self.dtype.from_bits(self.bits)
+
+    @staticmethod
+    def literal(value: Number, dtype: DataTypeLike) -> Expr:
+        """A constant. It must fit the type; a float is rounded to nearest."""
+        dtype = data_type(dtype, InvalidProgram)
+        try:
+            return Expr("literal", bits=dtype.to_bits(value), stated=dtype)
+        except ValueError as error:
+            raise InvalidProgram(
+                f"Bad {dtype} literal: {error}.", "change the value, or use a type that holds it."
+            ) from None
+
+    @staticmethod
+    def var(name: str) -> Expr:
+        """The variable that a `let`, a loop or an atomic has named."""
+        return Expr("var", name=name)
+
+    @staticmethod
+    def scalar(name: str) -> Expr:
+        """The scalar argument that a `ScalarDecl` has named."""
+        return Expr("scalar", name=name)
+
+    @staticmethod
+    def load(buffer: str, index: Expr) -> Expr:
+        """One element of a buffer, or 0 if the index lies outside it."""
+        return Expr("load", (index,), buffer)
+
+    @staticmethod
+    def buffer_len(buffer: str) -> Expr:
+        """The number of elements in a buffer, as u32."""
+        return Expr("buffer_len", name=buffer)
+
+
+def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
+    """Every expression under `roots` once, operands first and from left to right."""
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(tuple(roots))]
+    while stack:
+        expr, expanded = stack.pop()
+        if expanded:
+            yield expr
+        elif expr not in seen:
+            seen.add(expr)
+            stack.append((expr, True))
+            stack.extend((arg, False) for arg in reversed(expr.args))
+
+
+def _operator_builder(operator: Operator) -> Callable[..., Expr]:
+    converts = operator.result == "target"
+    wanted = [*operator.operands, "type"] if converts else operator.operands
+    usage = f"Expr.{operator.name}({', '.join(wanted)})"
+
+    def build(*args: Any) -> Expr:
+        if len(args) != len(wanted):
+            raise InvalidProgram(
+                f"{operator.name} takes {len(wanted)} arguments, not {len(args)}.",
+                f"call it as {usage}.",
+            )
+        if converts:
+            return Expr(operator.name, args[:-1], stated=data_type(args[-1], InvalidProgram))
+        return Expr(operator.name, args)
+
+    build.__name__ = operator.name
+    build.__doc__ = f"{usage}, where T is one of {', '.join(map(str, operator.types))}."
+    return build
+
+
+def _add_builders() -> None:
+    builders = {name: _operator_builder(row) for name, row in OPERATORS.items()}
+    builders |= {name: partial(Expr, name) for name in LANE_VALUES}
+    builders |= {dtype.value: partial(Expr.literal, dtype=dtype) for dtype in DataType}
+    for name, builder in builders.items():
+        setattr(Expr, name, staticmethod(builder))
+
+
+_add_builders()

@@ -1,0 +1,136 @@
+"""Statements, and the calls that build them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.expr import Expr
+
+
+class Location(NamedTuple):
+    """The source line that a statement came from."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Node:
+    """One statement. Build it with the methods below; read it by `op`:
+
+    | op                                     | name     | args             | blocks     |
+    |----------------------------------------|----------|------------------|------------|
+    | let, assign                            | variable | value            |            |
+    | store                                  | buffer   | index, value     |            |
+    | atomic_add, atomic_load and the others | buffer   | index, values... |            |
+    | if                                     |          | condition        | then, else |
+    | loop                                   | counter  | start, stop      | body       |
+    | while                                  |          | condition        | body       |
+    | break, continue, return, barrier       |          |                  |            |
+
+    An atomic's `result`, if any, is a new variable that holds the element's old value.
+    """
+
+    op: str
+    name: str = ""
+    args: tuple[Expr, ...] = ()
+    blocks: tuple[tuple[Node, ...], ...] = ()
+    result: str | None = None
+    location: Location | None = None
+
+    def __repr__(self) -> str:
+        return f"<Node {self.op} {self.name}>" if self.name else f"<Node {self.op}>"
+
+    def at(self, file: str, line: int) -> Node:
+        """This statement with a source location, which errors quote and the hash ignores."""
+        return replace(self, location=Location(file, line))
+
+    @staticmethod
+    def let(name: str, value: Expr) -> Node:
+        """Declare a variable. It has the value's type and lives to the end of its block."""
+        return Node("let", name, (value,))
+
+    @staticmethod
+    def assign(name: str, value: Expr) -> Node:
+        """Give a variable a new value."""
+        return Node("assign", name, (value,))
+
+    @staticmethod
+    def store(buffer: str, index: Expr, value: Expr) -> Node:
+        """Write one element, or nothing if the index lies outside the buffer."""
+        return Node("store", buffer, (index, value))
+
+    @staticmethod
+    def atomic(op: str, buffer: str, index: Expr, *values: Expr, result: str | None = None) -> Node:
+        """An atomic access, such as `Node.atomic("add", "counts", i, one, result="old")`."""
+        return Node(f"atomic_{op}", buffer, (index, *values), result=result)
+
+    @staticmethod
+    def if_then(condition: Expr, then: Iterable[Node]) -> Node:
+        """Run `then` in the lanes where the condition holds."""
+        return Node.if_then_else(condition, then, ())
+
+    @staticmethod
+    def if_then_else(condition: Expr, then: Iterable[Node], otherwise: Iterable[Node]) -> Node:
+        """Run `then` in the lanes where the condition holds, and `otherwise` in the rest."""
+        return Node("if", args=(condition,), blocks=(block(then), block(otherwise)))
+
+    @staticmethod
+    def loop(counter: str, start: Expr, stop: Expr, body: Iterable[Node]) -> Node:
+        """Count from `start` up to, but not including, `stop`. Both are evaluated once."""
+        return Node("loop", counter, (start, stop), (block(body),))
+
+    @staticmethod
+    def while_(condition: Expr, body: Iterable[Node]) -> Node:
+        """Run the body for as long as the condition holds."""
+        return Node("while", args=(condition,), blocks=(block(body),))
+
+    @staticmethod
+    def break_() -> Node:
+        """Leave the innermost loop."""
+        return Node("break")
+
+    @staticmethod
+    def continue_() -> Node:
+        """Start the innermost loop's next turn."""
+        return Node("continue")
+
+    @staticmethod
+    def return_() -> Node:
+        """End this lane."""
+        return Node("return")
+
+    @staticmethod
+    def barrier() -> Node:
+        """Wait for every lane of the workgroup, and see what they wrote."""
+        return Node("barrier")
+
+
+def block(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    """A list of statements, frozen."""
+    if not isinstance(nodes, Iterable):
+        raise InvalidProgram(
+            f"A block is a list of statements, not {nodes!r}.", "put the statement in a list."
+        )
+    return tuple(nodes)
+
+
+def statements(body: Iterable[Node]) -> Iterator[Node]:
+    """Every statement of `body` in the order written, each before those nested in it."""
+    stack = list(body)[::-1]
+    while stack:
+        node = stack.pop()
+        yield node
+        for nested in reversed(node.blocks):
+            stack.extend(reversed(nested))
+
+
+def refusal(node: Node, message: str, fix: str) -> InvalidProgram:
+    """The error for a statement, with its source line if it has one."""
+    return InvalidProgram(f"{node.location}: {message}" if node.location else message, fix)

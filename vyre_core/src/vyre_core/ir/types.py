@@ -1,0 +1,157 @@
+"""The element types, and how a Python number becomes a value of one."""
+
+from __future__ import annotations
+
+import enum
+import numbers
+import struct
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vyre_core.errors import BackendError, InvalidInput
+
+Number: TypeAlias = "int | float | np.number[Any] | np.bool_"
+Triple: TypeAlias = tuple[int, int, int]
+
+
+class DataType(enum.Enum):
+    """The type of a value or of a buffer's elements. `vy.u32` is `DataType.U32`, and so on.
+
+    `numpy` is the dtype of a value on the host. `storage` is the dtype of an element in a
+    buffer, and `itemsize` its size; the two dtypes differ only for `bool`, which takes 4 bytes.
+    """
+
+    BOOL = "bool"
+    U8 = "u8"
+    I8 = "i8"
+    U16 = "u16"
+    I16 = "i16"
+    U32 = "u32"
+    I32 = "i32"
+    U64 = "u64"
+    I64 = "i64"
+    F32 = "f32"
+    F64 = "f64"
+
+    def __init__(self, label: str) -> None:
+        self.is_float = label[0] == "f"
+        self.is_signed = label[0] == "i"
+        self.is_integer = label[0] in "ui"
+        self.bits = 32 if label == "bool" else int(label[1:])
+        self.itemsize = self.bits // 8
+        self.numpy: np.dtype[Any] = np.dtype(
+            bool if label == "bool" else f"<{label[0]}{self.itemsize}"
+        )
+        self.storage: np.dtype[Any] = np.dtype("<u4") if label == "bool" else self.numpy
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and types key hot caches.
+
+    def __str__(self) -> str:
+        return self.value
+
+    def __repr__(self) -> str:
+        return "vy.bool_" if self is DataType.BOOL else f"vy.{self.value}"
+
+    @property
+    def unsigned(self) -> DataType:
+        """The unsigned integer type of the same size."""
+        return DataType(f"u{self.bits}")
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The least and the greatest value of an integer type."""
+        half = 1 << (self.bits - 1)
+        return (-half, half - 1) if self.is_signed else (0, 2 * half - 1)
+
+    def to_bits(self, value: object) -> int:
+        """The bit pattern of `value` in this type. Raises `ValueError` if it does not fit.
+
+        A float rounds to nearest, and every NaN becomes the canonical one.
+        """
+        if isinstance(value, np.bool_):
+            value = bool(value)
+        if not isinstance(value, numbers.Real):
+            raise ValueError(f"a {type(value).__name__} is not a number")
+        if self.is_float:
+            return self._float_bits(value)
+        if not isinstance(value, numbers.Integral):
+            raise ValueError(f"{value} is a {type(value).__name__}, but {self} needs an integer")
+        low, high = (0, 1) if self is DataType.BOOL else self.bounds
+        if not low <= int(value) <= high:
+            raise ValueError(f"{_shown(value)} does not fit {self}, which holds {low} to {high}")
+        return int(value) & ((1 << self.bits) - 1)
+
+    def _float_bits(self, value: numbers.Real) -> int:
+        if value != value:
+            return 0x7FC00000 if self is DataType.F32 else 0x7FF8000000000000
+        if self is DataType.F32 and isinstance(value, numbers.Integral):
+            value = _rounded_to_odd(int(value))  # type: ignore[assignment]
+        try:
+            return int.from_bytes(struct.pack(f"<{self.numpy.char}", float(value)), "little")
+        except OverflowError:
+            raise ValueError(f"{_shown(value)} is too large for {self}") from None
+
+    def from_bits(self, bits: int) -> Any:
+        """The NumPy scalar that has this bit pattern."""
+        if self is DataType.BOOL:
+            return np.bool_(bits)
+        return np.frombuffer(bits.to_bytes(self.itemsize, "little"), self.numpy)[0]
+
+
+# To a type checker `vy.u32` is `int`, so wherever a type is passed these must pass too.
+DataTypeLike: TypeAlias = DataType | type[int] | type[float] | type[bool]
+
+ALL_TYPES = tuple(DataType)
+INTEGERS = tuple(dtype for dtype in DataType if dtype.is_integer)
+FLOATS = (DataType.F32, DataType.F64)
+NUMBERS = INTEGERS + FLOATS
+
+_BY_NUMPY = {dtype.numpy: dtype for dtype in DataType}
+
+
+def data_type(dtype: object, error: type[BackendError] = InvalidInput) -> DataType:
+    """The `DataType` for one of Vyre's types or a NumPy dtype of either byte order."""
+    if isinstance(dtype, DataType):
+        return dtype
+    if isinstance(dtype, type) and dtype in (known.type for known in _BY_NUMPY):
+        dtype = np.dtype(dtype)
+    if isinstance(dtype, np.dtype) and dtype.kind in "buif":
+        found = _BY_NUMPY.get(dtype.newbyteorder("<"))
+        if found is not None:
+            return found
+    raise error(
+        f"{dtype!r} is not an element type of Vyre's.",
+        f"use one of {', '.join(map(repr, DataType))}; convert host data with .astype().",
+    )
+
+
+def is_count(value: object, low: int, high: float) -> bool:
+    """Whether `value` is an integer, and not a `bool`, with `low <= value < high`."""
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return whole and low <= int(value) < high  # type: ignore[call-overload]
+
+
+def triple(sizes: object, what: str, least: int, error: type[BackendError]) -> Triple:
+    """One to three sizes, x first, padded with ones."""
+    given = tuple(sizes) if isinstance(sizes, tuple | list) else (sizes,)
+    if not 1 <= len(given) <= 3 or not all(is_count(size, least, 1 << 32) for size in given):
+        raise error(
+            f"{what} is {sizes!r}.",
+            f"give one to three integers, x first, each at least {least} and below 2^32.",
+        )
+    x, y, z = (*map(int, given), 1, 1)[:3]
+    return x, y, z
+
+
+def _rounded_to_odd(value: int) -> int:
+    """`value` cut to 53 bits with a sticky last one, so that going through f64 rounds once."""
+    excess = max(abs(value).bit_length() - 53, 0)
+    kept, lost = divmod(value, 1 << excess)
+    return (kept | (lost != 0)) << excess
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    return str(value)

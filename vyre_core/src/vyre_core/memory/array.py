@@ -1,0 +1,136 @@
+"""Typed, shaped views of resident memory."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vyre_core.errors import InvalidInput, InvalidResource
+from vyre_core.ir.types import DataType, DataTypeLike, data_type, is_count
+from vyre_core.memory.heap import ResidentHandle
+from vyre_core.memory.host import host_array, storage_bytes
+
+if TYPE_CHECKING:
+    from vyre_core.backend import Backend
+
+
+class Array:
+    """A row-major array on a device, from `backend.array` or `backend.zeros`.
+
+    Slices, `view` and `reshape` share its memory:
+
+        a = backend.array(np.arange(1000, dtype=np.uint32))
+        a[10:13].numpy()        # only these 12 bytes are read
+    """
+
+    __slots__ = ("__weakref__", "_key", "byte_offset", "dtype", "handle", "shape", "size")
+
+    def __init__(
+        self, handle: ResidentHandle, dtype: DataType, shape: tuple[int, ...], byte_offset: int = 0
+    ) -> None:
+        self.handle = handle
+        self.dtype = dtype
+        self.shape = shape
+        self.byte_offset = byte_offset
+        self.size = math.prod(shape)
+        self._key = (handle._key, byte_offset, dtype, shape)
+
+    @property
+    def backend(self) -> Backend:
+        """The backend that holds the data."""
+        return self.handle.backend
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size on the device, where a `bool` takes 4 bytes."""
+        return self.size * self.dtype.itemsize
+
+    def __repr__(self) -> str:
+        return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise InvalidResource(f"{self!r} has no axes.", "reshape it to (1,) first.")
+        return self.shape[0]
+
+    # Iterating would read element by element from the device.
+    __iter__ = None
+
+    def __getitem__(self, rows: slice | int) -> Array:
+        """A view of some rows along the first axis, or of one."""
+        count, inner = len(self), self.shape[1:]
+        try:
+            chosen = range(count)[rows]
+        except (TypeError, ValueError, IndexError):
+            chosen = None
+        if chosen is None or (isinstance(chosen, range) and chosen.step != 1):
+            raise InvalidResource(
+                f"{self!r} cannot be indexed with {rows!r}.",
+                f"take one of its {count} rows, or a run of them, as in a[2:10].",
+            )
+        first, shape = (
+            (chosen.start, (len(chosen), *inner)) if isinstance(chosen, range) else (chosen, inner)
+        )
+        offset = self.byte_offset + first * math.prod(inner) * self.dtype.itemsize
+        return Array(self.handle, self.dtype, shape, offset)
+
+    def numpy(self) -> NDArray[Any]:
+        """A fresh host copy, taken after all queued work."""
+        return self.backend.run((), read=(self,))[0]
+
+    def upload(self, host: ArrayLike) -> None:
+        """Replace the contents with host data of the same shape and type."""
+        values, dtype = host_array(host, self.dtype)
+        if values.shape != self.shape:
+            raise InvalidInput(
+                f"Host data of shape {values.shape} does not match {self!r}.",
+                "reshape the data, or upload to a slice of the array.",
+            )
+        self.backend.upload_resident(self, storage_bytes(values, dtype))
+
+    def view(self, dtype: DataTypeLike) -> Array:
+        """The same bytes as another type. The last axis changes length to suit."""
+        dtype = data_type(dtype)
+        shape = self.shape
+        if dtype.itemsize != self.dtype.itemsize:
+            *outer, last = shape or (1,)
+            length, spare = divmod(last * self.dtype.itemsize, dtype.itemsize)
+            if spare or (self.handle._allocation.address + self.byte_offset) % dtype.itemsize:
+                raise InvalidResource(
+                    f"{self!r} at byte {self.byte_offset} does not line up with whole {dtype}s.",
+                    f"make its start and its rows multiples of {dtype.itemsize} bytes.",
+                )
+            shape = (*outer, length)
+        return Array(self.handle, dtype, shape, self.byte_offset)
+
+    def reshape(self, *shape: int | tuple[int, ...]) -> Array:
+        """The same elements in another shape. One length may be -1, for whatever is left."""
+        try:
+            # NumPy works the shape out on a stand-in that takes no memory.
+            found = np.broadcast_to(np.uint8(0), self.size).reshape(*shape).shape  # type: ignore[arg-type]
+        except (TypeError, ValueError) as error:
+            raise InvalidResource(
+                f"{self!r} cannot be reshaped: {error}.",
+                f"give lengths that multiply to {self.size}.",
+            ) from None
+        return Array(self.handle, self.dtype, found, self.byte_offset)
+
+    def free(self) -> None:
+        """Free the memory now. Every view of it becomes unusable."""
+        self.backend.free_resident(self)
+
+
+def array_shape(shape: object) -> tuple[int, ...]:
+    """A length, or several, as a shape."""
+    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if len(lengths) > 32 or not all(is_count(length, 0, 1 << 63) for length in lengths):
+        raise InvalidInput(f"{shape!r} is not a shape.", "give an integer or a tuple of them.")
+    return tuple(map(int, lengths))

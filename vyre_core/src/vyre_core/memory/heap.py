@@ -1,0 +1,129 @@
+"""A backend's device memory, and the handles that own it."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NoReturn
+
+from vyre_core.driver import Driver, Memory, Stats
+from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures
+from vyre_core.ir.types import is_count
+
+if TYPE_CHECKING:
+    from vyre_core.backend import Backend
+
+_serials = itertools.count(1)
+
+
+@dataclass(eq=False, slots=True)
+class Allocation:
+    """One piece of a driver's memory. Its `serial` is never used again in this process.
+
+    Cached calls refer to allocations and not to handles, so that they keep no handle alive.
+    Each leaves in `on_release` what must be undone when the memory goes.
+    """
+
+    memory: Memory
+    nbytes: int
+    is_scratch: bool
+    serial: int = field(default_factory=_serials.__next__)
+    on_release: set[Callable[[], None]] = field(default_factory=set)
+
+    @property
+    def address(self) -> int:
+        """A made-up address that no other allocation comes near."""
+        return self.serial << 64
+
+
+class ResidentHandle:
+    """Bytes on one backend's device. They are freed when the handle is dropped, or before."""
+
+    __slots__ = ("__weakref__", "_allocation", "_heap", "_key", "backend", "nbytes")
+
+    def __init__(self, backend: Backend, heap: Heap, allocation: Allocation) -> None:
+        self.backend = backend
+        self.nbytes = allocation.nbytes
+        self._heap = heap
+        self._allocation = allocation
+        self._key = allocation.serial
+
+    def __del__(self) -> None:
+        # The collector may run this anywhere, even inside a driver, so it only leaves a note.
+        self._heap.dropped.append(self._allocation)
+
+    def __repr__(self) -> str:
+        return f"<ResidentHandle {self._key} of {self.nbytes:,} bytes on {self.backend.name}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise InvalidResource(
+            "A handle cannot be copied or pickled: it owns memory on a device.",
+            "download the data, or copy it on the device with vy.copy.",
+        )
+
+
+class Heap:
+    """Tracks which of a driver's allocations are alive. The backend's lock guards it."""
+
+    def __init__(self, driver: Driver, stats: Stats) -> None:
+        self._driver = driver
+        self._stats = stats
+        self._live: set[Allocation] = set()
+        self.dropped: deque[Allocation] = deque()
+
+    def allocate(self, nbytes: int, is_scratch: bool = False) -> Allocation:
+        """Zero-filled memory. Scratch belongs to a call, and is not in `live_bytes`."""
+        if not is_count(nbytes, 0, float("inf")):
+            raise InvalidResource(
+                f"Cannot allocate {nbytes!r} bytes.", "give the size as an integer, 0 or more."
+            )
+        most = self._driver.device.limits.max_allocation_bytes
+        if nbytes > most:
+            raise OutOfMemory(
+                f"{nbytes:,} bytes cannot fit: {self._driver.device.name} holds at most {most:,}.",
+                "work on smaller pieces.",
+            )
+        with driver_failures(DispatchFailed, f"allocating {nbytes:,} bytes"):
+            allocation = Allocation(self._driver.allocate(int(nbytes)), int(nbytes), is_scratch)
+        self._live.add(allocation)
+        if not is_scratch:
+            self._stats.live_bytes += allocation.nbytes
+        return allocation
+
+    def allocation_of(self, handle: ResidentHandle) -> Allocation:
+        """The memory behind a handle, which must be this backend's and alive."""
+        if handle._heap is not self:
+            raise InvalidResource(
+                f"{handle!r} belongs to another backend.",
+                "use it with the backend that made it, or download it there and upload it here.",
+            )
+        if handle._allocation not in self._live:
+            raise InvalidResource(
+                f"{handle!r} has been freed.", "free it after its last use, and only once."
+            )
+        return handle._allocation
+
+    def release(self, allocation: Allocation) -> None:
+        """Free the memory, unless that has been done."""
+        if allocation not in self._live:
+            return
+        for undo in tuple(allocation.on_release):
+            undo()
+        self._live.remove(allocation)
+        if not allocation.is_scratch:
+            self._stats.live_bytes -= allocation.nbytes
+        memory, allocation.memory = allocation.memory, None
+        with driver_failures(DispatchFailed, "freeing memory"):
+            self._driver.free(memory)
+
+    def collect(self) -> None:
+        """Free the memory whose owners have been dropped."""
+        while self.dropped:
+            self.release(self.dropped.popleft())
+
+    def release_all(self) -> None:
+        """Free everything."""
+        self.dropped.extend(self._live)
+        self.collect()

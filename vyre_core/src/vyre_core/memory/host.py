@@ -1,0 +1,65 @@
+"""Host data on its way to and from the layout of a buffer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core.errors import InvalidInput
+from vyre_core.ir.types import DataType, DataTypeLike, data_type
+
+
+def host_array(host: Any, wanted: DataTypeLike | None) -> tuple[NDArray[Any], DataType]:
+    """`host` as an array, with its type. Python numbers convert to `wanted`; arrays never do."""
+    dtype = None if wanted is None else data_type(wanted)
+    try:
+        if dtype is not None and isinstance(host, list | tuple | range | int | float):
+            return _converted(host, dtype), dtype
+        array = np.asarray(memoryview(host) if isinstance(host, bytes) else host)
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(
+            f"The host data does not make an array: {error}.",
+            "pass a NumPy array, or lists of equal length whose numbers fit the type.",
+        ) from None
+    found = data_type(array.dtype)
+    if dtype not in (None, found):
+        raise InvalidInput(
+            f"The host array is {found}, but {dtype} is needed.",
+            "convert its values with .astype(), or reinterpret its bits with .view().",
+        )
+    return array, found
+
+
+def _converted(numbers: Any, dtype: DataType) -> NDArray[Any]:
+    values = np.asarray(numbers, object)
+    bits = np.array([dtype.to_bits(value) for value in values.flat], dtype.unsigned.numpy)
+    return from_storage(bits.view(dtype.storage), dtype).reshape(values.shape)
+
+
+def storage_bytes(host: NDArray[Any], dtype: DataType) -> memoryview:
+    """The values of `host` in row-major order, as a buffer holds them. Copies only if it must."""
+    return np.ascontiguousarray(host, dtype.storage).reshape(-1).view(np.uint8).data
+
+
+def from_storage(stored: NDArray[Any], dtype: DataType) -> NDArray[Any]:
+    """The values of elements that came from a buffer."""
+    return stored.astype(bool) if dtype is DataType.BOOL else stored
+
+
+def byte_view(data: Any, what: str) -> memoryview:
+    """The bytes of a contiguous buffer."""
+    try:
+        view = memoryview(data)
+    except (TypeError, ValueError):
+        raise InvalidInput(
+            f"{what} is a {type(data).__name__}, which does not hold bytes.",
+            "pass bytes, a bytearray or a NumPy array of numbers.",
+        ) from None
+    if not view.c_contiguous or view.format == "O":
+        raise InvalidInput(
+            f"{what} is not one row-major run of numbers in memory.",
+            "pass np.ascontiguousarray(data), with a numeric dtype.",
+        )
+    return np.frombuffer(view, np.uint8).data

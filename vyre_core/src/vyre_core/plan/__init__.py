@@ -1,0 +1,1 @@
+"""From steps to a plan, and from a plan to results."""

@@ -1,0 +1,40 @@
+"""Remembers calls by their structure, so that a sequence seen before is not checked again."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import partial
+
+from vyre_core.plan.call import Call
+
+_MAX_CALLS = 512
+_MAX_TOTAL_SIZE = 200_000
+_MAX_SCRATCH_BYTES = 1 << 20
+
+
+class CallCache:
+    """A bounded cache. The oldest call goes first, so that a hit costs one lookup and no more."""
+
+    def __init__(self) -> None:
+        self._calls: dict[Hashable, Call] = {}
+        self._size = 0
+        self.get = self._calls.get
+
+    def offer(self, key: Hashable, call: Call) -> bool:
+        """Keep a call, unless it would hold too much. Says whether it was kept."""
+        if call.size > _MAX_TOTAL_SIZE or call.scratch_bytes > _MAX_SCRATCH_BYTES:
+            return False
+        while len(self._calls) >= _MAX_CALLS or self._size + call.size > _MAX_TOTAL_SIZE:
+            next(iter(self._calls.values())).release()
+        self._calls[key] = call
+        self._size += call.size
+        call.on_release = partial(self._forget, key)
+        return True
+
+    def clear(self) -> None:
+        """Release every call."""
+        for call in tuple(self._calls.values()):
+            call.release()
+
+    def _forget(self, key: Hashable) -> None:
+        self._size -= self._calls.pop(key).size

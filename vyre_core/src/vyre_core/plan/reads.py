@@ -1,0 +1,148 @@
+"""Packs a call's reads so that each byte crosses the bus once, and unpacks the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core.driver import Binding
+from vyre_core.errors import InvalidInput, InvalidResource
+from vyre_core.ir.types import DataType
+from vyre_core.memory.array import Array
+from vyre_core.memory.heap import ResidentHandle
+from vyre_core.memory.host import byte_view
+from vyre_core.plan.resolve import Region, Resolver
+from vyre_core.steps import ResidentReadRange
+
+
+class Extent(NamedTuple):
+    """Where one read lies in the packed result, and whether another read has the same bytes."""
+
+    start: int
+    stop: int
+    is_shared: bool
+
+
+@dataclass
+class _Run:
+    """Overlapping reads of one allocation, by their places in the call, and what they cover."""
+
+    region: Region
+    members: list[int]
+
+
+def pack(regions: Sequence[Region]) -> tuple[tuple[Binding, ...], list[Extent]]:
+    """The disjoint ranges that cover `regions`, and each region's place among their bytes."""
+    runs = _merged(regions)
+    # With sizes of the widest alignment first, every run starts aligned and nothing is padded.
+    runs.sort(key=lambda run: -min(run.region.nbytes & -run.region.nbytes, 16))
+    extents = [Extent(0, 0, False)] * len(regions)
+    position = 0
+    for run in runs:
+        for member in run.members:
+            start = position + regions[member].byte_offset - run.region.byte_offset
+            extents[member] = Extent(start, start + regions[member].nbytes, len(run.members) > 1)
+        position += run.region.nbytes
+    return tuple(run.region.as_elements(DataType.U8) for run in runs), extents
+
+
+def _merged(regions: Sequence[Region]) -> list[_Run]:
+    runs: list[_Run] = []
+    places = [(r.allocation.serial, r.byte_offset, k) for k, r in enumerate(regions) if r.nbytes]
+    for _, offset, member in sorted(places):
+        region = regions[member]
+        last = runs[-1].region if runs else None
+        if (
+            last
+            and last.allocation is region.allocation
+            and offset < last.byte_offset + last.nbytes
+        ):
+            nbytes = max(last.nbytes, offset + region.nbytes - last.byte_offset)
+            runs[-1].region = last._replace(nbytes=nbytes)
+            runs[-1].members.append(member)
+        else:
+            runs.append(_Run(region, [member]))
+    return runs
+
+
+def read_region(resolver: Resolver, read: object) -> Region:
+    """The device bytes that one entry of `read` asks for."""
+    if isinstance(read, ResidentReadRange):
+        return resolver.region(read.resource).part(int(read.byte_offset), int(read.byte_len))
+    if isinstance(read, Array | ResidentHandle):
+        return resolver.region(read)
+    raise InvalidResource(
+        f"A {type(read).__name__} cannot be read from the device.",
+        "read a vy.Array, a slice of one, or a ResidentReadRange. "
+        "Borrowed memory is written back without being asked for.",
+    )
+
+
+class Readout:
+    """Hands the packed bytes to the caller, as arrays or into their own buffers."""
+
+    def __init__(self, reads: Sequence[object], extents: Sequence[Extent]) -> None:
+        self._extents = [slice(extent.start, extent.stop) for extent in extents]
+        self._views: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
+        self._copies: list[tuple[int, np.dtype[Any]]] = []
+        for place, (read, extent) in enumerate(zip(reads, extents, strict=True)):
+            shape, dtype = (
+                (read.shape, read.dtype)
+                if isinstance(read, Array)
+                else ((extent.stop - extent.start,), DataType.U8)
+            )
+            self._views.append((shape, dtype.storage, extent.start))
+            if extent.is_shared or dtype is DataType.BOOL:
+                self._copies.append((place, dtype.numpy))
+
+    def arrays(self, packed: NDArray[np.uint8]) -> list[NDArray[Any]]:
+        """One array for each read. No two share memory."""
+        arrays = [np.ndarray(shape, dtype, packed, start) for shape, dtype, start in self._views]
+        for place, dtype in self._copies:
+            arrays[place] = arrays[place].astype(dtype)
+        return arrays
+
+    def targets(self, outputs: Sequence[Any]) -> list[bytearray | memoryview]:
+        """The outputs as things to assign bytes to, if every one of them can take its range."""
+        if len(outputs) != len(self._extents):
+            raise InvalidInput(
+                f"There are {len(self._extents)} ranges but {len(outputs)} outputs.",
+                "give one output for each range, such as [bytearray() for _ in ranges].",
+            )
+        return [
+            _target(output, extent.stop - extent.start)
+            for output, extent in zip(outputs, self._extents, strict=True)
+        ]
+
+    def deliver(self, packed: NDArray[np.uint8], targets: list[bytearray | memoryview]) -> None:
+        """Fill the outputs that `targets` has accepted."""
+        data = packed.data
+        for target, extent in zip(targets, self._extents, strict=True):
+            target[:] = data[extent]
+
+
+def _target(output: Any, nbytes: int) -> bytearray | memoryview:
+    if isinstance(output, bytearray):
+        if len(output) == nbytes or _can_resize(output):
+            return output
+    else:
+        view = byte_view(output, "An output")
+        if not view.readonly and len(view) == nbytes:
+            return view
+    raise InvalidInput(
+        f"An output, a {type(output).__name__}, cannot take its range of {nbytes:,} bytes.",
+        "pass a bytearray that nothing else views, or a writable buffer of exactly that size.",
+    )
+
+
+def _can_resize(output: bytearray) -> bool:
+    try:
+        output.append(0)
+    except BufferError:
+        return False
+    output.pop()
+    return True

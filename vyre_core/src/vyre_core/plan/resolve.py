@@ -1,0 +1,141 @@
+"""Finds the device memory behind each resource of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vyre_core.driver import Binding
+from vyre_core.errors import InvalidResource
+from vyre_core.ir.types import DataType
+from vyre_core.memory.array import Array
+from vyre_core.memory.borrowed import Borrowed
+from vyre_core.memory.heap import Allocation, Heap, ResidentHandle
+
+
+class Region(NamedTuple):
+    """Bytes of an allocation, and their type if the resource has one."""
+
+    allocation: Allocation
+    byte_offset: int
+    nbytes: int
+    dtype: DataType | None = None
+
+    def part(self, byte_offset: int, nbytes: int) -> Region:
+        """Some of the bytes, which must lie inside."""
+        if byte_offset + nbytes > self.nbytes:
+            raise InvalidResource(
+                f"{nbytes:,} bytes at offset {byte_offset:,} run past the end of a resource "
+                f"of {self.nbytes:,} bytes.",
+                "keep offset plus length within the resource; both count bytes, not elements.",
+            )
+        return Region(self.allocation, self.byte_offset + byte_offset, nbytes)
+
+    def as_elements(self, dtype: DataType) -> Binding:
+        """The whole elements of `dtype` that fit."""
+        allocation, offset = self.allocation, self.byte_offset
+        length = self.nbytes // dtype.itemsize
+        return Binding(allocation.memory, offset, length, dtype, allocation.address + offset)
+
+
+def resident_region(heap: Heap, resource: object) -> Region:
+    """The bytes of a handle or an array."""
+    if isinstance(resource, Array):
+        allocation = heap.allocation_of(resource.handle)
+        return Region(allocation, resource.byte_offset, resource.nbytes, resource.dtype)
+    if isinstance(resource, ResidentHandle):
+        return Region(heap.allocation_of(resource), 0, resource.nbytes)
+    raise InvalidResource(
+        f"A {type(resource).__name__} is not resident on the device.",
+        "pass a handle from allocate_resident, or a vy.Array.",
+    )
+
+
+@dataclass
+class Loan:
+    """Borrowed host memory and the scratch that stands in for it on the device."""
+
+    source: Borrowed
+    region: Region
+    is_written: bool = False
+
+
+class Resolver:
+    """Resolves the resources of one call, and remembers all the memory that it touches."""
+
+    def __init__(self, heap: Heap) -> None:
+        self._heap = heap
+        self.allocations: set[Allocation] = set()
+        self.loans: dict[Hashable, Loan] = {}
+
+    def region(self, resource: object, writable: bool = False, written: bool = False) -> Region:
+        """The device bytes for a resource that may be changed (`writable`) or is (`written`)."""
+        if isinstance(resource, Array | ResidentHandle):
+            region = resident_region(self._heap, resource)
+            self.allocations.add(region.allocation)
+            return region
+        borrowed = Borrowed(resource)
+        if (writable or written) and not borrowed.host.flags.writeable:
+            raise InvalidResource(
+                f"A read-only {type(resource).__name__} is given where results are written.",
+                "pass a bytearray, a writable NumPy array or a vy.Array.",
+            )
+        identity = borrowed.identity
+        if identity not in self.loans:
+            self.loans[identity] = Loan(borrowed, self.scratch(borrowed.nbytes))
+        loan = self.loans[identity]
+        if written:
+            loan.source, loan.is_written = borrowed, True
+        return loan.region._replace(dtype=borrowed.dtype)
+
+    def scratch(self, nbytes: int) -> Region:
+        """Memory that lives as long as the call."""
+        allocation = self._heap.allocate(nbytes, is_scratch=True)
+        self.allocations.add(allocation)
+        return Region(allocation, 0, nbytes)
+
+    def elements(
+        self,
+        resource: object,
+        what: str,
+        dtype: DataType,
+        count: int | None = None,
+        writable: bool = False,
+        written: bool = False,
+    ) -> Binding:
+        """A resource as `count` elements of `dtype`, or as many as it holds."""
+        region = self.region(resource, writable, written)
+        if region.dtype not in (None, dtype):
+            raise InvalidResource(
+                f"{what} is {dtype}, but its resource is {region.dtype}.",
+                "convert the data's values, or reinterpret its bits with .view().",
+            )
+        if count is not None:
+            if region.nbytes < count * dtype.itemsize:
+                raise InvalidResource(
+                    f"{what} has {count:,} elements of {dtype}, but its resource has only "
+                    f"{region.nbytes:,} bytes.",
+                    f"give it at least {count * dtype.itemsize:,} bytes.",
+                )
+            region = region.part(0, count * dtype.itemsize)
+        binding = region.as_elements(dtype)
+        if binding.address % dtype.itemsize or binding.length >= 1 << 32:
+            raise InvalidResource(
+                f"{what} gets {binding.length:,} elements of {dtype} from byte "
+                f"{binding.byte_offset:,}.",
+                f"bind fewer than 2^32 elements, from a multiple of {dtype.itemsize} bytes.",
+            )
+        return binding
+
+    def word(self, resource: object, what: str, written: bool) -> Binding | None:
+        """A resource that is one u32, if it was given."""
+        if resource is None:
+            return None
+        binding = self.elements(resource, what, DataType.U32, written=written)
+        if binding.length != 1:
+            raise InvalidResource(
+                f"{what} has {binding.length:,} elements.",
+                "pass one u32, such as backend.zeros(1, vy.u32) or counts[3:4].",
+            )
+        return binding

@@ -1,0 +1,40 @@
+"""All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
+
+from vyre_core.driver import (
+    CAPABILITIES,
+    Binding,
+    DeviceInfo,
+    Driver,
+    Executable,
+    Launch,
+    Limits,
+    PlanDriver,
+    Stats,
+)
+from vyre_core.ir.expr import walk
+from vyre_core.ir.node import statements
+from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.plan.plan import Dispatch, Loop, Plan
+from vyre_core.plugins.hooks import BackendSpec, hookimpl
+
+__all__ = [
+    "ATOMICS",
+    "CAPABILITIES",
+    "LANE_VALUES",
+    "OPERATORS",
+    "BackendSpec",
+    "Binding",
+    "DeviceInfo",
+    "Dispatch",
+    "Driver",
+    "Executable",
+    "Launch",
+    "Limits",
+    "Loop",
+    "Plan",
+    "PlanDriver",
+    "Stats",
+    "hookimpl",
+    "statements",
+    "walk",
+]

@@ -1,0 +1,49 @@
+"""The hooks through which a plugin offers backends and commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+from pydantic import BaseModel
+
+from vyre_core.driver import Driver
+
+if TYPE_CHECKING:
+    import click
+
+API_VERSION = 1
+GROUP = "vyre"
+
+hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """A backend that a plugin offers.
+
+    `open` takes an instance of the pydantic model `options` and returns a `Driver`, or raises
+    `BackendUnavailable`. Import heavy libraries inside it, not beside the hook. The automatic
+    choice tries higher priorities first, and never takes a backend whose priority is None.
+    """
+
+    name: str
+    api_version: int
+    priority: int | None
+    options: type[BaseModel]
+    open: Callable[[Any], Driver]
+
+
+@hookspec
+def vyre_backends() -> list[BackendSpec]:
+    """The backends that a plugin offers."""
+    raise NotImplementedError
+
+
+@hookspec
+def vyre_commands() -> list[click.Command]:
+    """The subcommands that a plugin adds to `vyre`."""
+    raise NotImplementedError

@@ -1,0 +1,130 @@
+"""Opens a backend by name, or the best one that works."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ValidationError
+
+from vyre_core.backend import Backend
+from vyre_core.driver import DeviceInfo
+from vyre_core.errors import BackendError, BackendUnavailable, InvalidInput
+from vyre_core.plugins.discovery import Offer, offers
+from vyre_core.plugins.hooks import BackendSpec
+from vyre_core.plugins.names import parse_name
+
+_INSTALL = (
+    "install a plugin: vyre-reference runs anywhere, and vyre-cuda[cuda12] or "
+    "vyre-cuda[cuda13] on NVIDIA GPUs."
+)
+
+_warned: set[str] = set()
+
+
+@dataclass(frozen=True)
+class BackendStatus:
+    """One installed backend: its device if it opens, or else the reason and the fix."""
+
+    name: str
+    available: bool
+    reason: str | None
+    distribution: str
+    device: DeviceInfo | None = None
+
+
+def open_backend(name: str | None = None, /, **options: object) -> Backend:
+    """Open the named backend, or else `$VYRE_BACKEND`, or else the best one that opens.
+
+    `open_backend("cuda", device=1)` is `open_backend("cuda:device=1")`. A named backend never
+    falls back to another.
+    """
+    if name is None:
+        name = os.environ.get("VYRE_BACKEND", "").strip() or None
+    if name is None:
+        if options:
+            raise InvalidInput(
+                f"The options {sorted(options)} are given without a backend's name.",
+                'name the backend that they are for, as in open_backend("cuda", device=1).',
+            )
+        return _open_best()
+    name, written = parse_name(name)
+    if twice := written.keys() & options.keys():
+        raise InvalidInput(f"The option {min(twice)!r} is given twice.", "give it once.")
+    installed = {key.lower(): offer for key, offer in offers().items()}
+    if name not in installed:
+        raise BackendUnavailable(
+            f"No backend is named {name!r}. Installed: {', '.join(sorted(installed)) or 'none'}.",
+            f"mend the name, or {_INSTALL}",
+        )
+    return _open(installed[name], {**written, **options})
+
+
+def list_backends() -> list[BackendStatus]:
+    """Every installed backend, best first. Each is opened for a moment to see if it works."""
+    return [_status(offer) for offer in _ranked()]
+
+
+def _status(offer: Offer) -> BackendStatus:
+    try:
+        with _open(offer, {}) as backend:
+            return BackendStatus(offer.name, True, None, offer.distribution, backend.device)
+    except BackendError as error:
+        return BackendStatus(offer.name, False, str(error), offer.distribution)
+
+
+def _ranked() -> list[Offer]:
+    def rank(offer: Offer) -> tuple[float, str]:
+        # A plugin that did not load might have been the best, so passing over it is worth a word.
+        if not isinstance(offer.spec, BackendSpec):
+            return float("-inf"), offer.name
+        return float("inf") if offer.spec.priority is None else -offer.spec.priority, offer.name
+
+    return sorted(offers().values(), key=rank)
+
+
+def _open_best() -> Backend:
+    failures: dict[str, str] = {}
+    for offer in _ranked():
+        if isinstance(offer.spec, BackendSpec) and offer.spec.priority is None:
+            continue
+        try:
+            backend = _open(offer, {})
+        except BackendError as error:
+            failures[offer.name] = f"Passed over the backend {offer.name!r}. {error}"
+            continue
+        for name in sorted(failures.keys() - _warned):
+            _warned.add(name)
+            warnings.warn(failures[name], RuntimeWarning, stacklevel=3)
+        return backend
+    raise BackendUnavailable("\n".join(["No backend can be opened.", *failures.values()]), _INSTALL)
+
+
+def _open(offer: Offer, options: dict[str, object]) -> Backend:
+    if not isinstance(offer.spec, BackendSpec):
+        raise offer.spec
+    try:
+        return Backend(offer.spec.open(_validated(offer.spec, options)), offer.name)
+    except BackendError:
+        raise
+    except Exception as error:
+        raise BackendUnavailable(
+            f"The backend {offer.name!r} failed to open: {type(error).__name__}: {error}",
+            f"check the device and the installation of {offer.distribution}.",
+        ) from error
+
+
+def _validated(spec: BackendSpec, options: dict[str, object]) -> BaseModel:
+    known = spec.options.model_fields
+    fix = f"the options of {spec.name!r} are: {', '.join(known) or 'none'}."
+    if unknown := options.keys() - known.keys():
+        raise InvalidInput(f"The backend {spec.name!r} has no option {min(unknown)!r}.", fix)
+    try:
+        return spec.options.model_validate(options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InvalidInput(
+            f"Bad option {where!r} for {spec.name!r}: {first['msg']}.", fix
+        ) from None

@@ -1,0 +1,295 @@
+"""What a call is made of: steps to run and ranges to read.
+
+These only record what was asked for. The call that receives them does the checking.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from numpy.typing import NDArray
+
+from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, Number, Triple, is_count, triple
+from vyre_core.memory.array import Array
+from vyre_core.memory.borrowed import Borrowed
+from vyre_core.memory.heap import ResidentHandle
+from vyre_core.plan.plan import SLOT
+
+Resource: TypeAlias = "ResidentHandle | Array | NDArray[Any] | bytes | bytearray | memoryview"
+Sizes: TypeAlias = int | tuple[int, ...] | list[int]
+
+MAX_STEPS = 1_000_000
+MAX_REPEAT_NESTING = 16
+
+
+@dataclass(frozen=True)
+class Param:
+    """A scalar that is supplied each time a prepared sequence is called."""
+
+    name: str
+
+
+def param(name: str) -> Param:
+    """Stands for a scalar in `backend.prepare`: `vy.param("dt")`, then `prepared(dt=0.1)`."""
+    if not isinstance(name, str):
+        raise InvalidLaunch(f"A parameter's name is {name!r}.", "give it as a string.")
+    return Param(name)
+
+
+def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
+    """A scalar's slot in a call's scalars. A parameter's is filled in later."""
+    try:
+        return (0 if isinstance(value, Param) else dtype.to_bits(value)).to_bytes(SLOT, "little")
+    except ValueError as error:
+        raise InvalidLaunch(
+            f"Bad value for {name!r}: {error}.", f"pass a number that fits {dtype}."
+        ) from None
+
+
+class Signature(NamedTuple):
+    """A step's structure, which keys the cache of calls, and its scalars, which do not.
+
+    The key is None if the step borrows host memory or has a parameter.
+    """
+
+    key: Hashable | None
+    scalars: bytes
+
+
+def _signature(structure: Hashable, operands: Iterable[object], scalars: bytes) -> Signature:
+    keys = [0 if operand is None else getattr(operand, "_key", None) for operand in operands]
+    return Signature(None if None in keys else (structure, *keys), scalars)
+
+
+class Step:
+    """Anything that can stand in a sequence."""
+
+    _size = 1
+    _nesting = 0
+
+    @cached_property
+    def _signature(self) -> Signature:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class ResidentDispatchStep(Step):
+    """One launch of a program.
+
+    `resources` follow the program's binding numbers in ascending order, and `scalars` its
+    scalar declarations. The launch is sized by `lanes`, or by `grid_override` in workgroups, or
+    else covers the longest buffer. `limit`, a one-element u32 array, lowers the lane count
+    along x to the value that it holds when the step starts.
+    """
+
+    program: Program
+    resources: Sequence[Resource]
+    grid_override: Sizes | None = None
+    workgroup_override: Sizes | None = None
+    scalars: Sequence[Number | Param] = ()
+    lanes: Sizes | None = None
+    limit: Resource | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "resources", listed(self.resources, "resources"))
+        object.__setattr__(self, "scalars", listed(self.scalars, "scalars"))
+
+    @cached_property
+    def _sizes(self) -> tuple[Triple | None, Triple | None, Triple | None]:
+        """The grid, the workgroup and the lanes, each if it was given."""
+        if self.grid_override is not None and self.lanes is not None:
+            raise InvalidLaunch("A step has both grid_override and lanes.", "give only one.")
+        grid, workgroup, lanes = (
+            None
+            if (sizes := getattr(self, name)) is None
+            else triple(sizes, name, low, InvalidLaunch)
+            for name, low in (("grid_override", 0), ("workgroup_override", 1), ("lanes", 0))
+        )
+        return grid, workgroup, lanes
+
+    @cached_property
+    def _signature(self) -> Signature:
+        if not isinstance(self.program, Program):
+            raise InvalidProgram(
+                f"A step's program is a {type(self.program).__name__}.", "pass a vy.Program."
+            )
+        declared = self.program.scalars
+        if len(self.scalars) != len(declared):
+            raise InvalidLaunch(
+                f"The program takes {len(declared)} scalars but was given {len(self.scalars)}.",
+                f"give scalars= one number for each of {[scalar.name for scalar in declared]}.",
+            )
+        packed = [
+            pack_scalar(value, scalar.dtype, scalar.name)
+            for value, scalar in zip(self.scalars, declared, strict=True)
+        ]
+        params = [value for value in self.scalars if isinstance(value, Param)]
+        return _signature(
+            (self.program.located_digest, self._sizes),
+            (self.limit, *self.resources, *params),
+            b"".join(packed),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(Step):
+    """The step that `repeat` makes."""
+
+    steps: tuple[Step, ...]
+    times: int
+    while_set: Resource | None
+    rounds: Resource | None
+    _size: int = field(repr=False)
+    _nesting: int = field(repr=False)
+
+    @cached_property
+    def _signature(self) -> Signature:
+        least = 0 if self.while_set is None else 1
+        if not is_count(self.times, least, 1 << 32):
+            raise InvalidLaunch(
+                f"A repeat count is {self.times!r}.",
+                "give an integer below 2^32 that is at least 0, or at least 1 with while_set.",
+            )
+        key, scalars = sequence_signature(self.steps)
+        if key is None:
+            return Signature(None, scalars)
+        return _signature((key, int(self.times)), (self.while_set, self.rounds), scalars)
+
+
+def repeat(
+    steps: Iterable[Step],
+    times: int,
+    while_set: Resource | None = None,
+    rounds: Resource | None = None,
+) -> Step:
+    """A step that runs `steps` `times` times. Repeats nest.
+
+    `while_set`, a one-element u32 array, is cleared before each round, and the loop ends after
+    a round that leaves it 0. If it is still set afterwards, `times` ran out. `rounds`, another
+    such array, receives the number of rounds that ran.
+    """
+    body = listed(steps, "steps")
+    nesting = 1 + max((step._nesting for step in check_steps(body)), default=0)
+    if nesting > MAX_REPEAT_NESTING:
+        raise InvalidLaunch(
+            f"Repeats are nested more than {MAX_REPEAT_NESTING} deep.",
+            "merge neighbouring repeats by multiplying their counts.",
+        )
+    return Repeat(body, times, while_set, rounds, 1 + sum(step._size for step in body), nesting)
+
+
+@dataclass(frozen=True, eq=False)
+class Fill(Step):
+    """The step that `fill` makes."""
+
+    array: Resource
+    value: Number | Param
+
+    @cached_property
+    def _dtype(self) -> DataType:
+        if isinstance(self.array, ResidentHandle):
+            return DataType.U8
+        typed = self.array if isinstance(self.array, Array) else Borrowed(self.array)
+        return typed.dtype or DataType.U8
+
+    @cached_property
+    def _signature(self) -> Signature:
+        params = [self.value] if isinstance(self.value, Param) else []
+        return _signature(
+            "fill", (self.array, *params), pack_scalar(self.value, self._dtype, "fill")
+        )
+
+
+def fill(array: Resource, value: Number | Param) -> Step:
+    """A step that sets every element of an array, or every byte of a handle, to `value`."""
+    return Fill(array, value)
+
+
+@dataclass(frozen=True, eq=False)
+class Copy(Step):
+    """The step that `copy` makes."""
+
+    src: Resource
+    dst: Resource
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return _signature("copy", (self.src, self.dst), b"")
+
+
+def copy(src: Resource, dst: Resource) -> Step:
+    """A step that copies the bytes of `src` to `dst`, of the same size and type.
+
+    The two may overlap: `dst` gets what `src` held before the step.
+    """
+    return Copy(src, dst)
+
+
+@dataclass(frozen=True, eq=False)
+class ResidentReadRange:
+    """`byte_len` bytes of a resource, from `byte_offset`. No alignment is needed."""
+
+    resource: Resource
+    byte_offset: int
+    byte_len: int
+
+    @cached_property
+    def _key(self) -> Hashable | None:
+        if not (is_count(self.byte_offset, 0, 1 << 63) and is_count(self.byte_len, 0, 1 << 63)):
+            raise InvalidResource(
+                f"A read range has offset {self.byte_offset!r} and length {self.byte_len!r}.",
+                "give both in bytes, as integers, 0 or more.",
+            )
+        key = getattr(self.resource, "_key", None)
+        return None if key is None else (key, int(self.byte_offset), int(self.byte_len))
+
+
+Readable: TypeAlias = Array | ResidentHandle | ResidentReadRange
+
+
+def listed(items: Iterable[Any], what: str) -> tuple[Any, ...]:
+    """`items`, frozen. A lone array is refused rather than taken apart."""
+    if type(items) in (list, tuple) or (
+        isinstance(items, Iterable)
+        and not isinstance(items, str | bytes | bytearray | memoryview)
+        and not hasattr(items, "dtype")
+    ):
+        return tuple(items)
+    raise InvalidLaunch(
+        f"The {what} must be a list, not a {type(items).__name__}.",
+        "put a single one in a list by itself.",
+    )
+
+
+def check_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    """`steps`, if all of them are steps and there are not too many."""
+    for step in steps:
+        if not isinstance(step, Step):
+            raise InvalidLaunch(
+                f"A {type(step).__name__} stands where a step should.",
+                "give one flat list of dispatch steps, vy.repeat, vy.fill and vy.copy.",
+            )
+    if sum(step._size for step in steps) > MAX_STEPS:
+        raise InvalidLaunch(
+            f"A sequence has more than {MAX_STEPS:,} steps.",
+            "use vy.repeat for steps that recur, or make several calls.",
+        )
+    return steps
+
+
+def sequence_signature(steps: tuple[Step, ...]) -> tuple[Hashable | None, bytes]:
+    """The structure and the scalars of several steps."""
+    try:
+        signatures = [step._signature for step in steps]
+    except AttributeError:
+        check_steps(steps)
+        raise
+    if not signatures:
+        return (), b""
+    keys, scalars = zip(*signatures, strict=True)
+    return None if None in keys else keys, b"".join(scalars)
