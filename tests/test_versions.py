@@ -1,0 +1,15 @@
+import re
+import tomllib
+from pathlib import Path
+
+import vyre_core as vy
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_all_distributions_have_and_require_one_version():
+    files = [ROOT / "pyproject.toml", *ROOT.glob("*/pyproject.toml")]
+    projects = [tomllib.loads(file.read_text("utf-8"))["project"] for file in files]
+    required = " ".join(need for project in projects for need in project.get("dependencies", []))
+    assert {project["version"] for project in projects} == {vy.__version__}
+    assert set(re.findall(r"vyre-\w+==(\S+)", required)) == {vy.__version__}
