@@ -1,0 +1,64 @@
+"""The device: memory is NumPy arrays of bytes, and a launch has finished when it returns."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core import OutOfMemory, Program
+from vyre_core.plugin import DeviceInfo, Launch, Limits
+from vyre_reference.host import memory_capacity
+from vyre_reference.kernel import Kernel
+from vyre_reference.machine import Machine
+
+
+class ReferenceDriver:
+    """Runs programs with NumPy. Its launch limits are a GPU's, so what runs here runs there."""
+
+    def __init__(self, subgroup_size: int) -> None:
+        limits = Limits(
+            max_workgroup_lanes=1024,
+            max_workgroup=(1024, 1024, 64),
+            max_grid=(2**31 - 1, 65535, 65535),
+            max_workgroup_bytes=48 << 10,
+            max_allocation_bytes=memory_capacity(),
+        )
+        self.device = DeviceInfo(f"NumPy {np.__version__}", limits, subgroup_size)
+        self._free_bytes = limits.max_allocation_bytes
+
+    def allocate(self, nbytes: int) -> NDArray[np.uint8]:
+        """Zero-filled memory."""
+        # The system hands out zeros lazily, and would kill the process only when they are used.
+        if nbytes > self._free_bytes:
+            raise OutOfMemory(
+                f"{nbytes:,} bytes cannot fit: {self._free_bytes:,} of the host's memory are left.",
+                "free arrays that are no longer needed, or work on smaller pieces.",
+            )
+        memory = np.zeros(nbytes, np.uint8)
+        self._free_bytes -= nbytes
+        return memory
+
+    def free(self, memory: NDArray[np.uint8]) -> None:
+        """Count the memory as free. It goes when core drops the array."""
+        self._free_bytes += memory.size
+
+    def write(self, memory: NDArray[np.uint8], byte_offset: int, data: memoryview) -> None:
+        """Copy bytes in."""
+        memory.data[byte_offset : byte_offset + data.nbytes] = data
+
+    def read(self, memory: NDArray[np.uint8], byte_offset: int, into: memoryview) -> None:
+        """Copy bytes out."""
+        into[:] = memory.data[byte_offset : byte_offset + into.nbytes]
+
+    def compile(self, program: Program) -> Kernel:
+        """Make a program ready to launch."""
+        return Kernel(program)
+
+    def launch(self, kernel: Kernel, launch: Launch) -> None:
+        """Run a kernel to its end."""
+        # Overflow, NaN and division by zero all have defined results, so none is an error.
+        with np.errstate(all="ignore"):
+            kernel.run(Machine(launch, self.device.subgroup_size))
+
+    def wait(self) -> None:
+        """Return at once, since nothing is ever queued."""

@@ -1,0 +1,123 @@
+"""Compiles a program into statements, and runs them over chunks that fit a memory budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from vyre_core import Node, Program
+from vyre_core.plugin import OPERATORS, walk
+from vyre_reference import statements
+from vyre_reference.expressions import Operands
+from vyre_reference.grid import MAX_CHUNK_LANES, chunks
+from vyre_reference.loops import Loop
+from vyre_reference.machine import Machine
+from vyre_reference.statements import Block, Statement
+
+_CHUNK_BYTES = 96 << 20
+
+# The most that one lane needs for each of these.
+_REGISTER_BYTES = 8
+_VARIABLE_BYTES = 24  # Packed values, spread values, and the positions of their lanes.
+_NESTING_BYTES = 96  # A loop's bounds and its sets of lanes.
+_OPERATOR_BYTES = 256  # The temporaries within one fma or atomic, and the lane values.
+
+_COLLECTIVES = frozenset(name for name, row in OPERATORS.items() if row.collective)
+
+
+class Kernel:
+    """A program that is ready to run. It holds no source locations, since those may differ."""
+
+    def __init__(self, program: Program) -> None:
+        compiler = _Compiler()
+        self._body = compiler.block(program.body, nesting=0)
+        local_bytes = sum(
+            (buffer.count or 0) * buffer.dtype.itemsize
+            for buffer in program.buffers
+            if buffer.kind == "local"
+        )
+        lanes = math.prod(program.workgroup)
+        workgroup_bytes = program.workgroup_bytes + lanes * (local_bytes + compiler.lane_bytes)
+        fitting = min(_CHUNK_BYTES // workgroup_bytes, MAX_CHUNK_LANES // lanes)
+        self._chunk_workgroups = max(fitting, 1)
+
+    def run(self, machine: Machine) -> None:
+        """Run every lane of the machine's launch."""
+        for chunk in chunks(machine.geometry, self._chunk_workgroups):
+            machine.begin(chunk)
+            self._body.run(machine, chunk.running)
+
+
+class _Compiler:
+    """Numbers statements and variables, and notes how much a lane keeps alive at most."""
+
+    def __init__(self) -> None:
+        self._slots: dict[str, int] = {}
+        self._sites = 0
+        self._collectives = 0
+        self._most_slots = 0
+        self._most_registers = 0
+        self._most_nesting = 0
+
+    @property
+    def lane_bytes(self) -> int:
+        return (
+            self._most_registers * _REGISTER_BYTES
+            + self._most_slots * _VARIABLE_BYTES
+            + self._most_nesting * _NESTING_BYTES
+            + _OPERATOR_BYTES
+        )
+
+    def block(self, nodes: Sequence[Node], nesting: int) -> Block:
+        self._most_nesting = max(self._most_nesting, nesting)
+        outer = len(self._slots)
+        body = [self._statement(node, nesting) for node in nodes]
+        while len(self._slots) > outer:
+            self._slots.popitem()
+        return Block(body)
+
+    def _declare(self, name: str) -> int:
+        self._slots[name] = len(self._slots)
+        self._most_slots = max(self._most_slots, len(self._slots))
+        return self._slots[name]
+
+    def _statement(self, node: Node, nesting: int) -> Statement:
+        site, collectives_before = self._sites, self._collectives
+        self._sites += 1
+        if node.op == "barrier" or any(expr.op in _COLLECTIVES for expr in walk(node.args)):
+            self._collectives += 1
+        operands = Operands(node.args, site, self._slots)
+        self._most_registers = max(self._most_registers, operands.registers)
+        if node.op == "if":
+            then, otherwise = [self.block(arm, nesting + 1) for arm in node.blocks]
+            return partial(statements.branch, operands, then, otherwise)
+        if not node.blocks:
+            return self._simple(node, site, operands)
+        counter = self._declare(node.name) if node.op == "loop" else None
+        body = self.block(node.blocks[0], nesting + 1)
+        loop = Loop(operands, body, is_collective=self._collectives > collectives_before)
+        if counter is None:
+            return loop.run_while
+        del self._slots[node.name]
+        return partial(loop.run_counted, counter)
+
+    def _simple(self, node: Node, site: int, operands: Operands) -> Statement:
+        match node.op:
+            case "let":
+                return partial(statements.let, operands, self._declare(node.name))
+            case "assign":
+                return partial(statements.assign, operands, self._slots[node.name])
+            case "store":
+                return partial(statements.store, operands, node.name)
+            case "barrier":
+                return partial(statements.barrier, site)
+            case "break":
+                return statements.break_
+            case "continue":
+                return statements.continue_
+            case "return":
+                return statements.return_
+            case _:
+                slot = None if node.result is None else self._declare(node.result)
+                return partial(statements.atomic, operands, node.op, node.name, slot)

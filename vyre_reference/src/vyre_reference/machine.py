@@ -1,0 +1,111 @@
+"""The state of a running launch. Every memory access and every barrier passes through it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from vyre_core import CheckFailed
+from vyre_core.plugin import Launch, statements
+from vyre_reference.buffers import Buffer
+from vyre_reference.grid import Chunk, Geometry
+from vyre_reference.lanes import Lanes
+from vyre_reference.values import Indices, Values
+from vyre_reference.variables import Variable
+
+
+class Machine:
+    """Holds the memory and the variables of the chunk that is running.
+
+    Compiled code reaches memory only through `load`, `store`, `atomic` and `barrier`, so a
+    subclass that wraps those and `begin` sees all that lanes do to each other. `site` numbers
+    the running statement in the order written, and `location` turns it into a source line.
+    """
+
+    chunk: Chunk
+
+    def __init__(self, launch: Launch, subgroup_size: int) -> None:
+        program = launch.program
+        self.launch = launch
+        is_exact = not program.runs_whole_workgroups
+        self.geometry = Geometry(
+            launch.grid, program.workgroup, launch.lanes, is_exact, subgroup_size
+        )
+        self.buffers = {
+            declared.name: Buffer.bound(binding)
+            for declared, binding in zip(program.bound_buffers, launch.bindings, strict=True)
+        }
+        self.scalars = {
+            declared.name: np.array([value], declared.dtype.numpy)
+            for declared, value in zip(program.scalars, launch.scalars, strict=True)
+        }
+        self.variables: dict[int, Variable] = {}
+        self.site = 0
+        # The lanes that have met a break or a continue of the innermost loop.
+        self.broken: list[Lanes | None] = []
+        self.continued: list[Lanes | None] = []
+        # How many lanes have lost a compare-exchange to another in that loop's present turn.
+        self.beaten = 0
+
+    def begin(self, chunk: Chunk) -> None:
+        """Move on to a chunk, whose workgroup memory and local arrays start as zeros."""
+        self.chunk = chunk
+        for declared in self.launch.program.buffers:
+            if declared.binding is None:
+                self.buffers[declared.name] = Buffer.scratch(declared, chunk)
+
+    def load(self, buffer: str, lanes: Lanes, index: Values) -> Values:
+        """Each lane's element of a buffer."""
+        return self.buffers[buffer].load(self.chunk, lanes, index)
+
+    def store(self, buffer: str, lanes: Lanes, index: Values, values: Values) -> None:
+        """Write each lane's element of a buffer."""
+        self.buffers[buffer].store(self.chunk, lanes, index, values)
+
+    def atomic(
+        self,
+        op: str,
+        buffer: str,
+        lanes: Lanes,
+        index: Values,
+        operands: Sequence[Values],
+        wants_old: bool,
+    ) -> Values | None:
+        """Apply an atomic in each lane. The result is the old values, if they are wanted."""
+        old, beaten = self.buffers[buffer].atomic(op, lanes, index, operands, wants_old)
+        self.beaten += beaten
+        return old if wants_old else None
+
+    def barrier(self, lanes: Lanes) -> None:
+        """Check that only whole workgroups arrive. Lanes run in step, so none has to wait."""
+        size = self.chunk.workgroup_lanes
+        if (arrived := lanes.partial_team(size)) is not None:
+            raise self._divergence("a barrier", "workgroup", arrived, size)
+
+    def require_whole_subgroups(self, op: str, lanes: Lanes) -> None:
+        """Check that only whole subgroups reach a subgroup operation."""
+        size = self.geometry.subgroup_size
+        if (arrived := lanes.partial_team(size)) is not None:
+            raise self._divergence(op, "subgroup", arrived, size)
+
+    def location(self, site: int) -> str:
+        """Where a statement is, in the launch's own copy of the program."""
+        node = next(islice(statements(self.launch.program.body), site, None))
+        return str(node.location or f"statement {site + 1} ({node.op})")
+
+    def _divergence(self, what: str, team: str, arrived: Indices, size: int) -> CheckFailed:
+        members = np.arange(size) + arrived[0] // size * size
+        absent = Lanes(np.setdiff1d(members, arrived)[:1], self.chunk.size)
+        return CheckFailed(
+            f"{self.launch.label}: only {arrived.size} of the {size} lanes of a {team} reach "
+            f"{what} at {self.location(self.site)}. The lane with local id "
+            f"{self._coordinates('local_id', absent)} in workgroup "
+            f"{self._coordinates('workgroup_id', absent)} does not.",
+            f"let every lane of the {team} reach it: move it out of branches and loops that "
+            "depend on the lane, and guard the work with an if instead of returning early.",
+        )
+
+    def _coordinates(self, name: str, lane: Lanes) -> tuple[int, ...]:
+        return tuple(int(self.chunk.lane_value(f"{name}_{axis}", lane)[0]) for axis in "xyz")

@@ -1,0 +1,39 @@
+"""The entry point: offers the backend "reference"."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from vyre_core.plugin import BackendSpec, Driver, hookimpl
+
+
+class ReferenceOptions(BaseModel):
+    """What may follow the backend's name, as in "reference:subgroup_size=8"."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    subgroup_size: int = 32
+
+    @field_validator("subgroup_size")
+    @classmethod
+    def _fits_a_ballot(cls, size: int) -> int:
+        if size not in (1, 2, 4, 8, 16, 32, 64):
+            raise ValueError("it must be a power of two from 1 to 64")
+        return size
+
+
+def _open(options: ReferenceOptions) -> Driver:
+    # Every `vyre` command loads this module, and most never run the reference.
+    from vyre_reference.driver import ReferenceDriver
+
+    return ReferenceDriver(options.subgroup_size)
+
+
+@hookimpl
+def vyre_backends() -> list[BackendSpec]:
+    """The reference, which the automatic choice takes when nothing faster opens."""
+    return [
+        BackendSpec(
+            name="reference", api_version=1, priority=0, options=ReferenceOptions, open=_open
+        )
+    ]
