@@ -18,8 +18,9 @@ from vyre_core.errors import (
     InvalidLaunch,
     InvalidResource,
     driver_failures,
+    shown,
 )
-from vyre_core.ir.types import DataTypeLike, data_type, is_count
+from vyre_core.ir.types import DataTypeLike, data_type, is_count, listed
 from vyre_core.memory.array import Array, array_shape
 from vyre_core.memory.heap import Heap, ResidentHandle
 from vyre_core.memory.host import byte_view, host_array, storage_bytes
@@ -32,7 +33,6 @@ from vyre_core.steps import (
     Readable,
     ResidentReadRange,
     Step,
-    listed,
     repeat,
     sequence_signature,
 )
@@ -45,14 +45,19 @@ class Backend:
     changes nothing. Threads may share a backend; their calls take turns.
     """
 
-    def __init__(self, driver: Driver, name: str | None = None) -> None:
+    def __init__(self, driver: Driver | PlanDriver, name: str | None = None) -> None:
+        if not isinstance(getattr(driver, "device", None), DeviceInfo):
+            raise BackendUnavailable(
+                f"A {type(driver).__name__} is not a driver: its device is not a DeviceInfo.",
+                "get a backend from vy.open_backend(name), or give the driver a device.",
+            )
         self.name = name or driver.device.name
         self.device: DeviceInfo = driver.device
         self._driver = driver
         self._stats = Stats()
         self._heap = Heap(driver, self._stats)
         planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
-        self._target = Target(driver, planner, self._heap, self._stats)
+        self._target = Target(driver, planner.prepare, self._heap, self._stats)
         self._calls = CallCache()
         self._abandoned: deque[Call] = deque()
         self._lock = threading.Lock()
@@ -73,9 +78,11 @@ class Backend:
             if not self._closed:
                 self._closed = True
                 self._calls.clear()
-                self._heap.release_all()
-                if close := getattr(self._driver, "close", None):
-                    close()
+                try:
+                    self._heap.release_all()
+                finally:
+                    if close := getattr(self._driver, "close", None):
+                        close()
 
     def stats(self) -> Stats:
         """A snapshot of the counters."""
@@ -136,7 +143,7 @@ class Backend:
         """Copy bytes, or any contiguous buffer, to the device."""
         if not is_count(byte_offset, 0, 1 << 63):
             raise InvalidResource(
-                f"An upload's offset is {byte_offset!r}.", "give an integer, 0 or more."
+                f"An upload's offset is {shown(byte_offset)}.", "give an integer, 0 or more."
             )
         view = byte_view(data, "The data")
         with self._lock, driver_failures(DispatchFailed, "uploading"):

@@ -102,8 +102,8 @@ class Launch:
     label: str
 
 
-class Driver(Protocol):
-    """A device. Calls come one at a time, from any thread, and must take effect in order.
+class MemoryDriver(Protocol):
+    """What both kinds of driver have. Calls come one at a time, from any thread, and must take effect in order.
 
     A driver that holds more than memory may also define `close()`.
     """
@@ -119,6 +119,13 @@ class Driver(Protocol):
     def write(self, memory: Memory, byte_offset: int, data: memoryview) -> None:
         """Copy bytes in. The caller may reuse `data` as soon as this returns."""
 
+    def wait(self) -> None:
+        """Return when all queued work is done, or raise what went wrong with it."""
+
+
+class Driver(MemoryDriver, Protocol):
+    """A driver that runs one launch at a time. Core runs the loops."""
+
     def read(self, memory: Memory, byte_offset: int, into: memoryview) -> None:
         """Copy bytes out, and return when they are there. `wait` has been called first."""
 
@@ -128,9 +135,6 @@ class Driver(Protocol):
     def launch(self, kernel: Kernel, launch: Launch) -> None:
         """Run a kernel, or queue it."""
 
-    def wait(self) -> None:
-        """Return when all queued work is done, or raise what went wrong with it."""
-
 
 # Runs a plan. It takes the scalars, as `Plan` lays them out. If the plan has reads, it waits
 # and returns a fresh array of `plan.read_bytes` bytes; if not, it returns None at once.
@@ -138,11 +142,8 @@ Executable: TypeAlias = Callable[[bytes], "NDArray[np.uint8] | None"]
 
 
 @runtime_checkable
-class PlanDriver(Protocol):
-    """A driver that takes whole plans, to replay them as graphs or to send them elsewhere.
-
-    Core then calls `prepare` instead of `read`, `compile` and `launch`.
-    """
+class PlanDriver(MemoryDriver, Protocol):
+    """A driver that takes whole plans, to replay them as graphs or to send them elsewhere."""
 
     def prepare(self, plan: Plan, stats: Stats) -> Executable:
         """Compile and allocate all that the plan needs, running none of it.

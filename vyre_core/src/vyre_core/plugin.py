@@ -1,5 +1,8 @@
 """All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
 
+from vyre_core.codegen.dialect import Dialect
+from vyre_core.codegen.kernel import KernelSource, generate
+from vyre_core.disk_cache import DiskCache
 from vyre_core.driver import (
     CAPABILITIES,
     Binding,
@@ -14,6 +17,7 @@ from vyre_core.driver import (
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.optimise.specialise import Variant, specialise
 from vyre_core.plan.plan import Dispatch, Loop, Plan
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 
@@ -25,16 +29,22 @@ __all__ = [
     "BackendSpec",
     "Binding",
     "DeviceInfo",
+    "Dialect",
+    "DiskCache",
     "Dispatch",
     "Driver",
     "Executable",
+    "KernelSource",
     "Launch",
     "Limits",
     "Loop",
     "Plan",
     "PlanDriver",
     "Stats",
+    "Variant",
+    "generate",
     "hookimpl",
+    "specialise",
     "statements",
     "walk",
 ]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NoReturn
 
-from vyre_core.driver import Driver, Memory, Stats
-from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures
+from vyre_core.driver import Memory, MemoryDriver, Stats
+from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures, shown
 from vyre_core.ir.types import is_count
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class ResidentHandle:
 class Heap:
     """Tracks which of a driver's allocations are alive. The backend's lock guards it."""
 
-    def __init__(self, driver: Driver, stats: Stats) -> None:
+    def __init__(self, driver: MemoryDriver, stats: Stats) -> None:
         self._driver = driver
         self._stats = stats
         self._live: set[Allocation] = set()
@@ -77,12 +77,13 @@ class Heap:
         """Zero-filled memory. Scratch belongs to a call, and is not in `live_bytes`."""
         if not is_count(nbytes, 0, float("inf")):
             raise InvalidResource(
-                f"Cannot allocate {nbytes!r} bytes.", "give the size as an integer, 0 or more."
+                f"Cannot allocate {shown(nbytes)} bytes.", "give the size as an integer, 0 or more."
             )
         most = self._driver.device.limits.max_allocation_bytes
         if nbytes > most:
             raise OutOfMemory(
-                f"{nbytes:,} bytes cannot fit: {self._driver.device.name} holds at most {most:,}.",
+                f"Cannot allocate {shown(int(nbytes))} bytes: {self._driver.device.name} "
+                f"holds at most {most:,}.",
                 "work on smaller pieces.",
             )
         with driver_failures(DispatchFailed, f"allocating {nbytes:,} bytes"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Driver, Executable, PlanDriver, Stats
+from vyre_core.driver import Executable, MemoryDriver, Stats
 from vyre_core.errors import (
     BackendError,
     CompileFailed,
@@ -32,8 +32,8 @@ _NOTHING = np.empty(0, np.uint8)
 class Target:
     """All that a call runs on."""
 
-    driver: Driver
-    planner: PlanDriver
+    driver: MemoryDriver
+    prepare: Callable[[Plan, Stats], Executable]
     heap: Heap
     stats: Stats
 
@@ -76,7 +76,7 @@ class Call:
         self._read_bytes = plan.read_bytes
         self._only_waits = bool(reads) and not ranges
         with driver_failures(CompileFailed, "preparing a sequence"):
-            self._executable = self._target.planner.prepare(plan, self._target.stats)
+            self._executable = self._target.prepare(plan, self._target.stats)
 
     @property
     def scratch_bytes(self) -> int:

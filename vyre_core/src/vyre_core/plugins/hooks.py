@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 from pydantic import BaseModel
 
-from vyre_core.driver import Driver
+from vyre_core.driver import Driver, PlanDriver
 
 if TYPE_CHECKING:
     import click
@@ -34,7 +34,7 @@ class BackendSpec:
     api_version: int
     priority: int | None
     options: type[BaseModel]
-    open: Callable[[Any], Driver]
+    open: Callable[[Any], Driver | PlanDriver]
 
 
 @hookspec

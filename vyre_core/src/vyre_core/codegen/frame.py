@@ -1,0 +1,77 @@
+"""The C names and types of what a program declares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from vyre_core.codegen.dialect import Dialect
+from vyre_core.codegen.writer import identifier
+from vyre_core.ir.declarations import BufferDecl
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A buffer in C: an array of unsigned words, so that bits pass untouched."""
+
+    declared: BufferDecl
+    array: str
+    length: str
+    qualifier: str
+    is_written: bool
+
+    @property
+    def word(self) -> DataType:
+        """The type of the array's elements."""
+        return self.declared.dtype.unsigned
+
+
+class Frame:
+    """Everything that a lane's code refers to, and the parameters that bring it there."""
+
+    def __init__(self, program: Program, dialect: Dialect, aliased: frozenset[str] | None) -> None:
+        self.program = program
+        self.dialect = dialect
+        self.buffers: dict[str, Buffer] = {}
+        for place, declared in enumerate(program.buffers):
+            name, is_written = declared.name, declared.name in program.written
+            qualifier = "" if is_written or not declared.is_bound else "const "
+            # Compilers reorder accesses of different widths unless they are volatile.
+            if declared.is_bound and (aliased is None or name in aliased):
+                qualifier += "volatile "
+            length = f"n{place}" if declared.is_bound else f"{declared.count}u"
+            array = identifier(f"b{place}", name)
+            self.buffers[name] = Buffer(declared, array, length, qualifier, is_written)
+        self.scalars = {
+            scalar.name: identifier(f"s{place}", scalar.name)
+            for place, scalar in enumerate(program.scalars)
+        }
+
+    def of_kind(self, kind: str) -> list[Buffer]:
+        """The workgroup or the local buffers, widest elements first so that none is padded."""
+        chosen = [buffer for buffer in self.buffers.values() if buffer.declared.kind == kind]
+        return sorted(chosen, key=lambda buffer: -buffer.word.itemsize)
+
+    def step_parameters(self) -> dict[str, str]:
+        """The C types, by name, of what a step supplies: its buffers, then its scalars."""
+        parameters = {}
+        for declared in self.program.bound_buffers:
+            buffer = self.buffers[declared.name]
+            # On a written buffer, restrict would let loads move across a barrier.
+            restrict = f" {self.dialect.restrict}" if buffer.qualifier == "const " else ""
+            parameters[buffer.array] = f"{buffer.qualifier}{buffer.word}*{restrict}"
+            parameters[buffer.length] = "u32"
+        for scalar in self.program.scalars:
+            parameters[self.scalars[scalar.name]] = str(scalar.dtype.unsigned)
+        return parameters
+
+    def lane_parameters(self) -> dict[str, str]:
+        """The C types, by name, of a lane function's parameters."""
+        shared = {buffer.array: f"{buffer.word}*" for buffer in self.of_kind("workgroup")}
+        return self.step_parameters() | shared | {"at": "const vy_place"}
+
+
+def parameter_list(parameters: dict[str, str]) -> str:
+    """Parameters as a function declares them."""
+    return ", ".join(f"{ctype} {name}" for name, ctype in parameters.items())

@@ -1,0 +1,75 @@
+"""Compiled code kept on disk, shared between processes."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+_CHECKSUM_BYTES = 32
+
+
+class DiskCache:
+    """A folder of files named by the hash of their keys, under `$VYRE_CACHE_DIR`.
+
+    A file is renamed into place whole and carries a checksum, so a reader gets the right bytes
+    or builds them again. A folder that cannot be written only costs time. Past `max_bytes`, the
+    files that have gone longest without use are removed.
+    """
+
+    def __init__(self, name: str, max_bytes: int = 1 << 30) -> None:
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        self.folder = Path(os.environ.get("VYRE_CACHE_DIR") or Path(home, "vyre"), name)
+        self._max_bytes = max_bytes
+        self._room = 0
+
+    def fetch(self, key: Iterable[str], build: Callable[[], bytes]) -> bytes:
+        """The bytes stored for `key`, which names all that they depend on, or else `build()`."""
+        name = hashlib.sha256(ascii(list(key)).encode()).hexdigest()
+        path = self.folder / name
+        with suppress(OSError):
+            stored = path.read_bytes()
+            checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == _checksum(name, content):
+                with suppress(OSError):
+                    path.touch()
+                return content
+        content = build()
+        with suppress(OSError):
+            self._store(path, _checksum(name, content) + content)
+        return content
+
+    def _store(self, path: Path, stored: bytes) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=self.folder, suffix=".draft")
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(stored)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        self._room -= len(stored)
+        if self._room < 0:
+            self._prune()
+
+    def _prune(self) -> None:
+        """Measure the folder, and if it is over its bound, bring it down to half of it."""
+        files = sorted(
+            ((path.stat(), path) for path in self.folder.iterdir()),
+            key=lambda file: file[0].st_mtime,
+        )
+        total = sum(status.st_size for status, _ in files)
+        if total > self._max_bytes:
+            for status, path in files:
+                if total <= self._max_bytes // 2:
+                    break
+                path.unlink(missing_ok=True)
+                total -= status.st_size
+        self._room = self._max_bytes - total
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + content).digest()

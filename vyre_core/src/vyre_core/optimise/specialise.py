@@ -1,0 +1,80 @@
+"""Chooses, from what a launch is bound to, among the few variants of a program's code."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+from vyre_core.ir.program import Program
+from vyre_core.optimise.lanewise import is_lanewise
+from vyre_core.optimise.rewrite import rename_buffers
+from vyre_core.plan.plan import Dispatch
+
+# A lane that loops is worth a thread of its own until there are enough to fill any device.
+_LANES_TO_WIDEN_LOOPS = 1 << 20
+
+
+class Variant(NamedTuple):
+    """What generated code may assume. The default assumes nothing.
+
+    `aliased` names the buffers that may share bytes with another while one of the two is
+    written; None stands for all. `wide` code runs several lanes a thread, along x alone.
+    """
+
+    aliased: frozenset[str] | None = None
+    wide: bool = False
+
+
+def specialise(step: Dispatch) -> tuple[Dispatch, Variant]:
+    """The same launch with twice-bound memory bound once, and the variant that suits it."""
+    aliased = _aliased(step)
+    if aliased:
+        step = _merge_twins(step)
+        aliased = _aliased(step)
+    program = step.program
+    wide = (
+        not aliased
+        and step.lanes[1:] == program.workgroup[1:] == (1, 1)
+        and is_lanewise(program)
+        and (step.lanes[0] >= _LANES_TO_WIDEN_LOOPS or not program.ops & {"loop", "while"})
+    )
+    return step, Variant(aliased, wide)
+
+
+def _aliased(step: Dispatch) -> frozenset[str]:
+    names = [buffer.name for buffer in step.program.bound_buffers]
+    written = step.program.written
+    return frozenset(
+        name
+        for (first, one), (second, other) in combinations(zip(names, step.bindings, strict=True), 2)
+        if (first in written or second in written) and one.overlaps(other)
+        for name in (first, second)
+    )
+
+
+def _merge_twins(step: Dispatch) -> Dispatch:
+    """`map(a, a)` is an in-place map: with one buffer in place of two, it is lane-wise again."""
+    firsts: dict[object, str] = {}
+    twins, kept = [], []
+    for buffer, binding in zip(step.program.bound_buffers, step.bindings, strict=True):
+        first = firsts.setdefault((binding.address, binding.length, binding.dtype), buffer.name)
+        if first == buffer.name:
+            kept.append(binding)
+        else:
+            twins.append((buffer.name, first))
+    if not twins:
+        return step
+    return replace(step, program=_merged(step.program, tuple(twins)), bindings=tuple(kept))
+
+
+@lru_cache(1024)
+def _merged(program: Program, twins: tuple[tuple[str, str], ...]) -> Program:
+    names = dict(twins)
+    buffers = tuple(
+        replace(buffer, kind="read_write") if buffer.name in names.values() else buffer
+        for buffer in program.buffers
+        if buffer.name not in names
+    )
+    return replace(program, buffers=buffers, body=rename_buffers(program.body, names))

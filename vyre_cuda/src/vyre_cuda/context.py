@@ -1,0 +1,201 @@
+"""One GPU and the stream that a backend works on, with CUDA's failures put in Vyre's terms."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+import cupy
+import numpy as np
+from cuda.bindings import driver as cu
+from cupy_backends.cuda.api.driver import CUDADriverError, ctxGetCurrent, ctxSetCurrent
+from cupy_backends.cuda.api.runtime import CUDARuntimeError, streamSynchronize
+from numpy.typing import NDArray
+
+from vyre_core import BackendError, BackendUnavailable, DeviceLost, DispatchFailed, OutOfMemory
+
+# Graphs gained WHILE nodes in CUDA 12.4.
+_LEAST_DRIVER = 12040
+_SPIN_SECONDS = 0.005
+_NAP_SECONDS = 0.0001
+
+
+def check(returned: tuple[Any, ...]) -> Any:
+    """The value that a driver call returned beside its status, if any."""
+    if returned[0]:
+        raise CUDADriverError(int(returned[0]))
+    return returned[-1]
+
+
+class Context:
+    """All CUDA calls are made inside `with context:`.
+
+    That makes the GPU current in whichever thread is calling, restores the caller's own choice
+    afterwards, and turns CUDA's errors into Vyre's.
+    """
+
+    _started = False
+    _forked = False
+
+    def __init__(self, ordinal: int) -> None:
+        if Context._forked:
+            raise _forked_error()
+        self.device = _find_device(ordinal)
+        Context._started = True
+        # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
+        self.handle = int(check(cu.cuDevicePrimaryCtxRetain(self.device)))
+        self._outer: list[int] = []
+        self.stream = 0
+        with self:
+            self._stream = cupy.cuda.Stream(non_blocking=True)
+            self.stream = self._stream.ptr
+            self._pool = cupy.cuda.MemoryPool()
+            self.cancel = self.pinned(4)
+            self.cancel[:] = 0
+        # Whether queued work has a loop, which may run for any length of time.
+        self.looping = False
+        # Finalizers run at any time and in any thread, so they leave their CUDA calls here.
+        self.retired: deque[Callable[[], object]] = deque()
+
+    def __enter__(self) -> None:
+        if Context._forked:
+            raise _forked_error()
+        outer = ctxGetCurrent()
+        if outer != self.handle:
+            ctxSetCurrent(self.handle)
+        self._outer.append(outer)
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        try:
+            if error is not None and isinstance(error, CUDADriverError | CUDARuntimeError):
+                raise self._translated(error) from error
+        finally:
+            outer = self._outer.pop()
+            if outer != self.handle:
+                ctxSetCurrent(outer)
+
+    def _translated(self, error: Any) -> BackendError:
+        # A fault poisons the context, after which even a query fails.
+        (state,) = cu.cuStreamQuery(self.stream)
+        if state not in (cu.CUresult.CUDA_SUCCESS, cu.CUresult.CUDA_ERROR_NOT_READY):
+            return DeviceLost(
+                f"The GPU has faulted, and its data is lost: {error}",
+                "restart the process, since CUDA cannot recover. compute-sanitizer can find the "
+                "kernel at fault.",
+            )
+        if error.status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            return OutOfMemory(f"CUDA ran out of memory: {error}", "free some arrays.")
+        return DispatchFailed(f"CUDA failed: {error}", "report this as a bug in Vyre.")
+
+    def attribute(self, name: str) -> int:
+        """One of the device's `CU_DEVICE_ATTRIBUTE_` values."""
+        key = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(check(cu.cuDeviceGetAttribute(key, self.device)))
+
+    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        """Pooled device memory, not cleared.
+
+        It may go back to the pool while work on it is queued: the next owner's work goes to the
+        same stream, and so comes later.
+        """
+        try:
+            with self._stream:
+                return self._pool.malloc(max(nbytes, 1))
+        except cupy.cuda.memory.OutOfMemoryError:
+            free, total = cu.cuMemGetInfo()[1:]
+            raise OutOfMemory(
+                f"{nbytes:,} bytes do not fit on the GPU: {free:,} of {total:,} are free.",
+                "free arrays that are no longer needed, or work on smaller pieces.",
+            ) from None
+
+    def pinned(self, nbytes: int) -> NDArray[np.uint8]:
+        """Page-locked host memory, which the GPU reaches at the same address."""
+        flags = cupy.cuda.runtime.hostAllocMapped | cupy.cuda.runtime.hostAllocPortable
+        memory = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(nbytes, flags), 0)
+        return np.frombuffer(memory, np.uint8, nbytes)
+
+    def wait(self) -> None:
+        """Wait for the stream. Ctrl-C ends any loops that are queued on it."""
+        if self.looping:
+            self.poll(cu.cuStreamQuery, self.stream)
+            self.looping = False
+        else:
+            streamSynchronize(self.stream)
+
+    def poll(self, query: Callable[[Any], tuple[Any]], subject: Any) -> None:
+        """Wait for a stream or an event without blocking in CUDA, where no signal is seen."""
+        try:
+            patience = time.perf_counter() + _SPIN_SECONDS
+            while (status := query(subject))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+                if time.perf_counter() > patience:
+                    time.sleep(_NAP_SECONDS)
+        except BaseException:
+            self._end_loops()
+            raise
+        check(status)
+
+    def _end_loops(self) -> None:
+        self.cancel[:] = 1
+        try:
+            cu.cuStreamSynchronize(self.stream)
+        finally:
+            self.cancel[:] = 0
+
+    def sweep(self) -> None:
+        """Make the calls that finalizers have left."""
+        while self.retired:
+            self.retired.popleft()()
+
+    def close(self) -> None:
+        """Stop queued loops, and give the pool's memory back to CUDA."""
+        if not Context._forked:
+            with self:
+                self._end_loops()
+                self.sweep()
+                # After a fault nothing can be freed, and the fault has been or will be reported.
+                if not cu.cuStreamQuery(self.stream)[0]:
+                    self._pool.free_all_blocks(self._stream)
+
+
+def _find_device(ordinal: int) -> Any:
+    fix = "install NVIDIA's driver and check `nvidia-smi`, or use the backend `reference`."
+    try:
+        (status,) = cu.cuInit(0)
+    except RuntimeError as error:
+        raise BackendUnavailable(
+            "No NVIDIA driver is installed, so there is no GPU.", fix
+        ) from error
+    if status:
+        raise BackendUnavailable(f"CUDA finds no GPU that it can use: {status.name}.", fix)
+    if (found := check(cu.cuDriverGetVersion())) < _LEAST_DRIVER:
+        raise BackendUnavailable(
+            f"The NVIDIA driver supports CUDA {found // 1000}.{found % 1000 // 10}.",
+            "upgrade it to one for CUDA 12.4 or later.",
+        )
+    if ordinal >= (count := check(cu.cuDeviceGetCount())):
+        raise BackendUnavailable(
+            f"There is no GPU number {ordinal}: CUDA sees {count}.",
+            "count devices from 0, and check CUDA_VISIBLE_DEVICES.",
+        )
+    return check(cu.cuDeviceGet(ordinal))
+
+
+def _forked_error() -> BackendError:
+    return BackendUnavailable(
+        "This process was forked after CUDA started, and CUDA does not survive a fork.",
+        'start workers with multiprocessing.get_context("spawn"), and open a backend in each.',
+    )
+
+
+def _note_fork() -> None:
+    Context._forked = Context._started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

@@ -1,0 +1,86 @@
+"""CUDA C++, as a dialect of core's code generator."""
+
+from __future__ import annotations
+
+from vyre_core import DataType
+from vyre_core.plugin import Dialect
+
+PRELUDE = """\
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned int u32;
+typedef signed char i8; typedef short i16; typedef int i32;
+typedef unsigned long long u64; typedef long long i64;
+typedef float f32; typedef double f64;
+"""
+
+# Left to itself, NVRTC merges a vector store with the scalar ones beside it, and splits it.
+_VECTOR_STORE = """\
+template <class V> static __device__ __forceinline__ void vy_store(V* target, const V& vector) {
+  const u64 p = __cvta_generic_to_global(target);
+  u32 w[4];
+  memcpy(w, &vector, sizeof(V));
+  if (sizeof(V) == 16)
+    asm("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+        :: "l"(p), "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3]) : "memory");
+  else if (sizeof(V) == 8)
+    asm("st.global.v2.u32 [%0], {%1, %2};" :: "l"(p), "r"(w[0]), "r"(w[1]) : "memory");
+  else
+    *target = vector;
+}
+"""
+
+_ENTRY = """\
+extern "C" __global__ void __launch_bounds__({threads}) {name}({parameters}) {{
+{body}
+}}
+"""
+
+_PRIMITIVES = {
+    "word32": "return __float_as_uint(a);",
+    "real32": "return __uint_as_float(a);",
+    "word64": "return __double_as_longlong(a);",
+    "real64": "return __longlong_as_double(a);",
+    "clz32": "return __clz(a);",
+    "clz64": "return __clzll(a);",
+    "popcount32": "return __popc(a);",
+    "popcount64": "return __popcll(a);",
+    "reverse32": "return __brev(a);",
+    "reverse64": "return __brevll(a);",
+    "mulhi64": "return __umul64hi(a, b);",
+    "shuffle32": "return __shfl_sync(~0u, a, lane);",
+    "shuffle64": "return __shfl_sync(~0u, a, lane);",
+    "ballot": "return __ballot_sync(~0u, a);",
+}
+
+
+def _atomics() -> dict[tuple[str, DataType], str]:
+    table = {}
+    for dtype in (DataType.U32, DataType.I32, DataType.U64, DataType.I64):
+        table["atomic_sub", dtype] = "atomicAdd({p}, 0 - {a})"
+        for op in ("add", "and", "or", "xor"):
+            table[f"atomic_{op}", dtype] = f"atomic{op.title()}({{p}}, {{a}})"
+        for op in ("min", "max"):
+            table[f"atomic_{op}", dtype] = f"atomic{op.title()}(({dtype}*){{p}}, ({dtype}){{a}})"
+    for dtype in (DataType.F32, DataType.F64):
+        add = f"atomicAdd(({dtype}*){{p}}, vy_real{dtype.bits}({{a}}))"
+        table["atomic_add", dtype] = f"vy_word{dtype.bits}({add})"
+    for dtype in {dtype for _, dtype in table}:
+        table["atomic_store", dtype] = table["atomic_exchange", dtype] = "atomicExch({p}, {a})"
+    return table
+
+
+CUDA = Dialect(
+    prelude=PRELUDE + _VECTOR_STORE,
+    entry=_ENTRY,
+    group_id="blockIdx.{axis}",
+    thread_id="threadIdx.{axis}",
+    function="static __device__ __forceinline__",
+    vector_store="vy_store({p}, {a});",
+    unroll="#pragma unroll",
+    no_unroll="#pragma unroll 1",
+    workgroup_memory="__shared__",
+    barrier="__syncthreads();",
+    subgroup_size=32,
+    compare_exchange="atomicCAS({p}, {a}, {b})",
+    primitives=_PRIMITIVES,
+    atomics=_atomics(),
+)

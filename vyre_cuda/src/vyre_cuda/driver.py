@@ -1,0 +1,74 @@
+"""The CUDA driver: memory and transfers here, and whole plans through `prepare`."""
+
+from __future__ import annotations
+
+import cupy
+import numpy as np
+from cuda.bindings import driver as cu
+
+from vyre_core.plugin import DeviceInfo, Executable, Limits, Plan, Stats
+from vyre_cuda.context import Context, check
+from vyre_cuda.dialect import CUDA
+from vyre_cuda.executable import CudaExecutable
+from vyre_cuda.workspace import Workspace
+
+
+class CudaDriver:
+    """One GPU. All work goes to one stream, which keeps it in order."""
+
+    def __init__(self, ordinal: int) -> None:
+        self._workspace = Workspace(ordinal)
+        self._context = self._workspace.context
+        with self._context:
+            self.device = _describe(self._context)
+
+    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        """Zero-filled memory from the pool."""
+        with self._context:
+            memory = self._context.allocate(nbytes)
+            check(cu.cuMemsetD8Async(memory.ptr, 0, nbytes, self._context.stream))
+            return memory
+
+    def free(self, memory: cupy.cuda.MemoryPointer) -> None:
+        """Give memory back to the pool."""
+        memory.mem.free()
+
+    def write(self, memory: cupy.cuda.MemoryPointer, byte_offset: int, data: memoryview) -> None:
+        """Queue an upload."""
+        with self._context:
+            self._workspace.staging.upload(memory.ptr + byte_offset, np.frombuffer(data, np.uint8))
+
+    def wait(self) -> None:
+        """Wait for all queued work."""
+        with self._context:
+            self._context.wait()
+
+    def prepare(self, plan: Plan, stats: Stats) -> Executable:
+        """Compile a plan's kernels and pack their arguments."""
+        loaded = self._workspace.kernels.for_program.cache_info
+        before = loaded().misses
+        with self._context:
+            self._context.sweep()
+            executable = CudaExecutable(self._workspace, plan, stats)
+        stats.compiles += loaded().misses - before
+        return executable
+
+    def close(self) -> None:
+        """Stop queued loops, and give all memory back to CUDA."""
+        self._workspace.close()
+
+
+def _describe(context: Context) -> DeviceInfo:
+    def per_axis(name: str) -> tuple[int, int, int]:
+        x, y, z = (context.attribute(f"{name}_{axis}") for axis in "XYZ")
+        return x, y, z
+
+    name = check(cu.cuDeviceGetName(256, context.device)).partition(b"\0")[0].decode()
+    limits = Limits(
+        max_workgroup_lanes=context.attribute("MAX_THREADS_PER_BLOCK"),
+        max_workgroup=per_axis("MAX_BLOCK_DIM"),
+        max_grid=per_axis("MAX_GRID_DIM"),
+        max_workgroup_bytes=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK"),
+        max_allocation_bytes=int(check(cu.cuDeviceTotalMem(context.device))),
+    )
+    return DeviceInfo(name, limits, CUDA.subgroup_size)

@@ -1,0 +1,66 @@
+"""Operations as one CUDA graph, which a single call launches."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from vyre_cuda.compat import graph_add_node
+from vyre_cuda.context import Context, check
+from vyre_cuda.kernels import KernelLaunch
+from vyre_cuda.schedule import Operation, WhileLoop
+
+
+class Graph:
+    """An instantiated graph. It keeps raw pointers, so its owner must keep their memory alive."""
+
+    def __init__(self, context: Context, operations: Sequence[Operation]) -> None:
+        self._context = context
+        self._with_scalars: list[tuple[slice, Any, Any]] = []
+        graph = check(cu.cuGraphCreate(0))
+        weakref.finalize(self, context.retired.append, partial(cu.cuGraphDestroy, graph))
+        self._chain(graph, operations)
+        self._executable = check(cu.cuGraphInstantiate(graph, 0))
+        destroy = partial(cu.cuGraphExecDestroy, self._executable)
+        weakref.finalize(self, context.retired.append, destroy)
+        self.handle = int(self._executable)
+
+    def update(self, old: bytes | None, new: bytes) -> None:
+        """Have the nodes whose scalars differ read their arguments again."""
+        for scalars, node, params in self._with_scalars:
+            if old is None or old[scalars] != new[scalars]:
+                check(cu.cuGraphExecKernelNodeSetParams(self._executable, node, params))
+
+    def _chain(self, graph: Any, operations: Sequence[Operation]) -> None:
+        last: list[Any] = []
+        for operation in operations:
+            if isinstance(operation, WhileLoop):
+                last = [self._add_loop(graph, last, operation)]
+            else:
+                last = [self._add_launch(graph, last, operation)]
+
+    def _add_launch(self, graph: Any, after: list[Any], launch: KernelLaunch) -> Any:
+        params = launch.node_params()
+        node = check(cu.cuGraphAddKernelNode(graph, after, len(after), params))
+        if launch.scalars:
+            self._with_scalars.append((launch.scalars, node, params))
+        return node
+
+    def _add_loop(self, graph: Any, after: list[Any], loop: WhileLoop) -> Any:
+        context = cu.CUcontext(self._context.handle)
+        condition = check(cu.cuGraphConditionalHandleCreate(graph, context, 0, 0))
+        loop.start.values[0] = loop.turn.values[0] = int(condition)
+        start = self._add_launch(graph, after, loop.start)
+        params = cu.CUgraphNodeParams()
+        params.type = cu.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL
+        params.conditional.handle = condition
+        params.conditional.type = cu.CUgraphConditionalNodeType.CU_GRAPH_COND_TYPE_WHILE
+        params.conditional.size = 1
+        params.conditional.ctx = context
+        node = check(graph_add_node(graph, [start], params))
+        self._chain(params.conditional.phGraph_out[0], [*loop.body, loop.turn])
+        return node

@@ -1,0 +1,31 @@
+"""The entry point. It is imported for every `vyre` command, so it leaves CuPy for later."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, Field
+
+from vyre_core import BackendUnavailable
+from vyre_core.plugin import BackendSpec, PlanDriver, hookimpl
+
+
+class CudaOptions(BaseModel):
+    """`device` is the GPU's number among those that CUDA sees."""
+
+    device: int = Field(default=0, ge=0)
+
+
+def _open(options: CudaOptions) -> PlanDriver:
+    try:
+        from vyre_cuda.driver import CudaDriver
+    except ImportError as error:
+        raise BackendUnavailable(
+            f"The CUDA backend needs CuPy and cuda-bindings: {error}.",
+            "install vyre-cuda[cuda12] or vyre-cuda[cuda13], whichever suits the driver.",
+        ) from error
+    return CudaDriver(options.device)
+
+
+@hookimpl
+def vyre_backends() -> list[BackendSpec]:
+    """Offer the backend `cuda`."""
+    return [BackendSpec(name="cuda", api_version=1, priority=100, options=CudaOptions, open=_open)]
