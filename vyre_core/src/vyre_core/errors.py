@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -60,6 +61,17 @@ class BackendUnavailable(BackendError):
 
 class CheckFailed(BackendError):
     """The reference saw a program do something whose result is undefined."""
+
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print an integer of thousands of digits.
+        return repr(x) if x.bit_length() <= 128 else f"an integer of {x.bit_length()} bits"
+
+
+def shown(value: object) -> str:
+    """A caller's value for a message, kept short however large the value is."""
+    return _Brief().repr(value)
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from numpy.typing import NDArray
 
-from vyre_core.errors import InvalidLaunch
+from vyre_core.errors import InvalidLaunch, InvalidResource
 from vyre_core.ir.types import Number
 from vyre_core.plan.call import Call
 from vyre_core.plan.plan import SLOT
@@ -33,6 +33,12 @@ class Prepared:
 
     def __del__(self) -> None:
         self._backend._abandoned.append(self._call)
+
+    def __reduce__(self) -> NoReturn:
+        raise InvalidResource(
+            "A prepared sequence cannot be copied or pickled: it owns memory on a device.",
+            "share the one object, or call backend.prepare again.",
+        )
 
     def __call__(self, /, **params: Number) -> list[NDArray[Any]]:
         scalars = self._with(params) if params or self._names else self._scalars

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
-from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource
+from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource, shown
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, Number, Triple, is_count, triple
+from vyre_core.ir.types import DataType, Number, Triple, is_count, listed, plain_name, triple
 from vyre_core.memory.array import Array
 from vyre_core.memory.borrowed import Borrowed
 from vyre_core.memory.heap import ResidentHandle
@@ -36,15 +36,13 @@ class Param:
 
 def param(name: str) -> Param:
     """Stands for a scalar in `backend.prepare`: `vy.param("dt")`, then `prepared(dt=0.1)`."""
-    if not isinstance(name, str):
-        raise InvalidLaunch(f"A parameter's name is {name!r}.", "give it as a string.")
-    return Param(name)
+    return Param(plain_name(name, InvalidLaunch))
 
 
 def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
-    """A scalar's slot in a call's scalars. A parameter's is filled in later."""
+    """A number as its slot in a call's scalars."""
     try:
-        return (0 if isinstance(value, Param) else dtype.to_bits(value)).to_bytes(SLOT, "little")
+        return dtype.to_bits(value).to_bytes(SLOT, "little")
     except ValueError as error:
         raise InvalidLaunch(
             f"Bad value for {name!r}: {error}.", f"pass a number that fits {dtype}."
@@ -54,11 +52,13 @@ def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
 class Signature(NamedTuple):
     """A step's structure, which keys the cache of calls, and its scalars, which do not.
 
-    The key is None if the step borrows host memory or has a parameter.
+    The key is None if the step borrows host memory or has a parameter. `size` counts the step
+    and all that it holds.
     """
 
     key: Hashable | None
     scalars: bytes
+    size: int = 1
 
 
 def _signature(structure: Hashable, operands: Iterable[object], scalars: bytes) -> Signature:
@@ -74,7 +74,10 @@ class Step:
 
     @cached_property
     def _signature(self) -> Signature:
-        raise NotImplementedError
+        raise InvalidLaunch(
+            f"A bare {type(self).__name__} does nothing.",
+            "make steps with vy.ResidentDispatchStep, vy.repeat, vy.fill and vy.copy.",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +101,9 @@ class ResidentDispatchStep(Step):
     def __post_init__(self) -> None:
         object.__setattr__(self, "resources", listed(self.resources, "resources"))
         object.__setattr__(self, "scalars", listed(self.scalars, "scalars"))
+        for name in ("grid_override", "workgroup_override", "lanes"):
+            if type(sizes := getattr(self, name)) is list:
+                object.__setattr__(self, name, tuple(sizes))
 
     @cached_property
     def _sizes(self) -> tuple[Triple | None, Triple | None, Triple | None]:
@@ -125,7 +131,7 @@ class ResidentDispatchStep(Step):
                 f"give scalars= one number for each of {[scalar.name for scalar in declared]}.",
             )
         packed = [
-            pack_scalar(value, scalar.dtype, scalar.name)
+            pack_scalar(0 if isinstance(value, Param) else value, scalar.dtype, scalar.name)
             for value, scalar in zip(self.scalars, declared, strict=True)
         ]
         params = [value for value in self.scalars if isinstance(value, Param)]
@@ -152,13 +158,13 @@ class Repeat(Step):
         least = 0 if self.while_set is None else 1
         if not is_count(self.times, least, 1 << 32):
             raise InvalidLaunch(
-                f"A repeat count is {self.times!r}.",
+                f"A repeat count is {shown(self.times)}.",
                 "give an integer below 2^32 that is at least 0, or at least 1 with while_set.",
             )
         key, scalars = sequence_signature(self.steps)
-        if key is None:
-            return Signature(None, scalars)
-        return _signature((key, int(self.times)), (self.while_set, self.rounds), scalars)
+        if key is not None:
+            key = _signature((key, int(self.times)), (self.while_set, self.rounds), scalars).key
+        return Signature(key, scalars, self._size)
 
 
 def repeat(
@@ -200,9 +206,8 @@ class Fill(Step):
     @cached_property
     def _signature(self) -> Signature:
         params = [self.value] if isinstance(self.value, Param) else []
-        return _signature(
-            "fill", (self.array, *params), pack_scalar(self.value, self._dtype, "fill")
-        )
+        packed = pack_scalar(0 if params else self.value, self._dtype, "fill")
+        return _signature("fill", (self.array, *params), packed)
 
 
 def fill(array: Resource, value: Number | Param) -> Step:
@@ -242,7 +247,8 @@ class ResidentReadRange:
     def _key(self) -> Hashable | None:
         if not (is_count(self.byte_offset, 0, 1 << 63) and is_count(self.byte_len, 0, 1 << 63)):
             raise InvalidResource(
-                f"A read range has offset {self.byte_offset!r} and length {self.byte_len!r}.",
+                f"A read range has offset {shown(self.byte_offset)} "
+                f"and length {shown(self.byte_len)}.",
                 "give both in bytes, as integers, 0 or more.",
             )
         key = getattr(self.resource, "_key", None)
@@ -250,20 +256,6 @@ class ResidentReadRange:
 
 
 Readable: TypeAlias = Array | ResidentHandle | ResidentReadRange
-
-
-def listed(items: Iterable[Any], what: str) -> tuple[Any, ...]:
-    """`items`, frozen. A lone array is refused rather than taken apart."""
-    if type(items) in (list, tuple) or (
-        isinstance(items, Iterable)
-        and not isinstance(items, str | bytes | bytearray | memoryview)
-        and not hasattr(items, "dtype")
-    ):
-        return tuple(items)
-    raise InvalidLaunch(
-        f"The {what} must be a list, not a {type(items).__name__}.",
-        "put a single one in a list by itself.",
-    )
 
 
 def check_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
@@ -291,5 +283,8 @@ def sequence_signature(steps: tuple[Step, ...]) -> tuple[Hashable | None, bytes]
         raise
     if not signatures:
         return (), b""
-    keys, scalars = zip(*signatures, strict=True)
+    keys, scalars, sizes = zip(*signatures, strict=True)
+    # A large repeat that is listed many times must be refused before it is joined and hashed.
+    if sum(sizes) > MAX_STEPS:
+        check_steps(steps)
     return None if None in keys else keys, b"".join(scalars)

@@ -23,6 +23,10 @@ class BindingPlan:
     @staticmethod
     def of(program: Program) -> BindingPlan:
         """The plan for a program."""
+        if not isinstance(program, Program):
+            raise InvalidProgram(
+                f"A {type(program).__name__} has no binding plan.", "pass a vy.Program."
+            )
         shared = (k for k, buffer in enumerate(program.buffers) if buffer.kind == "workgroup")
         return BindingPlan(program.bound_buffers, tuple(shared))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from vyre_core.errors import InvalidProgram
-from vyre_core.ir.types import DataType, DataTypeLike, data_type, is_count
+from vyre_core.errors import InvalidProgram, shown
+from vyre_core.ir.types import DataType, DataTypeLike, data_type, is_count, plain_name
 
 BufferKind = Literal["read", "output", "read_write", "workgroup", "local"]
 
@@ -22,9 +22,9 @@ class BufferDecl:
     count: int | None = None
 
     def __post_init__(self) -> None:
-        _check_name(self.name)
+        object.__setattr__(self, "name", plain_name(self.name))
         object.__setattr__(self, "dtype", data_type(self.dtype, InvalidProgram))
-        if self.kind not in get_args(BufferKind):
+        if type(self.kind) is not str or self.kind not in get_args(BufferKind):
             raise self._refusal("kind", f"use one of {', '.join(get_args(BufferKind))}.")
         if self.is_bound:
             self._settle("binding", least=0)
@@ -39,7 +39,8 @@ class BufferDecl:
         object.__setattr__(self, field, int(getattr(self, field)))
 
     def _refusal(self, field: str, fix: str) -> InvalidProgram:
-        return InvalidProgram(f"Buffer {self.name!r} has {field} {getattr(self, field)!r}.", fix)
+        value = shown(getattr(self, field))
+        return InvalidProgram(f"Buffer {self.name!r} has {field} {value}.", fix)
 
     @property
     def is_bound(self) -> bool:
@@ -84,11 +85,5 @@ class ScalarDecl:
     dtype: DataType
 
     def __init__(self, name: str, dtype: DataTypeLike) -> None:
-        _check_name(name)
-        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "name", plain_name(name))
         object.__setattr__(self, "dtype", data_type(dtype, InvalidProgram))
-
-
-def _check_name(name: object) -> None:
-    if not isinstance(name, str):
-        raise InvalidProgram(f"The name {name!r} is not a string.", "give the name first, as text.")

@@ -36,7 +36,8 @@ class _Divergence:
             elif node.result is not None:
                 self._declare(node.result, varies=False)
             if node.op == "return":
-                return pending or (node if diverged else None)
+                # If every lane that is left returns here, none goes on to a barrier this way.
+                return (pending or node) if diverged else None
             if node.op == "barrier" and pending:
                 raise refusal(
                     pending,

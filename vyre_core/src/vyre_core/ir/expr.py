@@ -125,9 +125,19 @@ def _operator_builder(operator: Operator) -> Callable[..., Expr]:
     return build
 
 
+def _lane_value_builder(name: str) -> Callable[..., Expr]:
+    def build(*args: object) -> Expr:
+        if args:
+            raise InvalidProgram(f"{name} takes no arguments.", f"call it as Expr.{name}().")
+        return Expr(name)
+
+    build.__name__ = name
+    return build
+
+
 def _add_builders() -> None:
     builders = {name: _operator_builder(row) for name, row in OPERATORS.items()}
-    builders |= {name: partial(Expr, name) for name in LANE_VALUES}
+    builders |= {name: _lane_value_builder(name) for name in LANE_VALUES}
     builders |= {dtype.value: partial(Expr.literal, dtype=dtype) for dtype in DataType}
     for name, builder in builders.items():
         setattr(Expr, name, staticmethod(builder))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, refusal
+from vyre_core.ir.node import Location, Node, refusal
 
 MAX_NODES = 100_000
 MAX_NESTING = 64
@@ -29,6 +29,13 @@ def measure(body: Sequence[Node], budget: int = MAX_NODES, nesting: int = 0) -> 
                 f"A {type(node).__name__} stands where a statement should.",
                 "build statements with Node.store, Node.let and the like, in one flat list.",
             )
+        if not (
+            _has_form(node)
+            and _is_short(node.blocks)
+            and all(isinstance(nested, tuple) for nested in node.blocks)
+            and (node.location is None or isinstance(node.location, Location))
+        ):
+            raise InvalidProgram("A statement is malformed.", "build it with a method of Node.")
         if node.blocks and nesting == MAX_NESTING:
             raise refusal(
                 node,
@@ -51,6 +58,15 @@ def too_many_nodes() -> InvalidProgram:
     )
 
 
+def _has_form(item: Expr | Node) -> bool:
+    return type(item.op) is str and _is_short(item.args)
+
+
+def _is_short(parts: object) -> bool:
+    # The budget counts nodes, so it bounds the work only if each node has few parts.
+    return isinstance(parts, tuple) and len(parts) <= 3
+
+
 def _measure_operands(node: Node, budget: int) -> int:
     depths: dict[Expr, int] = {}
 
@@ -68,6 +84,10 @@ def _measure_operands(node: Node, budget: int) -> int:
                 "name a part of it with let.",
             )
         if expr not in depths:
+            if not _has_form(expr) or type(expr.bits) is not int:
+                raise refusal(
+                    node, "An expression is malformed.", "build it with a method of Expr."
+                )
             deepest = 0
             for arg in expr.args:
                 deepest = max(deepest, depth(arg, above + 1))

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from vyre_core.errors import InvalidProgram
+from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.expr import Expr
+from vyre_core.ir.types import is_count, listed, plain_name
 
 
 class Location(NamedTuple):
@@ -49,7 +50,12 @@ class Node:
 
     def at(self, file: str, line: int) -> Node:
         """This statement with a source location, which errors quote and the hash ignores."""
-        return replace(self, location=Location(file, line))
+        if not isinstance(file, str) or not is_count(line, 0, 1 << 32):
+            raise InvalidProgram(
+                f"{shown(file)}, line {shown(line)}, is not a source location.",
+                "give the file as a string and the line as an integer, 0 or more.",
+            )
+        return replace(self, location=Location(plain_name(file), int(line)))
 
     @staticmethod
     def let(name: str, value: Expr) -> Node:
@@ -69,7 +75,7 @@ class Node:
     @staticmethod
     def atomic(op: str, buffer: str, index: Expr, *values: Expr, result: str | None = None) -> Node:
         """An atomic access, such as `Node.atomic("add", "counts", i, one, result="old")`."""
-        return Node(f"atomic_{op}", buffer, (index, *values), result=result)
+        return Node(f"atomic_{plain_name(op)}", buffer, (index, *values), result=result)
 
     @staticmethod
     def if_then(condition: Expr, then: Iterable[Node]) -> Node:
@@ -114,11 +120,7 @@ class Node:
 
 def block(nodes: Iterable[Node]) -> tuple[Node, ...]:
     """A list of statements, frozen."""
-    if not isinstance(nodes, Iterable):
-        raise InvalidProgram(
-            f"A block is a list of statements, not {nodes!r}.", "put the statement in a list."
-        )
-    return tuple(nodes)
+    return listed(nodes, "statements of a block", InvalidProgram)
 
 
 def statements(body: Iterable[Node]) -> Iterator[Node]:

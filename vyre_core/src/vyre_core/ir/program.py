@@ -17,7 +17,7 @@ from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import Node, block, statements
 from vyre_core.ir.operators import ATOMICS, OPERATORS
 from vyre_core.ir.table import flatten, unflatten
-from vyre_core.ir.types import DataType, Triple, triple
+from vyre_core.ir.types import DataType, Triple, listed, plain_name, triple
 from vyre_core.ir.validate import TypeChecker, check_declarations, memory_bytes
 
 
@@ -35,8 +35,9 @@ class Program:
     name: str = "program"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str):
-            raise InvalidProgram(f"A program's name is {self.name!r}.", "give it as a string.")
+        object.__setattr__(self, "name", plain_name(self.name))
+        for field in ("buffers", "body", "scalars"):
+            object.__setattr__(self, field, listed(getattr(self, field), field, InvalidProgram))
         check_declarations(self.buffers, self.scalars)
         limits.measure(self.body)
         workgroup = triple(self.workgroup, "The workgroup size", 1, InvalidProgram)
@@ -63,12 +64,13 @@ class Program:
             [Node.store("x", i, Expr.mul(Expr.load("x", i), Expr.u32(2)))],
         )
         """
-        if not isinstance(buffers, Iterable) or not isinstance(scalars, Iterable):
-            raise InvalidProgram(
-                "A program's buffers and scalars are lists.", "put each declaration in a list."
-            )
-        size = triple(workgroup, "The workgroup size", 1, InvalidProgram)
-        return Program(tuple(buffers), size, block(body), tuple(scalars), name)
+        return Program(
+            listed(buffers, "buffers", InvalidProgram),
+            triple(workgroup, "The workgroup size", 1, InvalidProgram),
+            block(body),
+            listed(scalars, "scalars", InvalidProgram),
+            name,
+        )
 
     def to_json(self) -> str:
         """The program as versioned JSON, which `from_json` reads in this and any later release."""

@@ -10,8 +10,14 @@ from typing_extensions import TypedDict
 
 from vyre_core.errors import InvalidInput
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import Location, Node
+from vyre_core.ir.node import Node
 from vyre_core.ir.types import DataType
+
+_STATES_TYPE = ("literal", "cast", "bitcast")
+_KEYS = {
+    "expr": {"expr", "name", "args", "type", "bits"},
+    "node": {"node", "name", "args", "blocks", "result", "file", "line"},
+}
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -61,7 +67,7 @@ def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]
 
 def _expression_row(expr: Expr) -> Row:
     row: Row = {"expr": expr.op}
-    if expr.op in ("literal", "cast", "bitcast"):
+    if expr.op in _STATES_TYPE:
         row["type"] = expr.dtype.value
     if expr.op == "literal":
         row["bits"] = hex(expr.bits)  # Text, since many JSON tools round 64-bit integers.
@@ -79,6 +85,8 @@ def unflatten(rows: Sequence[Row], body: Sequence[int]) -> list[Node]:
             args = tuple([exprs[arg] for arg in row.get("args", ())])
             if ("expr" in row) == ("node" in row):
                 raise ValueError('it needs either "expr" or "node"')
+            if stray := row.keys() - _KEYS["expr" if "expr" in row else "node"]:
+                raise ValueError(f'"{min(stray)}" does not belong in it')
             if "expr" in row:
                 exprs[place] = _expression(row, args)
             else:
@@ -97,6 +105,8 @@ RESAVE = "restore the file, or write it again with program.to_json()."
 
 def _expression(row: Row, args: tuple[Expr, ...]) -> Expr:
     stated = DataType(row["type"]) if "type" in row else None
+    if stated and row["expr"] not in _STATES_TYPE:
+        raise ValueError('only a literal, a cast or a bitcast has a "type"')
     if ("bits" in row) != (row["expr"] == "literal"):
         raise ValueError('a literal, and nothing else, has "bits"')
     return Expr(row["expr"], args, row.get("name", ""), int(row.get("bits", "0"), 16), stated)
@@ -104,5 +114,7 @@ def _expression(row: Row, args: tuple[Expr, ...]) -> Expr:
 
 def _statement(row: Row, args: tuple[Expr, ...], nodes: dict[int, Node]) -> Node:
     blocks = tuple(tuple([nodes[inner] for inner in nested]) for nested in row.get("blocks", ()))
-    location = Location(row["file"], row.get("line", 0)) if "file" in row else None
-    return Node(row["node"], row.get("name", ""), args, blocks, row.get("result"), location)
+    node = Node(row["node"], row.get("name", ""), args, blocks, row.get("result"))
+    if ("file" in row) != ("line" in row) or not 0 <= row.get("line", 0) < 1 << 32:
+        raise ValueError('a location is a "file" and a "line" number together')
+    return node.at(row["file"], row["line"]) if "file" in row else node

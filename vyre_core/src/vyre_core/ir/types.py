@@ -5,11 +5,12 @@ from __future__ import annotations
 import enum
 import numbers
 import struct
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from vyre_core.errors import BackendError, InvalidInput
+from vyre_core.errors import BackendError, InvalidInput, InvalidLaunch, InvalidProgram, shown
 
 Number: TypeAlias = "int | float | np.number[Any] | np.bool_"
 Triple: TypeAlias = tuple[int, int, int]
@@ -76,10 +77,10 @@ class DataType(enum.Enum):
         if self.is_float:
             return self._float_bits(value)
         if not isinstance(value, numbers.Integral):
-            raise ValueError(f"{value} is a {type(value).__name__}, but {self} needs an integer")
+            raise ValueError(f"{self} needs an integer, not {shown(value)}")
         low, high = (0, 1) if self is DataType.BOOL else self.bounds
         if not low <= int(value) <= high:
-            raise ValueError(f"{_shown(value)} does not fit {self}, which holds {low} to {high}")
+            raise ValueError(f"{shown(value)} does not fit {self}, which holds {low} to {high}")
         return int(value) & ((1 << self.bits) - 1)
 
     def _float_bits(self, value: numbers.Real) -> int:
@@ -90,7 +91,7 @@ class DataType(enum.Enum):
         try:
             return int.from_bytes(struct.pack(f"<{self.numpy.char}", float(value)), "little")
         except OverflowError:
-            raise ValueError(f"{_shown(value)} is too large for {self}") from None
+            raise ValueError(f"{shown(value)} is too large for {self}") from None
 
     def from_bits(self, bits: int) -> Any:
         """The NumPy scalar that has this bit pattern."""
@@ -121,7 +122,7 @@ def data_type(dtype: object, error: type[BackendError] = InvalidInput) -> DataTy
         if found is not None:
             return found
     raise error(
-        f"{dtype!r} is not an element type of Vyre's.",
+        f"{shown(dtype)} is not an element type of Vyre's.",
         f"use one of {', '.join(map(repr, DataType))}; convert host data with .astype().",
     )
 
@@ -132,12 +133,35 @@ def is_count(value: object, low: int, high: float) -> bool:
     return whole and low <= int(value) < high  # type: ignore[call-overload]
 
 
+def listed(
+    items: Iterable[Any], what: str, error: type[BackendError] = InvalidLaunch
+) -> tuple[Any, ...]:
+    """`items`, frozen. A lone array is not taken apart, and a set has no order to keep."""
+    if type(items) in (list, tuple) or (
+        isinstance(items, Iterable)
+        and not isinstance(items, str | bytes | bytearray | memoryview | Set | Mapping)
+        and not hasattr(items, "dtype")
+    ):
+        return tuple(items)
+    raise error(
+        f"The {what} must be a list, not a {type(items).__name__}.",
+        "give them in order in a list, even if there is only one.",
+    )
+
+
+def plain_name(name: object, error: type[BackendError] = InvalidProgram) -> str:
+    """A name as an exact `str`: a subclass, such as NumPy's, would change a program's hash."""
+    if not isinstance(name, str):
+        raise error(f"The name {shown(name)} is not a string.", "give the name as text.")
+    return str.__str__(name)
+
+
 def triple(sizes: object, what: str, least: int, error: type[BackendError]) -> Triple:
     """One to three sizes, x first, padded with ones."""
     given = tuple(sizes) if isinstance(sizes, tuple | list) else (sizes,)
     if not 1 <= len(given) <= 3 or not all(is_count(size, least, 1 << 32) for size in given):
         raise error(
-            f"{what} is {sizes!r}.",
+            f"{what} is {shown(sizes)}.",
             f"give one to three integers, x first, each at least {least} and below 2^32.",
         )
     x, y, z = (*map(int, given), 1, 1)[:3]
@@ -149,9 +173,3 @@ def _rounded_to_odd(value: int) -> int:
     excess = max(abs(value).bit_length() - 53, 0)
     kept, lost = divmod(value, 1 << excess)
     return (kept | (lost != 0)) << excess
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, int) and value.bit_length() > 256:
-        return f"an integer of {value.bit_length()} bits"
-    return str(value)

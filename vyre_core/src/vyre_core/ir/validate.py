@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from vyre_core.errors import InvalidProgram
+from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir import limits
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import Node, refusal
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS, Operator
-from vyre_core.ir.types import INTEGERS, NUMBERS, DataType
+from vyre_core.ir.types import INTEGERS, NUMBERS, DataType, plain_name
 
 # For each statement: how many operands and how many blocks it has.
 _STATEMENTS = {
@@ -31,6 +31,9 @@ _EXPRESSIONS = {
     **dict.fromkeys(("literal", "var", "scalar", "buffer_len", *LANE_VALUES), 0),
     **{name: len(operator.operands) for name, operator in OPERATORS.items()},
 }
+
+# The statements and expressions that refer to something by name.
+_NAMED = {"let", "assign", "store", "loop", *ATOMICS, "var", "scalar", "load", "buffer_len"}
 
 _CAST_FIX = "convert with cast; nothing is promoted."
 
@@ -109,14 +112,22 @@ class TypeChecker:
             typed[expr] = self._expression(expr, tuple([typed[arg] for arg in expr.args]))
         args = tuple([typed[arg] for arg in node.args])
         self._check_operands(node, [arg.dtype for arg in args])
-        return Node(node.op, node.name, args, self._blocks(node), node.result, node.location)
+        result = None if node.result is None else plain_name(node.result)
+        return Node(node.op, self._name(node), args, self._blocks(node), result, node.location)
+
+    def _name(self, item: Expr | Node) -> str:
+        name = plain_name(item.name)
+        if name and item.op not in _NAMED:
+            raise self._refusal(f"A {item.op} takes no name.", "leave the name out.")
+        return name
 
     def _check_operands(self, node: Node, types: list[DataType]) -> None:
         match node.op:
             case "let":
                 self._declare(node.name, types[0])
             case "assign":
-                self._expect(f"The value for {node.name!r}", types[0], [self._variable(node.name)])
+                declared = self._variable(node.name)
+                self._expect(f"The value for {node.name!r}", types[0], [declared])
                 if node.name in self._counters:
                     raise self._refusal(
                         f"The loop counter {node.name!r} is assigned to.", "copy it with let."
@@ -173,7 +184,8 @@ class TypeChecker:
                 "build it with a method of Expr.",
             )
         dtype = self._type_of(expr, [arg.dtype for arg in args])
-        key = (expr.op, args, expr.name, expr.bits, dtype)
+        bits = expr.bits if expr.op == "literal" else 0
+        key = (expr.op, args, self._name(expr), bits, dtype)
         if key not in self._interned:
             self._interned[key] = Expr(*key)
         return self._interned[key]
@@ -226,7 +238,7 @@ class TypeChecker:
     def _declare(self, name: str, dtype: DataType) -> None:
         if not isinstance(name, str) or name in self._variables:
             raise self._refusal(
-                f"{name!r} cannot name a new variable: it is in use, or is not a string.",
+                f"{shown(name)} cannot name a new variable: it is in use, or is not a string.",
                 "choose another name, or change the variable with assign.",
             )
         self._variables[name] = dtype
@@ -241,7 +253,8 @@ class TypeChecker:
 
     def _check_known(self, what: str, name: object, known: Iterable[str], fix: str) -> None:
         if not isinstance(name, str) or name not in known:
-            raise self._refusal(f"There is no {what} {name!r} here.", f"{fix}, or mend the name.")
+            quoted = repr(name) if isinstance(name, str) else shown(name)
+            raise self._refusal(f"There is no {what} {quoted} here.", f"{fix}, or mend the name.")
 
 
 def _either(types: Sequence[DataType]) -> str:

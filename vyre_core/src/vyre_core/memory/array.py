@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vyre_core.errors import InvalidInput, InvalidResource
+from vyre_core.errors import InvalidInput, InvalidResource, shown
 from vyre_core.ir.types import DataType, DataTypeLike, data_type, is_count
 from vyre_core.memory.heap import ResidentHandle
 from vyre_core.memory.host import host_array, storage_bytes
@@ -26,17 +26,28 @@ class Array:
         a[10:13].numpy()        # only these 12 bytes are read
     """
 
-    __slots__ = ("__weakref__", "_key", "byte_offset", "dtype", "handle", "shape", "size")
+    __slots__ = ("__weakref__", "_dtype", "_key", "_shape", "byte_offset", "handle", "size")
 
     def __init__(
         self, handle: ResidentHandle, dtype: DataType, shape: tuple[int, ...], byte_offset: int = 0
     ) -> None:
         self.handle = handle
-        self.dtype = dtype
-        self.shape = shape
+        self._dtype = dtype
+        self._shape = shape
         self.byte_offset = byte_offset
         self.size = math.prod(shape)
         self._key = (handle._key, byte_offset, dtype, shape)
+
+    # Read-only, unlike NumPy's: both are part of the key under which calls are cached.
+    @property
+    def dtype(self) -> DataType:
+        """The type of the elements. `view` gives an array with another."""
+        return self._dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis. `reshape` gives an array with others."""
+        return self._shape
 
     @property
     def backend(self) -> Backend:
@@ -57,30 +68,30 @@ class Array:
         return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self._shape:
             raise InvalidResource(f"{self!r} has no axes.", "reshape it to (1,) first.")
-        return self.shape[0]
+        return self._shape[0]
 
     # Iterating would read element by element from the device.
     __iter__ = None
 
     def __getitem__(self, rows: slice | int) -> Array:
         """A view of some rows along the first axis, or of one."""
-        count, inner = len(self), self.shape[1:]
+        count, inner = len(self), self._shape[1:]
         try:
             chosen = range(count)[rows]
         except (TypeError, ValueError, IndexError):
             chosen = None
         if chosen is None or (isinstance(chosen, range) and chosen.step != 1):
             raise InvalidResource(
-                f"{self!r} cannot be indexed with {rows!r}.",
+                f"{self!r} cannot be indexed with {shown(rows)}.",
                 f"take one of its {count} rows, or a run of them, as in a[2:10].",
             )
         first, shape = (
             (chosen.start, (len(chosen), *inner)) if isinstance(chosen, range) else (chosen, inner)
         )
-        offset = self.byte_offset + first * math.prod(inner) * self.dtype.itemsize
-        return Array(self.handle, self.dtype, shape, offset)
+        offset = self.byte_offset + first * math.prod(inner) * self._dtype.itemsize
+        return Array(self.handle, self._dtype, shape, offset)
 
     def numpy(self) -> NDArray[Any]:
         """A fresh host copy, taken after all queued work."""
@@ -132,5 +143,11 @@ def array_shape(shape: object) -> tuple[int, ...]:
     """A length, or several, as a shape."""
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     if len(lengths) > 32 or not all(is_count(length, 0, 1 << 63) for length in lengths):
-        raise InvalidInput(f"{shape!r} is not a shape.", "give an integer or a tuple of them.")
-    return tuple(map(int, lengths))
+        raise InvalidInput(
+            f"{shown(shape)} is not a shape.", "give an integer, 0 or more, or a tuple of them."
+        )
+    found = tuple(map(int, lengths))
+    # An empty array always fits the device, but NumPy has to be able to describe it too.
+    if 0 in found and math.prod(filter(None, found)) >= 1 << 60:
+        raise InvalidInput(f"The shape {found} is too large.", "make its other axes shorter.")
+    return found

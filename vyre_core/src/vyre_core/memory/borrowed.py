@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -13,6 +14,9 @@ from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.memory.host import from_storage, storage_bytes
 
+# Comparing pairs is quickest for a few views, but quadratic for all the columns of a matrix.
+_FEW = 16
+
 
 class Borrowed:
     """A NumPy array or any other buffer. Plain bytes have no `dtype`, and suit any binding."""
@@ -20,7 +24,8 @@ class Borrowed:
     def __init__(self, resource: Any) -> None:
         try:
             source = resource if isinstance(resource, np.ndarray) else memoryview(resource)
-            self.host: NDArray[Any] = np.asarray(source)
+            # A view of our own, since the caller can change their array's shape or dtype.
+            self.host: NDArray[Any] = np.asarray(source).view()
         except (TypeError, ValueError):
             raise InvalidResource(
                 f"A {type(resource).__name__} is not a resource.",
@@ -49,17 +54,56 @@ class Borrowed:
         self.host[...] = values.reshape(self.host.shape)
 
 
+class _Span(NamedTuple):
+    low: int
+    high: int
+    host: NDArray[Any]
+    written: bool
+
+
 def check_overlaps(buffers: Iterable[tuple[Borrowed, bool]]) -> None:
-    """Refuse distinct buffers that share memory if either is marked as written."""
-    spans = [(*byte_bounds(item.host), item.host, written) for item, written in buffers]
-    open_spans: dict[bool, list[tuple[int, NDArray[Any]]]] = {False: [], True: []}
-    for low, high, host, written in sorted(spans, key=lambda span: span[0]):
-        for rivals_written in {True, not written}:
-            rivals = [span for span in open_spans[rivals_written] if span[0] > low]
-            open_spans[rivals_written] = rivals
-            if any(np.shares_memory(host, other) for _, other in rivals):
-                raise InvalidResource(
-                    "Two pieces of borrowed host memory overlap, and a step writes one of them.",
-                    "pass a copy of one, or put the data in a vy.Array and pass slices of that.",
-                )
-        open_spans[written].append((high, host))
+    """Refuse distinct buffers, or elements of one, that share memory if either is written."""
+    spans = [_Span(*byte_bounds(b.host), b.host, written) for b, written in buffers if b.nbytes]
+    groups: list[list[_Span]] = []
+    reach = 0
+    for span in sorted(spans, key=lambda span: span.low):
+        if span.low >= reach:
+            groups.append([])
+        groups[-1].append(span)
+        reach = max(reach, span.high)
+    if any(span.written and _repeats_itself(span.host) for span in spans) or any(
+        map(_clashes, groups)
+    ):
+        raise InvalidResource(
+            "Two pieces of borrowed host memory overlap, and a step writes one of them.",
+            "pass a copy of one, or put the data in a vy.Array and pass slices of that.",
+        )
+
+
+def _repeats_itself(host: NDArray[Any]) -> bool:
+    """Whether some axis steps into the run of bytes that the finer axes cover."""
+    covered = host.itemsize
+    for stride, length in sorted(zip(map(abs, host.strides), host.shape, strict=True)):
+        if length > 1 and stride < covered:
+            return True
+        covered += stride * (length - 1)
+    return False
+
+
+def _clashes(group: list[_Span]) -> bool:
+    """Whether a written span shares a byte with another. The group is in order of address."""
+    if len(group) <= _FEW:
+        pairs = (pair for pair in combinations(group, 2) if pair[0].written or pair[1].written)
+        return any(np.shares_memory(a.host, b.host) for a, b in pairs)
+    if not any(span.written for span in group):
+        return False
+    base = group[0].low
+    taken = np.zeros(max(span.high for span in group) - base, bool)
+    for _, _, host, written in sorted(group, key=lambda span: not span.written):
+        shape, strides = (*host.shape, host.itemsize), (*host.strides, 1)
+        marks = np.ndarray(shape, bool, taken, host.ctypes.data - base, strides)
+        if marks.any():
+            return True
+        if written:
+            marks[...] = True
+    return False

@@ -18,7 +18,7 @@ def host_array(host: Any, wanted: DataTypeLike | None) -> tuple[NDArray[Any], Da
         if dtype is not None and isinstance(host, list | tuple | range | int | float):
             return _converted(host, dtype), dtype
         array = np.asarray(memoryview(host) if isinstance(host, bytes) else host)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InvalidInput(
             f"The host data does not make an array: {error}.",
             "pass a NumPy array, or lists of equal length whose numbers fit the type.",
@@ -57,7 +57,10 @@ def byte_view(data: Any, what: str) -> memoryview:
             f"{what} is a {type(data).__name__}, which does not hold bytes.",
             "pass bytes, a bytearray or a NumPy array of numbers.",
         ) from None
-    if not view.c_contiguous or view.format == "O":
+    # A record's format has its fields' names between colons. Anywhere else, "O" is a pointer.
+    if not view.c_contiguous or (
+        "O" in view.format and "O" in "".join(view.format.split(":")[::2])
+    ):
         raise InvalidInput(
             f"{what} is not one row-major run of numbers in memory.",
             "pass np.ascontiguousarray(data), with a numeric dtype.",

@@ -20,7 +20,7 @@ from vyre_core.plan.resolve import Region, Resolver
 from vyre_core.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
 
 # A buffer has fewer than 2^32 elements, but fill and copy take arrays of any size.
-_PIECE = 1 << 31
+_MAX_PIECE = 1 << 31
 
 
 class ParamSlot(NamedTuple):
@@ -102,7 +102,7 @@ class Binder:
         ):
             # Late workgroups must not see what early ones do to the limit.
             snapshot = self._resolver.scratch(4).as_elements(DataType.U32)
-            yield from _elementwise(copy_program(DataType.U32), (limit, snapshot), (), label)
+            yield from self._elementwise(copy_program(DataType.U32), (limit, snapshot), (), label)
             limit = snapshot
         yield Dispatch(program, bindings, lanes, offsets, limit, label)
 
@@ -121,13 +121,15 @@ class Binder:
             yield Loop(body, int(step.times), flag, rounds)
         elif rounds:
             zero = self._resolver.scratch(4).as_elements(DataType.U32)
-            yield from _elementwise(copy_program(DataType.U32), (zero, rounds), (), f"step {path}")
+            yield from self._elementwise(
+                copy_program(DataType.U32), (zero, rounds), (), f"step {path}"
+            )
 
     def _fill(self, step: Fill, label: str) -> Iterator[Dispatch]:
         word = step._dtype.unsigned
         target = self._resolver.region(step.array, written=True).as_elements(word)
         offset = self._slot(step.value, step._dtype)
-        yield from _elementwise(fill_program(word), (target,), (offset,), label)
+        yield from self._elementwise(fill_program(word), (target,), (offset,), label)
 
     def _copy(self, step: Copy, label: str) -> Iterator[Dispatch]:
         src = self._resolver.region(step.src)
@@ -143,21 +145,21 @@ class Binder:
         if route[0].overlaps(route[1]):
             route.insert(1, self._resolver.scratch(src.nbytes).as_elements(word))
         for leg in pairwise(route):
-            yield from _elementwise(copy_program(word), leg, (), label)
+            yield from self._elementwise(copy_program(word), leg, (), label)
+
+    def _elementwise(
+        self, program: Program, bindings: Sequence[Binding], offsets: tuple[int, ...], label: str
+    ) -> Iterator[Dispatch]:
+        total = bindings[0].length
+        piece = min(_MAX_PIECE, self._device.limits.max_grid[0] * program.workgroup[0])
+        for first in range(0, total, piece):
+            length, skip = min(piece, total - first), first * bindings[0].dtype.itemsize
+            pieces = tuple(
+                Binding(b.memory, b.byte_offset + skip, length, b.dtype, b.address + skip)
+                for b in bindings
+            )
+            yield Dispatch(program, pieces, (length, 1, 1), offsets, None, label)
 
 
 def _described(region: Region) -> str:
     return f"{region.nbytes:,} bytes" + (f" of {region.dtype}" if region.dtype else "")
-
-
-def _elementwise(
-    program: Program, bindings: Sequence[Binding], offsets: tuple[int, ...], label: str
-) -> Iterator[Dispatch]:
-    total = bindings[0].length
-    for first in range(0, total, _PIECE):
-        length, skip = min(_PIECE, total - first), first * bindings[0].dtype.itemsize
-        pieces = tuple(
-            replace(b, byte_offset=b.byte_offset + skip, length=length, address=b.address + skip)
-            for b in bindings
-        )
-        yield Dispatch(program, pieces, (length, 1, 1), offsets, None, label)

@@ -10,6 +10,7 @@ from vyre_core.plan.call import Call
 _MAX_CALLS = 512
 _MAX_TOTAL_SIZE = 200_000
 _MAX_SCRATCH_BYTES = 1 << 20
+_MAX_TOTAL_SCRATCH_BYTES = 16 << 20
 
 
 class CallCache:
@@ -18,17 +19,24 @@ class CallCache:
     def __init__(self) -> None:
         self._calls: dict[Hashable, Call] = {}
         self._size = 0
+        self._scratch = 0
         self.get = self._calls.get
 
     def offer(self, key: Hashable, call: Call) -> bool:
         """Keep a call, unless it would hold too much. Says whether it was kept."""
-        if call.size > _MAX_TOTAL_SIZE or call.scratch_bytes > _MAX_SCRATCH_BYTES:
+        scratch = call.scratch_bytes
+        if call.size > _MAX_TOTAL_SIZE or scratch > _MAX_SCRATCH_BYTES:
             return False
-        while len(self._calls) >= _MAX_CALLS or self._size + call.size > _MAX_TOTAL_SIZE:
+        while (
+            len(self._calls) >= _MAX_CALLS
+            or self._size + call.size > _MAX_TOTAL_SIZE
+            or self._scratch + scratch > _MAX_TOTAL_SCRATCH_BYTES
+        ):
             next(iter(self._calls.values())).release()
         self._calls[key] = call
         self._size += call.size
-        call.on_release = partial(self._forget, key)
+        self._scratch += scratch
+        call.on_release = partial(self._forget, key, scratch)
         return True
 
     def clear(self) -> None:
@@ -36,5 +44,6 @@ class CallCache:
         for call in tuple(self._calls.values()):
             call.release()
 
-    def _forget(self, key: Hashable) -> None:
+    def _forget(self, key: Hashable, scratch: int) -> None:
+        self._scratch -= scratch
         self._size -= self._calls.pop(key).size

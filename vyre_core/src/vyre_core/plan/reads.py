@@ -113,6 +113,11 @@ class Readout:
                 f"There are {len(self._extents)} ranges but {len(outputs)} outputs.",
                 "give one output for each range, such as [bytearray() for _ in ranges].",
             )
+        if len(set(map(id, outputs))) != len(outputs):
+            raise InvalidInput(
+                "One object is the output of several ranges, so all but the last would be lost.",
+                "give each range its own, as in [bytearray() for _ in ranges].",
+            )
         return [
             _target(output, extent.stop - extent.start)
             for output, extent in zip(outputs, self._extents, strict=True)

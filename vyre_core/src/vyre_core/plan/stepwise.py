@@ -25,9 +25,11 @@ class Stepwise:
 
     def prepare(self, plan: Plan, stats: Stats) -> Executable:
         """Compile the plan's programs, and return what runs it."""
-        before = self._kernel.cache_info().misses
-        kernels = {step: self._kernel(step.program) for step in dispatches(plan.steps)}
-        stats.compiles += self._kernel.cache_info().misses - before
+        kernels = {}
+        for step in dispatches(plan.steps):
+            before = self._kernel.cache_info().misses
+            kernels[step] = self._kernel(step.program)
+            stats.compiles += self._kernel.cache_info().misses - before
         return _Runner(self._driver, plan, kernels, stats)
 
     def _compile(self, program: Program) -> Kernel:
@@ -56,7 +58,8 @@ class _Runner:
                 self._launch(step, scalars, round_index)
 
     def _loop(self, loop: Loop, scalars: bytes) -> None:
-        done = 0
+        # Steps without lanes leave a body empty, and counting to 2^32 here would take minutes.
+        done = 0 if loop.body or loop.flag else loop.times
         while done < loop.times:
             if loop.flag:
                 self._write_word(loop.flag, 0)

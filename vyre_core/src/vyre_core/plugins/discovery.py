@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -35,37 +35,48 @@ def call_hook(point: EntryPoint, hook: str) -> list[Any]:
 
 
 def offers() -> dict[str, Offer]:
-    """Every backend that an installed plugin offers or fails to, by name."""
+    """Every backend that an installed plugin offers or fails to, by its name in lower case."""
     claims: dict[str, list[Offer]] = defaultdict(list)
+    failures: list[Offer] = []
     for point in entry_points(group=GROUP):
-        for offer in _offers_of(point):
-            claims[offer.name].append(offer)
-    return {name: _sole(name, rivals) for name, rivals in claims.items()}
+        distribution = point.dist.name if point.dist else point.module
+        try:
+            found = [_offer(spec, distribution) for spec in call_hook(point, "vyre_backends")]
+        except (Exception, SystemExit) as error:
+            failures.append(Offer(point.name, distribution, _load_failure(error, distribution)))
+            continue
+        for offer in found:
+            claims[offer.name.lower()].append(offer)
+    installed = {name: _sole(name, rivals) for name, rivals in claims.items()}
+    for offer in failures:
+        # An entry point's name only hints at its backend's, so it displaces no real claim.
+        if offer.name.lower() in installed:
+            offer = replace(offer, name=f"{offer.name}@{offer.distribution}")
+        installed[offer.name.lower()] = offer
+    return installed
 
 
-def _offers_of(point: EntryPoint) -> list[Offer]:
-    distribution = point.dist.name if point.dist else point.module
-    try:
-        specs = call_hook(point, "vyre_backends")
-        return [Offer(spec.name, distribution, _usable(spec, distribution)) for spec in specs]
-    except (Exception, SystemExit) as error:
-        failure = BackendUnavailable(
-            f"The plugin {distribution} failed to load: {type(error).__name__}: {error}",
-            f"reinstall or upgrade {distribution}.",
-        )
-        failure.__cause__ = error
-        return [Offer(point.name, distribution, failure)]
+def _load_failure(error: BaseException, distribution: str) -> BackendUnavailable:
+    failure = BackendUnavailable(
+        f"The plugin {distribution} failed to load: {type(error).__name__}: {error}",
+        f"reinstall or upgrade {distribution}.",
+    )
+    failure.__cause__ = error
+    return failure
 
 
-def _usable(spec: BackendSpec, distribution: str) -> BackendSpec | BackendUnavailable:
+def _offer(spec: BackendSpec, distribution: str) -> Offer:
+    if not isinstance(spec.name, str):
+        raise TypeError("a BackendSpec's name is a string")
     if spec.api_version != API_VERSION:
-        return BackendUnavailable(
+        mismatch = BackendUnavailable(
             f"{distribution} has api_version {spec.api_version}; this Vyre has {API_VERSION}.",
             f"install versions of {distribution} and vyre-core that belong together.",
         )
-    if not isinstance(spec.name, str) or not isinstance(spec.priority, int | None):
-        raise TypeError("a BackendSpec's name is a string, and its priority an integer or None")
-    return spec
+        return Offer(spec.name, distribution, mismatch)
+    if not isinstance(spec, BackendSpec) or not isinstance(spec.priority, int | None):
+        raise TypeError("a backend is a BackendSpec, and its priority an integer or None")
+    return Offer(spec.name, distribution, spec)
 
 
 def _sole(name: str, rivals: list[Offer]) -> Offer:

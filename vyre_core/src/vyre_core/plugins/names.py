@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vyre_core.errors import InvalidInput
+from vyre_core.errors import InvalidInput, shown
 
 _FORM = "write it as name or name:key=value,key=value, with a nested name in [brackets]."
 
@@ -10,7 +10,7 @@ _FORM = "write it as name or name:key=value,key=value, with a nested name in [br
 def parse_name(text: str) -> tuple[str, dict[str, str]]:
     """The backend's name, in lower case, and its options as text."""
     if not isinstance(text, str):
-        raise InvalidInput(f"A backend's name is {text!r}.", _FORM)
+        raise InvalidInput(f"A backend's name is {shown(text)}.", _FORM)
     name, _, rest = text.partition(":")
     options: dict[str, str] = {}
     for item in _items(rest, text):

@@ -52,7 +52,7 @@ def open_backend(name: str | None = None, /, **options: object) -> Backend:
     name, written = parse_name(name)
     if twice := written.keys() & options.keys():
         raise InvalidInput(f"The option {min(twice)!r} is given twice.", "give it once.")
-    installed = {key.lower(): offer for key, offer in offers().items()}
+    installed = offers()
     if name not in installed:
         raise BackendUnavailable(
             f"No backend is named {name!r}. Installed: {', '.join(sorted(installed)) or 'none'}.",
