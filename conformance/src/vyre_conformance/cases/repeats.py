@@ -1,0 +1,172 @@
+"""Repeats, `while_set`, `rounds` and `round_index`, against plain loops."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from vyre_conformance.build import GID, U32, mix, own, program, put, step, u32
+from vyre_conformance.case import Area
+from vyre_conformance.mirror import Mirror
+from vyre_conformance.values import Values
+from vyre_core import Array, Backend, Expr, Node, Program, Step, copy, fill, repeat
+
+AREA = Area("repeats")
+
+# Either side of the batches in which a backend is likely to replay rounds.
+_COUNTS = (1, 2, 3, 31, 32, 33, 63, 64, 65, 129, 1001)
+_LANES = 133
+
+
+@cache
+def advance_program() -> Program:
+    """x = 3x + round_index + salt, in which any missing or misplaced round shows."""
+    value = mix(own("x"), Expr.add(Expr.round_index(), Expr.scalar("salt")))
+    return program([put("x", value)], writes={"x": U32}, scalars={"salt": U32}, name="advance")
+
+
+def advance(x: Values, salt: int, rounds: int = 1) -> None:
+    """What `advance_program` does when it is repeated by itself."""
+    for round_index in range(rounds):
+        x[:] = 3 * x + (round_index + salt) % 2**32
+
+
+def _advance_step(x: Array, salt: int) -> Step:
+    return step(advance_program(), x, scalars=[salt])
+
+
+def _count_down(left: Array, flag: Array) -> Step:
+    """Takes one from `left`, and sets the flag while any is left."""
+    body = [
+        put("left", Expr.sub(own("left"), u32(1))),
+        # Any value but 0 counts as set, even with a clear low byte and the sign bit.
+        Node.if_then(Expr.ne(own("left"), u32(0)), [Node.store("flag", GID, u32(1 << 31))]),
+    ]
+    return step(program(body, writes={"left": U32, "flag": U32}), left, flag, lanes=1)
+
+
+@AREA.case(times=(0, *_COUNTS))
+def round_index_counts_from_zero_and_is_zero_outside(backend: Backend, times: int) -> None:
+    """`rounds` gets the count, even if that is 0."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    words, host_words = mirror.array("rounds", 3)
+    loop = repeat([_advance_step(x, 2)], times, rounds=words[1:2])
+
+    def model() -> None:
+        advance(host, 1)
+        advance(host, 2, times)
+        advance(host, 3)
+        host_words[1] = times
+
+    mirror.check([_advance_step(x, 1), loop, _advance_step(x, 3)], model)
+
+
+@AREA.case(outer=(1, 3, 33), inner=(0, 1, 2, 33, 65))
+def round_index_belongs_to_the_innermost_repeat(backend: Backend, outer: int, inner: int) -> None:
+    """The outer round comes back after the inner loop."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    body = [_advance_step(x, 1), repeat([_advance_step(x, 2)], inner), _advance_step(x, 3)]
+
+    def model() -> None:
+        for round_index in range(outer):
+            advance(host, 1 + round_index)
+            advance(host, 2, inner)
+            advance(host, 3 + round_index)
+
+    mirror.check([repeat(body, outer)], model)
+
+
+@AREA.case()
+def repeats_nest_deeply(backend: Backend) -> None:
+    """Six levels, each with a step after its inner loop."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    steps: list[Step] = []
+    for level in range(6):
+        steps = [repeat([*steps, _advance_step(x, level)], 2)]
+
+    def model(level: int = 5) -> None:
+        for round_index in range(2 if level >= 0 else 0):
+            model(level - 1)
+            advance(host, level + round_index)
+
+    mirror.check(steps, model)
+
+
+@AREA.case(needed=_COUNTS, spare=(-1, 0, 1, 4_000_000_000))
+def while_set_stops_at_a_clear_flag_or_when_times_runs_out(
+    backend: Backend, needed: int, spare: int
+) -> None:
+    """`times` is `needed + spare`. No step of a later round may leave a trace."""
+    times = max(needed + spare, 1)
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    words, host_words = mirror.array("left, flag, rounds", 3)
+    left, flag, rounds = words[0:1], words[1:2], words[2:3]
+    body = [_count_down(left, flag), _advance_step(x, 1)]
+
+    def model() -> None:
+        ran = min(needed, times)
+        advance(host, 1, ran)
+        advance(host, 9)
+        host_words[:] = needed - ran, (ran < needed) << 31, ran
+
+    steps = [fill(left, needed), repeat(body, times, flag, rounds), _advance_step(x, 9)]
+    mirror.check(steps, model, calls=3 if needed < 1000 or spare > 1 else 1)
+
+
+@AREA.case()
+def the_same_loop_stops_where_each_call_says(backend: Backend) -> None:
+    """Nothing of an earlier call's progress is kept. Fills and copies stop with the loop."""
+    mirror = Mirror(backend)
+    (x, host_x), (y, host_y) = mirror.array("x", _LANES), mirror.array("y", _LANES)
+    words, host_words = mirror.array("left, flag, rounds", 3)
+    left, flag, rounds = words[0:1], words[1:2], words[2:3]
+    body = [copy(x, y), fill(x[:1], 5), _advance_step(x, 1), _count_down(left, flag)]
+    for needed in (40, 3, 70, 1, 32, 2):
+
+        def model(needed: int = needed) -> None:
+            for round_index in range(needed):
+                host_y[:] = host_x
+                host_x[0] = 5
+                advance(host_x, 1 + round_index)
+            host_words[:] = 0, 0, needed
+
+        steps = [fill(left, needed), repeat(body, 100, flag, rounds)]
+        mirror.check(steps, model, f"needing {needed} rounds", calls=1)
+
+
+@AREA.case(outer=("counted", "while_set"), inner=("counted", "while_set"), needed=(1, 3, 33))
+def loops_of_both_kinds_nest(backend: Backend, outer: str, inner: str, needed: int) -> None:
+    """The inner loop starts afresh in each outer round, and not at all after the last."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    words, host_words = mirror.array("left, flag, rounds of the outer and the inner loop", 6)
+
+    def loop(kind: str, first: int, count: int, body: list[Step]) -> list[Step]:
+        left, flag, rounds = (words[at : at + 1] for at in range(first, first + 3))
+        if kind == "counted":
+            return [fill(words[first : first + 2], 0), repeat(body, count, rounds=rounds)]
+        return [fill(left, count), repeat([_count_down(left, flag), *body], 50, flag, rounds)]
+
+    def model() -> None:
+        for round_index in range(4):
+            advance(host, 1, needed)
+            advance(host, 2 + round_index)
+        host_words[:] = 0, 0, 4, 0, 0, needed
+
+    body = [*loop(inner, 3, needed, [_advance_step(x, 1)]), _advance_step(x, 2)]
+    mirror.check(loop(outer, 0, 4, body), model)
+
+
+@AREA.case()
+def an_empty_body_still_clears_the_flag_and_counts_rounds(backend: Backend) -> None:
+    """With `while_set` the first round always runs."""
+    mirror = Mirror(backend)
+    words, host = mirror.array("flag, rounds, rounds", 3)
+
+    def model() -> None:
+        host[:] = 0, 1, 37
+
+    mirror.check([repeat([], 9, words[0:1], words[1:2]), repeat([], 37, rounds=words[2:3])], model)

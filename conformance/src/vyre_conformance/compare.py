@@ -1,0 +1,78 @@
+"""Compares results bit for bit, and explains a difference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vyre_core import BackendError
+
+_MORE_LANES_SHOWN = 8
+
+
+class Mismatch(AssertionError):
+    """A backend did something other than what the specification says."""
+
+
+def expect_bits(
+    what: str,
+    got: NDArray[Any],
+    expected: NDArray[Any] | list[Any],
+    inputs: Mapping[str, ArrayLike] | None = None,
+) -> None:
+    """Raise `Mismatch` unless the bits are equal. A list is read in the type of `got`."""
+    if difference := describe_difference(what, got, expected, inputs):
+        raise Mismatch(difference)
+
+
+def describe_difference(
+    what: str,
+    got: NDArray[Any],
+    expected: NDArray[Any] | list[Any],
+    inputs: Mapping[str, ArrayLike] | None = None,
+) -> str | None:
+    """The first differing lane, its `inputs` and both values, or None if there is none."""
+    wanted = np.array(expected, got.dtype) if isinstance(expected, list) else expected
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        return f"{what}: got {got.dtype}{got.shape}, expected {wanted.dtype}{wanted.shape}"
+    got, wanted = got.ravel(), wanted.ravel()
+    wrong = np.flatnonzero(_bits(got) != _bits(wanted))
+    if not wrong.size:
+        return None
+    lane = int(wrong[0])
+    lines = [f"{what}: {wrong.size} of {got.size} lanes differ, first lane {lane}"]
+    for name, values in (inputs or {}).items():
+        if lane < np.size(values):
+            lines.append(f"  input {name} = {_shown(np.ravel(values), lane)}")
+    lines += [f"  got      {_shown(got, lane)}", f"  expected {_shown(wanted, lane)}"]
+    if wrong.size > 1:
+        lines.append(f"  next at {wrong[1 : 1 + _MORE_LANES_SHOWN].tolist()}, last at {wrong[-1]}")
+    return "\n".join(lines)
+
+
+def expect(holds: object, complaint: str) -> None:
+    """Like `assert`, but `python -O` cannot turn it into a pass."""
+    if not holds:
+        raise Mismatch(complaint)
+
+
+@contextmanager
+def refused(error: type[BackendError], what: str) -> Iterator[None]:
+    """The block must raise `error`."""
+    try:
+        yield
+    except error:
+        return
+    raise Mismatch(f"{what} was accepted, but should raise {error.__name__}")
+
+
+def _bits(values: NDArray[Any]) -> NDArray[Any]:
+    return values.view(f"u{values.itemsize}")
+
+
+def _shown(values: NDArray[Any], lane: int) -> str:
+    return f"0x{int(_bits(values)[lane]):0{2 * values.itemsize}x} ({values[lane]!s})"

@@ -1,0 +1,66 @@
+"""The suite's own promises: what it covers, what it skips, and how pytest reaches it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from vyre_conformance import exact
+from vyre_conformance.cases import all_cases
+from vyre_conformance.cases.matrix import matrix_programs
+from vyre_conformance.recording import suite_programs
+from vyre_core.plugin import ATOMICS, LANE_VALUES, OPERATORS
+
+
+def run_pytest(folder, *options):
+    command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "vyre_conformance", *options]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_cases_declare_exactly_what_they_need_and_use_all_of_the_ir():
+    ops = set()
+    for case in all_cases():
+        # This one has a single small program, and takes seconds on the reference.
+        if "wrap_at_the_sign_bit" in case.name:
+            continue
+        programs = suite_programs([case])
+        assert case.needs == set().union(*(code.capabilities for code in programs)), case.id
+        ops.update(*(code.ops for code in programs))
+    statements = {"let", "assign", "if", "loop", "while", "break", "continue", "return", "barrier"}
+    assert ops >= {*OPERATORS, *ATOMICS, *LANE_VALUES, *statements, "buffer_len", "scalar"}
+
+
+def test_matrix_programs_are_those_that_the_matrix_runs():
+    cases = [case for case in all_cases() if case.area == "matrix" and "1001" not in case.name]
+    assert set(suite_programs(cases)) == set(matrix_programs())
+
+
+def test_case_ids_are_distinct():
+    ids = [case.id for case in all_cases()]
+    assert len(ids) == len(set(ids))
+
+
+def test_the_exact_fma_rounds_once():
+    third = np.array([0xBEAAAAAB], np.uint32).view(np.float32)
+    assert exact.fma(third, 0.75, 0.25)[0] == -(2.0**-27)
+    # The sum is a hair under a tie, which f64 would round onto and then up to even.
+    a, b = np.float32([1 + 2**-23]), (1 - 2**-23) * 2**-24
+    assert exact.fma(a, b, 1 + 2**-23)[0] == a[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("absent", "No backend is named 'absent'"), ("reference:colour=red", "no option 'colour'")],
+)
+def test_naming_a_backend_that_cannot_open_fails_with_its_reason(tmp_path, name, reason):
+    result = run_pytest(tmp_path, "--vyre-backend", name, "-k", "transfers")
+    assert result.returncode == 1
+    assert reason in result.stdout
+    assert "skipped" not in result.stdout
+
+
+def test_the_suite_runs_outside_a_clone_with_another_subgroup_size(tmp_path):
+    result = run_pytest(tmp_path, "--vyre-backend", "reference:subgroup_size=1", "-k", "subgroups")
+    assert result.returncode == 0, result.stdout
+    assert "skipped" not in result.stdout
