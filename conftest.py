@@ -1,8 +1,13 @@
-"""Imports the installed members before pytest can take their folders here for packages."""
+"""Imports the installed members before pytest can shadow them.
 
-from contextlib import suppress
+pytest names a test module after its path, as in `vyre_core.tests.test_steps`, and if `vyre_core`
+is not imported yet, it makes an empty package of that name out of the member's folder.
+"""
+
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 
-for member in ("vyre_core", "vyre_reference", "vyre_cuda"):
-    with suppress(ModuleNotFoundError):
-        import_module(member)
+for project in Path(__file__).parent.glob("vyre_*/pyproject.toml"):
+    if find_spec(project.parent.name):
+        import_module(project.parent.name)
