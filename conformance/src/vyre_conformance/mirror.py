@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from vyre_conformance.compare import expect_bits
 from vyre_conformance.values import Values, hashed
 from vyre_core import Array, Backend, DataType, Step
@@ -22,7 +24,7 @@ class Mirror:
 
     def array(self, name: str, count: int, dtype: DataType = DataType.U32) -> tuple[Array, Values]:
         """A device array, and the twin for a model to change in place."""
-        self._pairs[name] = self._backend.zeros(count, dtype), hashed(dtype, count, name)
+        self._pairs[name] = self._backend.zeros(count, dtype), np.zeros(count, dtype.storage)
         return self._pairs[name]
 
     def check(

@@ -34,18 +34,26 @@ def _swapped_if_equal(old: Values, expected: Values, new: Values) -> Values:
     return np.where(old == expected, new, old)
 
 
+# The atomics whose order does not matter.
+_COMBINERS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
 # What an element becomes, from its old value and the atomic's operands.
 _MODELS: dict[str, Callable[..., Values]] = {
     "load": lambda old: old,
     "store": lambda old, value: value,
     "exchange": lambda old, value: value,
-    "add": np.add,
-    "sub": np.subtract,
+    **_COMBINERS,
+    # NumPy does not put -0 below +0.
     "min": _least,
     "max": _greatest,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
     "compare_exchange": _swapped_if_equal,
 }
 
@@ -107,8 +115,7 @@ def each_returns_the_old_value_and_leaves_the_new(
 @AREA.case(_needs, dtype=_TYPES, memory=_MEMORIES)
 def no_update_is_lost_when_lanes_contend(backend: Backend, dtype: DataType, memory: str) -> None:
     """Every lane updates one of a few bins: of the whole launch, or of its workgroup."""
-    ops = [op for op, count in _operand_counts(dtype).items() if count == 1]
-    ops = [op for op in ops if op not in ("store", "exchange")]
+    ops = [op for op in _operand_counts(dtype) if op in _COMBINERS]
     groups, size, shared = 12, 4 * _SIZE, memory == "workgroup"
     x = hashed(dtype, groups * size, "x")
     if dtype.is_float:
@@ -131,8 +138,7 @@ def no_update_is_lost_when_lanes_contend(backend: Backend, dtype: DataType, memo
     code = program(body, {"x": dtype}, dict.fromkeys(ops, dtype), memory=tiles, workgroup=size)
     for op, got in zip(ops, launch(backend, code, [x, *[start] * len(ops)])[1:], strict=True):
         expected = start.copy()
-        for target, value in zip(bins, x[:, None], strict=True):
-            expected[[target]] = _MODELS[op](expected[[target]], value)
+        _COMBINERS[op].at(expected, bins, x)
         expect_bits(f"the bins of atomic_{op}", got, expected)
 
 
