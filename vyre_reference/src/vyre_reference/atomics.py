@@ -27,10 +27,14 @@ def apply(
     op: str, elements: Values, addresses: Indices, operands: Sequence[Values], wants_old: bool
 ) -> Outcome:
     """Run one atomic statement."""
-    if not wants_old and op in _COMBINERS and elements.dtype.kind != "f":
-        _COMBINERS[op].at(elements, addresses, operands[0])
-        return Outcome(None)
-    return MEANINGS[op](elements, addresses, *operands)
+    is_float = elements.dtype.kind == "f"
+    # `ufunc.at` needs no sorting, but it gives no old values and does not order the two zeros.
+    if wants_old or op not in _COMBINERS or (is_float and op != "atomic_add"):
+        return MEANINGS[op](elements, addresses, *operands)
+    _COMBINERS[op].at(elements, addresses, operands[0])
+    if is_float:
+        elements[addresses] = canonical(elements.take(addresses))
+    return Outcome(None)
 
 
 def _load(elements: Values, addresses: Indices) -> Outcome:
@@ -66,7 +70,9 @@ def _rank(floats: Values, combine: np.ufunc) -> Values:
 
 def _flip_negatives(bits: Values) -> Values:
     """Turns sign and magnitude into an ascending order, and back."""
-    return bits ^ ((bits >> (width(bits) - 1)) & ((1 << (width(bits) - 1)) - 1))
+    sign_place = width(bits) - 1
+    magnitude_mask: Values = (bits >> sign_place) & ((1 << sign_place) - 1)
+    return bits ^ magnitude_mask
 
 
 def _compare_exchange(

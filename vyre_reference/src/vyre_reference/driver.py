@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vyre_core import OutOfMemory, Program
 from vyre_core.plugin import DeviceInfo, Launch, Limits
-from vyre_reference.host import memory_capacity
+from vyre_reference.host import memory_capacity, warm_allocator
 from vyre_reference.kernel import Kernel
 from vyre_reference.machine import Machine
 
@@ -25,6 +25,7 @@ class ReferenceDriver:
         )
         self.device = DeviceInfo(f"NumPy {np.__version__}", limits, subgroup_size)
         self._free_bytes = limits.max_allocation_bytes
+        warm_allocator()
 
     def allocate(self, nbytes: int) -> NDArray[np.uint8]:
         """Zero-filled memory."""

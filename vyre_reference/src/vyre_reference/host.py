@@ -1,4 +1,4 @@
-"""How much memory this process can have."""
+"""The host's memory: how much this process can have, and how its allocator behaves."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -20,3 +22,12 @@ def memory_capacity() -> int:
         with suppress(OSError, ValueError):  # No limit is written as "max".
             capacity = min(capacity, int(Path(path).read_text()))
     return capacity
+
+
+def warm_allocator() -> None:
+    """Have the allocator keep one chunk's temporaries for the next.
+
+    glibc gives freed memory back to the system beyond twice the largest block that it has seen
+    freed, up to 32 MiB. Until it has seen a large one, every chunk pays for fresh pages.
+    """
+    np.empty(30 << 20, np.uint8)

@@ -54,6 +54,7 @@ class Machine:
         self.chunk = chunk
         for declared in self.launch.program.buffers:
             if declared.binding is None:
+                self.buffers.pop(declared.name, None)  # Or two chunks' worth would be alive.
                 self.buffers[declared.name] = Buffer.scratch(declared, chunk)
 
     def load(self, buffer: str, lanes: Lanes, index: Values) -> Values:

@@ -34,7 +34,7 @@ class Queues:
 
         Operands are combined strictly one at a time, since float addition is not associative.
         """
-        totals = operands[self.order]
+        totals: Values = operands[self.order]
         totals[self.starts] = combine(initial, totals[self.starts])
         # Queues of a similar length become the rows of one table, padded to at most double.
         longest = int(self.lengths.max())

@@ -51,7 +51,8 @@ def _mulhi_u64(a: Values, b: Values) -> Values:
 
 def _reduced(count: Values, x: Values) -> Values:
     """A count of any integer type, modulo the width of `x` and in its type."""
-    return count.astype(x.dtype, copy=False) & (width(x) - 1)
+    low_bits: Values = count.astype(x.dtype, copy=False)
+    return low_bits & (width(x) - 1)
 
 
 def _shl(x: Values, count: Values) -> Values:
