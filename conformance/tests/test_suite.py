@@ -21,8 +21,8 @@ def run_pytest(folder, *options):
 def test_cases_declare_exactly_what_they_need_and_use_all_of_the_ir():
     ops = set()
     for case in all_cases():
-        # This one has a single small program, and takes seconds on the reference.
-        if "wrap_at_the_sign_bit" in case.name:
+        # Long repeats are slow, and have the same programs as short ones.
+        if "1001" in case.name:
             continue
         programs = suite_programs([case])
         assert case.needs == set().union(*(code.capabilities for code in programs)), case.id
