@@ -103,8 +103,9 @@ class Launch:
 
 
 class MemoryDriver(Protocol):
-    """What both kinds of driver have. Calls come one at a time, from any thread, and must take effect in order.
+    """What both kinds of driver have.
 
+    Calls come one at a time, from any thread, and must take effect in order.
     A driver that holds more than memory may also define `close()`.
     """
 

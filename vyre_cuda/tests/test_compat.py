@@ -1,0 +1,46 @@
+"""Checked against whichever bindings are installed: tox runs this with those of 12 and of 13."""
+
+import ast
+import inspect
+from pathlib import Path
+
+import pytest
+
+import vyre_cuda
+
+cu = pytest.importorskip("cuda.bindings.driver")
+
+
+def test_a_node_is_added_with_each_argument_in_its_place(monkeypatch):
+    from vyre_cuda import compat
+
+    signature, calls = inspect.signature(cu.cuGraphAddNode), []
+    monkeypatch.setattr(cu, "cuGraphAddNode", lambda *args: calls.append(signature.bind(*args)))
+    compat.graph_add_node("graph", ("a", "b"), "params")
+    (call,) = calls
+    assert call.arguments.pop("dependencyData", None) is None
+    assert call.arguments == {
+        "hGraph": "graph",
+        "dependencies": ["a", "b"],
+        "numDependencies": 2,
+        "nodeParams": "params",
+    }
+
+
+def test_every_driver_call_outside_compat_fits_these_bindings():
+    calls = [
+        node
+        for path in Path(vyre_cuda.__file__).parent.rglob("*.py")
+        if path.name != "compat.py"
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Call) and ast.unparse(node.func).startswith("cu.cu")
+    ]
+    assert len(calls) > 20
+    for call in calls:
+        inspect.signature(getattr(cu, call.func.attr)).bind(*call.args)
+
+
+def test_the_backend_imports_with_these_bindings():
+    from vyre_cuda.driver import CudaDriver
+
+    assert callable(CudaDriver.prepare)

@@ -1,0 +1,77 @@
+"""NVRTC needs no GPU, so the generated code is compiled on any machine."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import vyre_core as vy
+from vyre_conformance.cases import all_cases
+from vyre_conformance.recording import suite_programs
+from vyre_core.plugin import Variant, generate
+from vyre_cuda.dialect import CUDA
+
+pytest.importorskip("cuda.bindings.nvrtc")
+from vyre_cuda.compiler import Compiler
+
+PLAIN, WIDE = Variant(frozenset()), Variant(frozenset(), wide=True)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VYRE_CACHE_DIR", str(tmp_path))
+    return tmp_path / "cuda"
+
+
+def compile_all(sources, architecture):
+    assert sources
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for cubin in pool.map(Compiler(architecture).cubin, sources):
+            assert cubin.startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_every_matrix_program_compiles_in_every_variant(architecture):
+    programs = suite_programs(case for case in all_cases() if case.area == "matrix")
+    variants = (Variant(), PLAIN, WIDE)
+    compile_all({generate(p, CUDA, v).text for p in programs for v in variants}, architecture)
+
+
+def test_the_rest_of_the_suite_compiles():
+    programs = suite_programs(case for case in all_cases() if case.area != "matrix")
+    compile_all({generate(program, CUDA, PLAIN).text for program in programs}, 90)
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_the_backends_own_kernels_compile(architecture):
+    from vyre_cuda.readback import GATHER_SOURCE
+    from vyre_cuda.schedule import LOOP_SOURCE
+
+    compile_all([GATHER_SOURCE, LOOP_SOURCE], architecture)
+
+
+def test_the_cache_tells_sources_and_architectures_apart(cache, affine):
+    sources = [generate(affine, CUDA, variant).text for variant in (PLAIN, WIDE)]
+    cubins = {Compiler(sm).cubin(source) for sm in (80, 90) for source in sources}
+    assert len(cubins) == len(list(cache.iterdir())) == 4
+
+
+def test_a_second_compiler_reads_the_cache_and_rebuilds_what_is_damaged(cache, affine, monkeypatch):
+    source = generate(affine, CUDA).text
+    first = Compiler(90).cubin(source)
+    with monkeypatch.context() as patch:
+        patch.delattr(Compiler, "_compile")
+        assert Compiler(90).cubin(source) == first
+    (entry,) = cache.iterdir()
+    entry.write_bytes(entry.read_bytes()[:-100])
+    assert Compiler(90).cubin(source) == first
+
+
+def test_a_compile_error_carries_the_log():
+    with pytest.raises(vy.CompileFailed, match="no_such_name"):
+        Compiler(90).cubin("__global__ void f() { no_such_name(); }")
+
+
+def test_an_architecture_that_nvrtc_lacks_is_named():
+    with pytest.raises(vy.BackendUnavailable, match="sm_11"):
+        Compiler(11)
