@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from vyre_core.errors import (
     shown,
 )
 from vyre_core.ir.types import DataTypeLike, data_type, is_count, listed
+from vyre_core.memory import sharing
 from vyre_core.memory.array import Array, array_shape
 from vyre_core.memory.heap import Heap, ResidentHandle
 from vyre_core.memory.host import byte_view, host_array, storage_bytes
@@ -114,6 +115,32 @@ class Backend:
         self.upload_resident(array, storage_bytes(values, dtype))
         return array
 
+    def from_dlpack(self, source: object) -> Array:
+        """An array that shares the memory of another library's, and keeps it alive.
+
+        The source is contiguous and on this backend's device. Steps run after the work that its
+        library had queued on its current stream.
+        """
+        if isinstance(source, Array):
+            if source.backend is self:
+                return source
+            source = source.backend._expose(source)
+        with self._lock:
+            self._enter()
+            adopted, dtype = sharing.adopt(self._driver, source)
+            nbytes = math.prod(adopted.shape) * dtype.itemsize
+            allocation = self._heap.track(adopted.memory, nbytes, is_writable=adopted.is_writable)
+            return Array(ResidentHandle(self, self._heap, allocation), dtype, adopted.shape)
+
+    def _expose(self, array: Array) -> Any:
+        with self._lock, driver_failures(DispatchFailed, "sharing memory"):
+            self._enter()
+            memory = self._heap.allocation_of(array.handle).memory
+            dtype = sharing.shareable(array.dtype).numpy
+            return sharing.sharing(self._driver).expose(
+                memory, array.byte_offset, dtype, array.shape
+            )
+
     def run(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
         """Run steps in order, and return a fresh NumPy array for each entry of `read`.
 
@@ -148,7 +175,9 @@ class Backend:
         view = byte_view(data, "The data")
         with self._lock, driver_failures(DispatchFailed, "uploading"):
             self._enter()
-            region = resident_region(self._heap, handle).part(int(byte_offset), len(view))
+            region = resident_region(self._heap, handle, writable=True).part(
+                int(byte_offset), len(view)
+            )
             if view:
                 self._driver.write(region.allocation.memory, region.byte_offset, view)
                 self._stats.bytes_uploaded += len(view)
@@ -193,9 +222,16 @@ class Backend:
         self.dispatch_resident_sequence_read_ranges_into(steps, ranges, outputs)
 
     def _run(
-        self, steps: tuple[Step, ...], reads: tuple[Readable, ...], outputs: Sequence[Any] | None
+        self,
+        steps: tuple[Step, ...],
+        reads: tuple[Readable, ...],
+        outputs: Sequence[Any] | None,
+        known_as: Hashable | None = None,
     ) -> list[NDArray[Any]]:
+        """Run a call. `known_as` is a key that the caller can find more quickly next time."""
         key, scalars = _signature(steps, reads)
+        if known_as is not None and key is not None:
+            key = known_as
         with self._lock:
             self._enter()
             call = self._calls.get(key)
@@ -213,6 +249,15 @@ class Backend:
                 return _finish(call, scalars, outputs)
             finally:
                 self._tidy()
+
+    def _run_again(self, known_as: Hashable, scalars: bytes) -> bool:
+        """Run the call of that key with new scalars, if it is still cached."""
+        with self._lock:
+            self._enter()
+            call = self._calls.get(known_as)
+            if call is not None:
+                call.run(scalars)
+            return call is not None
 
     def _enter(self) -> None:
         """Begin a call, with the lock held."""

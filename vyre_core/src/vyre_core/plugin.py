@@ -17,6 +17,7 @@ from vyre_core.driver import (
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.memory.sharing import Adopted, SharingDriver
 from vyre_core.optimise.specialise import Variant, specialise
 from vyre_core.plan.plan import Dispatch, Loop, Plan
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
@@ -26,6 +27,7 @@ __all__ = [
     "CAPABILITIES",
     "LANE_VALUES",
     "OPERATORS",
+    "Adopted",
     "BackendSpec",
     "Binding",
     "DeviceInfo",
@@ -40,6 +42,7 @@ __all__ = [
     "Loop",
     "Plan",
     "PlanDriver",
+    "SharingDriver",
     "Stats",
     "Variant",
     "generate",

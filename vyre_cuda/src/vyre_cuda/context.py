@@ -44,6 +44,7 @@ class Context:
     def __init__(self, ordinal: int) -> None:
         if Context._forked:
             raise _forked_error()
+        self.ordinal = ordinal
         self.device = _find_device(ordinal)
         Context._started = True
         # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
@@ -51,8 +52,10 @@ class Context:
         self._outer: list[int] = []
         self.stream = 0
         with self:
-            self._stream = cupy.cuda.Stream(non_blocking=True)
-            self.stream = self._stream.ptr
+            # A blocking stream stays in order with the default one, which CuPy and PyTorch use
+            # unless told otherwise, so shared arrays need no synchronising there.
+            self.cupy_stream = cupy.cuda.Stream(non_blocking=False)
+            self.stream = self.cupy_stream.ptr
             self._pool = cupy.cuda.MemoryPool()
             self.cancel = self.pinned(4)
             self.cancel[:] = 0
@@ -105,7 +108,7 @@ class Context:
         same stream, and so comes later.
         """
         try:
-            with self._stream:
+            with self.cupy_stream:
                 return self._pool.malloc(max(nbytes, 1))
         except cupy.cuda.memory.OutOfMemoryError:
             free, total = cu.cuMemGetInfo()[1:]
@@ -160,7 +163,7 @@ class Context:
                 self.sweep()
                 # After a fault nothing can be freed, and the fault has been or will be reported.
                 if not cu.cuStreamQuery(self.stream)[0]:
-                    self._pool.free_all_blocks(self._stream)
+                    self._pool.free_all_blocks(self.cupy_stream)
 
 
 def _find_device(ordinal: int) -> Any:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-import cupy
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 from cuda.bindings import driver as cu
 
-from vyre_core.plugin import DeviceInfo, Executable, Limits, Plan, Stats
+from vyre_core import DeviceLost
+from vyre_core.plugin import Adopted, DeviceInfo, Executable, Limits, Plan, Stats
 from vyre_cuda.context import Context, check
 from vyre_cuda.dialect import CUDA
 from vyre_cuda.executable import CudaExecutable
+from vyre_cuda.memory import DeviceMemory, Exposed, adopt
 from vyre_cuda.workspace import Workspace
 
 
@@ -22,18 +26,39 @@ class CudaDriver:
         with self._context:
             self.device = _describe(self._context)
 
-    def allocate(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+    def allocate(self, nbytes: int) -> DeviceMemory:
         """Zero-filled memory from the pool."""
         with self._context:
-            memory = self._context.allocate(nbytes)
-            check(cu.cuMemsetD8Async(memory.ptr, 0, nbytes, self._context.stream))
-            return memory
+            self._context.sweep()
+            pooled = self._context.allocate(nbytes)
+            check(cu.cuMemsetD8Async(pooled.ptr, 0, nbytes, self._context.stream))
+            return DeviceMemory(pooled.ptr, pooled)
 
-    def free(self, memory: cupy.cuda.MemoryPointer) -> None:
-        """Give memory back to the pool."""
-        memory.mem.free()
+    def free(self, memory: DeviceMemory) -> None:
+        """Give memory back to the pool, or to the library that it was adopted from."""
+        if memory.is_adopted:
+            # Its owner may reuse it at once, on another stream. A lost device does no more work.
+            with suppress(DeviceLost):
+                self.wait()
+        memory.owner = None
 
-    def write(self, memory: cupy.cuda.MemoryPointer, byte_offset: int, data: memoryview) -> None:
+    def address(self, memory: DeviceMemory) -> int:
+        """The device pointer."""
+        return memory.ptr
+
+    def adopt(self, source: Any) -> Adopted:
+        """Share another library's array."""
+        with self._context:
+            return adopt(self._context, source)
+
+    def expose(
+        self, memory: DeviceMemory, byte_offset: int, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> Exposed:
+        """Offer memory to another library."""
+        with self._context:
+            return Exposed(self._context, memory, byte_offset, dtype, shape)
+
+    def write(self, memory: DeviceMemory, byte_offset: int, data: memoryview) -> None:
         """Queue an upload."""
         with self._context:
             self._workspace.staging.upload(memory.ptr + byte_offset, np.frombuffer(data, np.uint8))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core import OutOfMemory, Program
-from vyre_core.plugin import DeviceInfo, Launch, Limits
+from vyre_core.plugin import Adopted, DeviceInfo, Launch, Limits
 from vyre_reference.host import memory_capacity, warm_allocator
 from vyre_reference.kernel import Kernel
 from vyre_reference.machine import Machine
@@ -42,6 +44,29 @@ class ReferenceDriver:
     def free(self, memory: NDArray[np.uint8]) -> None:
         """Count the memory as free. It goes when core drops the array."""
         self._free_bytes += memory.size
+
+    def address(self, memory: NDArray[np.uint8]) -> int:
+        """Where the bytes are on the host."""
+        return memory.ctypes.data
+
+    def adopt(self, source: Any) -> Adopted:
+        """Share the memory of a NumPy array, or of any other array on the host."""
+        array = np.from_dlpack(source)
+        if not array.flags.c_contiguous:
+            raise BufferError("it is not contiguous in row-major order.")
+        self._free_bytes -= array.nbytes
+        memory = array.reshape(-1).view(np.uint8)
+        return Adopted(memory, array.dtype, array.shape, array.flags.writeable)
+
+    def expose(
+        self,
+        memory: NDArray[np.uint8],
+        byte_offset: int,
+        dtype: np.dtype[Any],
+        shape: tuple[int, ...],
+    ) -> NDArray[Any]:
+        """A NumPy view of the memory."""
+        return np.ndarray(shape, dtype, memory, byte_offset)
 
     def write(self, memory: NDArray[np.uint8], byte_offset: int, data: memoryview) -> None:
         """Copy bytes in."""

@@ -6,9 +6,9 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vyre_core.errors import InvalidInput, InvalidResource, shown
+from vyre_core.errors import BackendError, InvalidInput, InvalidResource, shown
 from vyre_core.ir.types import DataType, DataTypeLike, data_type, is_count
 from vyre_core.memory.heap import ResidentHandle
 from vyre_core.memory.host import host_array, storage_bytes
@@ -26,7 +26,16 @@ class Array:
         a[10:13].numpy()        # only these 12 bytes are read
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_key", "_shape", "byte_offset", "handle", "size")
+    __slots__ = (
+        "__weakref__",
+        "_dtype",
+        "_exposed",
+        "_key",
+        "_shape",
+        "byte_offset",
+        "handle",
+        "size",
+    )
 
     def __init__(
         self, handle: ResidentHandle, dtype: DataType, shape: tuple[int, ...], byte_offset: int = 0
@@ -96,6 +105,31 @@ class Array:
     def numpy(self) -> NDArray[Any]:
         """A fresh host copy, taken after all queued work."""
         return self.backend.run((), read=(self,))[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("A vy.Array is copied to the host. Share it with from_dlpack.")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **request: Any) -> Any:
+        """Share the memory. The consumer's stream waits for the steps queued so far."""
+        return self.backend._expose(self).__dlpack__(**request)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, number = self.backend._expose(self).__dlpack_device__()
+        return kind, number
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        try:
+            exposed = self.backend._expose(self)
+        except BackendError as error:
+            # Libraries probe for this with hasattr, which lets no other exception through.
+            raise AttributeError(str(error)) from error
+        interface: dict[str, Any] = exposed.__cuda_array_interface__
+        # The consumer holds only this array, so this has to hold the memory, even after free().
+        self._exposed = exposed
+        return interface
 
     def upload(self, host: ArrayLike) -> None:
         """Replace the contents with host data of the same shape and type."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 from vyre_core.driver import Memory, MemoryDriver, Stats
 from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures, shown
 from vyre_core.ir.types import is_count
+from vyre_core.memory.sharing import SharingDriver
 
 if TYPE_CHECKING:
     from vyre_core.backend import Backend
@@ -28,14 +29,11 @@ class Allocation:
 
     memory: Memory
     nbytes: int
+    serial: int
+    address: int
     is_scratch: bool
-    serial: int = field(default_factory=_serials.__next__)
+    is_writable: bool
     on_release: set[Callable[[], None]] = field(default_factory=set)
-
-    @property
-    def address(self) -> int:
-        """A made-up address that no other allocation comes near."""
-        return self.serial << 64
 
 
 class ResidentHandle:
@@ -70,6 +68,7 @@ class Heap:
     def __init__(self, driver: MemoryDriver, stats: Stats) -> None:
         self._driver = driver
         self._stats = stats
+        self._address = driver.address if isinstance(driver, SharingDriver) else None
         self._live: set[Allocation] = set()
         self.dropped: deque[Allocation] = deque()
 
@@ -87,7 +86,16 @@ class Heap:
                 "work on smaller pieces.",
             )
         with driver_failures(DispatchFailed, f"allocating {nbytes:,} bytes"):
-            allocation = Allocation(self._driver.allocate(int(nbytes)), int(nbytes), is_scratch)
+            return self.track(self._driver.allocate(int(nbytes)), int(nbytes), is_scratch)
+
+    def track(
+        self, memory: Memory, nbytes: int, is_scratch: bool = False, is_writable: bool = True
+    ) -> Allocation:
+        """Take charge of memory that the driver has allocated or adopted."""
+        serial = next(_serials)
+        # Where nothing can be adopted nothing overlaps, and any addresses far apart will do.
+        address = self._address(memory) if self._address else serial << 64
+        allocation = Allocation(memory, nbytes, serial, address, is_scratch, is_writable)
         self._live.add(allocation)
         if not is_scratch:
             self._stats.live_bytes += allocation.nbytes

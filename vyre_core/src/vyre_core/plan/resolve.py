@@ -39,17 +39,24 @@ class Region(NamedTuple):
         return Binding(allocation.memory, offset, length, dtype, allocation.address + offset)
 
 
-def resident_region(heap: Heap, resource: object) -> Region:
+def resident_region(heap: Heap, resource: object, writable: bool = False) -> Region:
     """The bytes of a handle or an array."""
     if isinstance(resource, Array):
         allocation = heap.allocation_of(resource.handle)
-        return Region(allocation, resource.byte_offset, resource.nbytes, resource.dtype)
-    if isinstance(resource, ResidentHandle):
-        return Region(heap.allocation_of(resource), 0, resource.nbytes)
-    raise InvalidResource(
-        f"A {type(resource).__name__} is not resident on the device.",
-        "pass a handle from allocate_resident, or a vy.Array.",
-    )
+        region = Region(allocation, resource.byte_offset, resource.nbytes, resource.dtype)
+    elif isinstance(resource, ResidentHandle):
+        region = Region(heap.allocation_of(resource), 0, resource.nbytes)
+    else:
+        raise InvalidResource(
+            f"A {type(resource).__name__} is not resident on the device.",
+            "pass a handle from allocate_resident, or a vy.Array.",
+        )
+    if writable and not region.allocation.is_writable:
+        raise InvalidResource(
+            f"{resource!r} shares read-only memory, but is given where results are written.",
+            "make a writable copy with backend.array.",
+        )
+    return region
 
 
 @dataclass
@@ -72,7 +79,7 @@ class Resolver:
     def region(self, resource: object, writable: bool = False, written: bool = False) -> Region:
         """The device bytes for a resource that may be changed (`writable`) or is (`written`)."""
         if isinstance(resource, Array | ResidentHandle):
-            region = resident_region(self._heap, resource)
+            region = resident_region(self._heap, resource, writable or written)
             self.allocations.add(region.allocation)
             return region
         borrowed = Borrowed(resource)

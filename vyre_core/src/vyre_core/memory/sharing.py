@@ -1,0 +1,80 @@
+"""Arrays that share their memory with another library, through DLPack."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from vyre_core.driver import Memory, MemoryDriver
+from vyre_core.errors import BackendError, InvalidResource, Unsupported
+from vyre_core.ir.types import DataType, data_type
+
+
+class Adopted(NamedTuple):
+    """Another library's array as a driver's memory, which keeps its owner alive until freed."""
+
+    memory: Memory
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    is_writable: bool = True
+
+
+@runtime_checkable
+class SharingDriver(MemoryDriver, Protocol):
+    """A driver that can share memory with other libraries."""
+
+    def address(self, memory: Memory) -> int:
+        """Where memory starts. Adopted memory may overlap any other, and core has to know."""
+
+    def adopt(self, source: Any) -> Adopted:
+        """Take in a row-major array, ordered after its producer's work.
+
+        Raise `BufferError` with the cause if it cannot be shared.
+        """
+
+    def expose(
+        self, memory: Memory, byte_offset: int, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> Any:
+        """An object with `__dlpack__` and `__dlpack_device__` that views the memory.
+
+        It and its consumers keep the memory alive, even after `free`.
+        """
+
+
+def sharing(driver: MemoryDriver) -> SharingDriver:
+    """The driver, if it can share memory."""
+    if not isinstance(driver, SharingDriver):
+        raise Unsupported(
+            f"{driver.device.name} cannot share memory with other libraries.",
+            "copy the data, with backend.array(host) and array.numpy().",
+        )
+    return driver
+
+
+def adopt(driver: MemoryDriver, source: object) -> tuple[Adopted, DataType]:
+    """Another library's array and its type, if Vyre can use its memory as it is."""
+    try:
+        adopted = sharing(driver).adopt(source)
+    except BackendError:
+        raise
+    except Exception as error:
+        raise InvalidResource(
+            f"The memory of this {type(source).__name__} cannot be shared: {error}",
+            "pass a contiguous array on the backend's device, or copy it with backend.array.",
+        ) from error
+    try:
+        return adopted, shareable(data_type(adopted.dtype, InvalidResource))
+    except BackendError:
+        driver.free(adopted.memory)
+        raise
+
+
+def shareable(dtype: DataType) -> DataType:
+    """The type, if other libraries lay it out as Vyre does."""
+    if dtype is DataType.BOOL:
+        raise InvalidResource(
+            "A bool array cannot be shared: an element is 4 bytes in Vyre and 1 elsewhere.",
+            "share a view of it, as vy.u32 on the way out or as uint8 on the way in.",
+        )
+    return dtype
