@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from vyre_core import OutOfMemory, Program
 from vyre_core.plugin import Adopted, DeviceInfo, Launch, Limits
+from vyre_reference.checker import machine_type
 from vyre_reference.host import memory_capacity, warm_allocator
 from vyre_reference.kernel import Kernel
-from vyre_reference.machine import Machine
 
 
 class ReferenceDriver:
     """Runs programs with NumPy. Its launch limits are a GPU's, so what runs here runs there."""
 
-    def __init__(self, subgroup_size: int) -> None:
+    def __init__(self, subgroup_size: int, *, races: bool, bounds: bool) -> None:
         limits = Limits(
             max_workgroup_lanes=1024,
             max_workgroup=(1024, 1024, 64),
@@ -27,6 +27,7 @@ class ReferenceDriver:
         )
         self.device = DeviceInfo(f"NumPy {np.__version__}", limits, subgroup_size)
         self._free_bytes = limits.max_allocation_bytes
+        self._machine_type = machine_type(races=races, bounds=bounds)
         warm_allocator()
 
     def allocate(self, nbytes: int) -> NDArray[np.uint8]:
@@ -84,7 +85,7 @@ class ReferenceDriver:
         """Run a kernel to its end."""
         # Overflow, NaN and division by zero all have defined results, so none is an error.
         with np.errstate(all="ignore"):
-            kernel.run(Machine(launch, self.device.subgroup_size))
+            kernel.run(self._machine_type(launch, self.device.subgroup_size))
 
     def wait(self) -> None:
         """Return at once, since nothing is ever queued."""

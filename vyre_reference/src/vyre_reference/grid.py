@@ -51,6 +51,12 @@ class Chunk:
         self._values: dict[str, Values] = {}
         self.running = self._running_lanes()
 
+    @property
+    def first_workgroup(self) -> int:
+        """The number of the chunk's first workgroup, counting x fastest. The others follow it."""
+        (x, y, z), (width, height, _) = self.origin, self.geometry.grid
+        return x + width * (y + height * z)
+
     def lane_value(self, name: str, lanes: Lanes) -> Values:
         """A lane value, such as "gid_x", in these lanes."""
         values = self._values.get(name)

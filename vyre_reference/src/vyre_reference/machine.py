@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 
 from vyre_core import CheckFailed
-from vyre_core.plugin import Launch, statements
+from vyre_core.plugin import Launch
 from vyre_reference.buffers import Buffer
 from vyre_reference.grid import Chunk, Geometry
 from vyre_reference.lanes import Lanes
+from vyre_reference.sources import quoted
 from vyre_reference.values import Indices, Values
 from vyre_reference.variables import Variable
 
@@ -21,7 +21,7 @@ class Machine:
 
     Compiled code reaches memory only through `load`, `store`, `atomic` and `barrier`, so a
     subclass that wraps those and `begin` sees all that lanes do to each other. `site` numbers
-    the running statement in the order written, and `location` turns it into a source line.
+    the running statement in the order written.
     """
 
     chunk: Chunk
@@ -91,17 +91,12 @@ class Machine:
         if (arrived := lanes.partial_team(size)) is not None:
             raise self._divergence(op, "subgroup", arrived, size)
 
-    def location(self, site: int) -> str:
-        """Where a statement is, in the launch's own copy of the program."""
-        node = next(islice(statements(self.launch.program.body), site, None))
-        return str(node.location or f"statement {site + 1} ({node.op})")
-
     def _divergence(self, what: str, team: str, arrived: Indices, size: int) -> CheckFailed:
         members = np.arange(size) + arrived[0] // size * size
         absent = Lanes(np.setdiff1d(members, arrived)[:1], self.chunk.size)
         return CheckFailed(
             f"{self.launch.label}: only {arrived.size} of the {size} lanes of a {team} reach "
-            f"{what} at {self.location(self.site)}. The lane with local id "
+            f"{what} at {quoted(self.launch, self.site)}\nThe lane with local id "
             f"{self._coordinates('local_id', absent)} in workgroup "
             f"{self._coordinates('workgroup_id', absent)} does not.",
             f"let every lane of the {team} reach it: move it out of branches and loops that "

@@ -8,11 +8,16 @@ from vyre_core.plugin import BackendSpec, Driver, hookimpl
 
 
 class ReferenceOptions(BaseModel):
-    """What may follow the backend's name, as in "reference:subgroup_size=8"."""
+    """What may follow the backend's name, as in "reference:subgroup_size=8".
+
+    `check` raises `CheckFailed` on a race, and `bounds` on an access outside a buffer.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     subgroup_size: int = 32
+    check: bool = False
+    bounds: bool = False
 
     @field_validator("subgroup_size")
     @classmethod
@@ -26,7 +31,7 @@ def _open(options: ReferenceOptions) -> Driver:
     # Every `vyre` command loads this module, and most never run the reference.
     from vyre_reference.driver import ReferenceDriver
 
-    return ReferenceDriver(options.subgroup_size)
+    return ReferenceDriver(options.subgroup_size, races=options.check, bounds=options.bounds)
 
 
 @hookimpl

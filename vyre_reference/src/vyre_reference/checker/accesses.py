@@ -1,0 +1,58 @@
+"""The kinds of access, which of them conflict, and the accesses that a program can make."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias
+
+from vyre_core import Program
+from vyre_core.plugin import ATOMICS, statements, walk
+
+Kind: TypeAlias = Literal["read", "write", "atomic read", "atomic write"]
+
+# Two plain writes conflict only if their values differ, which `History.write` sees to.
+CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
+    "read": ("atomic write", "write"),
+    "write": ("atomic write", "atomic read", "read", "write"),
+    "atomic read": ("write",),
+    "atomic write": ("write", "read"),
+}
+
+
+class Access(NamedTuple):
+    """One way in which the statement numbered `site` uses a buffer."""
+
+    site: int
+    buffer: str
+    kind: Kind
+
+
+class Accesses:
+    """All that a program can do to memory. An access's tag is its place in `listed`."""
+
+    def __init__(self, program: Program) -> None:
+        self.listed = list(dict.fromkeys(_accesses(program)))
+        self.tags = {access: tag for tag, access in enumerate(self.listed)}
+        self.kinds: dict[str, set[Kind]] = {}
+        for access in self.listed:
+            self.kinds.setdefault(access.buffer, set()).add(access.kind)
+
+
+@lru_cache(maxsize=256)
+def accesses_of(program: Program) -> Accesses:
+    """A program's accesses. They hold no source locations, so equal programs share them."""
+    return Accesses(program)
+
+
+def _accesses(program: Program) -> Iterator[Access]:
+    for site, node in enumerate(statements(program.body)):
+        for expr in walk(node.args):
+            if expr.op == "load":
+                yield Access(site, expr.name, "read")
+        if node.op == "store":
+            yield Access(site, node.name, "write")
+        if node.op in ("atomic_load", "atomic_compare_exchange"):
+            yield Access(site, node.name, "atomic read")
+        if node.op in ATOMICS and node.op != "atomic_load":
+            yield Access(site, node.name, "atomic write")

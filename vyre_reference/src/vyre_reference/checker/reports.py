@@ -1,0 +1,91 @@
+"""The wording of a race and of an access outside a buffer."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vyre_core import CheckFailed
+from vyre_core.plugin import Launch
+from vyre_reference.checker.accesses import Access
+from vyre_reference.grid import Triple
+from vyre_reference.sources import quoted
+
+
+class Party(NamedTuple):
+    """An access to `element` by one lane. Workgroups, and lanes in them, count x fastest."""
+
+    access: Access
+    element: int
+    workgroup: int
+    lane: int
+
+
+def race(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> CheckFailed:
+    """The error for two accesses that race. `is_contended` if several lanes write the element."""
+    if earlier.workgroup == later.workgroup:
+        cause = "No barrier lies between the two."
+    else:
+        cause = "Nothing within a step orders lanes of different workgroups."
+    if earlier.access.buffer != later.access.buffer:
+        cause += f" {earlier.access.buffer!r} and {later.access.buffer!r} share these bytes."
+    if earlier.access.kind == later.access.kind:
+        cause += " The values differ."
+    return CheckFailed(
+        f"{_step(launch)}: a race on element {later.element} of {later.access.buffer!r}.\n"
+        f"{_described(launch, earlier)}\n{_described(launch, later)}\n{cause}",
+        _race_fix(launch, earlier, later, is_contended),
+    )
+
+
+def outside(launch: Launch, party: Party, length: int) -> CheckFailed:
+    """The error for an index outside a buffer of `length` elements."""
+    return CheckFailed(
+        f"{_step(launch)}: index {party.element} is outside {party.access.buffer!r}, whose "
+        f"length is {length}.\n{_described(launch, party)}",
+        "correct the index, guard the access with an if, or launch fewer lanes.",
+    )
+
+
+def _race_fix(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> str:
+    kinds = {earlier.access.kind, later.access.kind}
+    is_one_workgroup = earlier.workgroup == later.workgroup
+    if is_one_workgroup:
+        order = "put a barrier between the two accesses"
+    else:
+        order = "move one of the accesses to a later step"
+    if not kinds <= {"read", "write"}:
+        return f"make both accesses atomic, or {order}."
+    if is_contended or kinds == {"write"}:
+        return (
+            "give each lane an element of its own, update the element with an atomic such as "
+            f"atomic_add, or {order}."
+        )
+    if earlier.access.buffer != later.access.buffer:
+        return f"pass arrays that do not overlap, or {order}."
+    if any(declared.name == later.access.buffer for declared in launch.program.bound_buffers):
+        return f"read from one buffer and write to another, or {order}."
+    return f"{order}."
+
+
+def _step(launch: Launch) -> str:
+    return f"{launch.label}, round {launch.round_index}" if launch.round_index else launch.label
+
+
+def _described(launch: Launch, party: Party) -> str:
+    site, buffer, kind = party.access
+    sizes = launch.program.workgroup
+    workgroup, local_id = (
+        _coordinates(party.workgroup, launch.grid),
+        _coordinates(party.lane, sizes),
+    )
+    gid = tuple(w * size + local for w, size, local in zip(workgroup, sizes, local_id, strict=True))
+    axes = max([1] + [axis + 1 for axis in range(3) if launch.grid[axis] * sizes[axis] > 1])
+    lane, group = (ids[0] if axes == 1 else ids[:axes] for ids in (gid, workgroup))
+    return (
+        f"  {kind} of {buffer}[{party.element}] by lane {lane} in workgroup {group}, "
+        f"at {quoted(launch, site)}"
+    )
+
+
+def _coordinates(number: int, sizes: Triple) -> Triple:
+    return number % sizes[0], number // sizes[0] % sizes[1], number // (sizes[0] * sizes[1])
