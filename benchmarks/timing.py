@@ -6,6 +6,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 
+WARM_UP = 3
+
 
 def race(
     rivals: Mapping[str, Callable[[], object]], rounds: int, calls: int = 1
@@ -15,15 +17,14 @@ def race(
     Each call must wait for its own work. Rivals take turns, `calls` at a time, so that a
     machine that speeds up or slows down treats all alike. The first turns are not counted.
     """
-    warm_up = 3
     samples: dict[str, list[float]] = {name: [] for name in rivals}
-    for _ in range(warm_up + rounds):
+    for _ in range(WARM_UP + rounds):
         for name, rival in rivals.items():
             start = time.perf_counter()
             for _ in range(calls):
                 rival()
             samples[name].append((time.perf_counter() - start) / calls)
-    return {name: statistics.median(times[warm_up:]) for name, times in samples.items()}
+    return {name: statistics.median(times[WARM_UP:]) for name, times in samples.items()}
 
 
 def require(is_right: object, what: str) -> None:

@@ -83,6 +83,7 @@ def compiled(tmp_path_factory):
 CASES = [c for c in all_cases() if "barriers" not in c.needs and "literal" not in c.name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_generated_c_conforms(case, compiled):
     case.check(compiled)
