@@ -54,6 +54,21 @@ class DataType(enum.Enum):
     def __repr__(self) -> str:
         return "vy.bool_" if self is DataType.BOOL else f"vy.{self.value}"
 
+    def __call__(self, value: Number) -> int | float:
+        """In a kernel, a cast. On the host, a number that keeps this type when a kernel uses it."""
+        try:
+            if self is DataType.BOOL:
+                return bool(value)
+            truncates = self.is_integer and isinstance(value, float | np.floating)
+            number = self.from_bits(self.to_bits(int(value) if truncates else value)).item()
+        except (ValueError, OverflowError) as error:
+            raise InvalidInput(
+                f"Bad {self} constant: {error}.", "change the value, or use a type that holds it."
+            ) from None
+        constant = TypedFloat(number) if self.is_float else TypedInt(number)
+        constant.data_type = self
+        return constant
+
     @property
     def unsigned(self) -> DataType:
         """The unsigned integer type of the same size."""
@@ -98,6 +113,18 @@ class DataType(enum.Enum):
         if self is DataType.BOOL:
             return np.bool_(bits)
         return np.frombuffer(bits.to_bytes(self.itemsize, "little"), self.numpy)[0]
+
+
+class TypedInt(int):
+    """What `vy.u32(7)` gives on the host. Arithmetic on it there gives a plain `int`."""
+
+    data_type: DataType
+
+
+class TypedFloat(float):
+    """What `vy.f64(0.1)` gives on the host. Arithmetic on it there gives a plain `float`."""
+
+    data_type: DataType
 
 
 # To a type checker `vy.u32` is `int`, so wherever a type is passed these must pass too.

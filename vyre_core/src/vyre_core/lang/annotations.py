@@ -1,0 +1,66 @@
+"""What annotations mean, and whether a value agrees with one."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args, get_origin
+
+from vyre_core.ir.types import DataType
+from vyre_core.lang.buffers import AnyBuffer, BufferType
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.source import Definition
+from vyre_core.lang.values import Buffer, described
+
+
+def resolve(b: Builder, definition: Definition, annotation: Any, names: Mapping[str, Any]) -> Any:
+    """An annotation's value. `names` are the locals that it can see."""
+    scope = ChainMap[str, Any](dict(names), definition.annotation_names, definition)  # type: ignore[arg-type]
+    try:
+        for _ in range(2):  # A quoted annotation is quoted again when annotations are postponed.
+            if isinstance(annotation, str):
+                annotation = eval(annotation, {}, scope)
+    except Exception as error:
+        raise b.refusal(
+            f"This annotation cannot be evaluated: {error}.",
+            "name a type that exists where the function is defined.",
+        ) from None
+    generic = get_origin(annotation) or annotation
+    if isinstance(generic, type) and issubclass(generic, AnyBuffer):
+        return BufferType(generic.kind, generic.axes, None)
+    return DataType.BOOL if annotation is bool else annotation
+
+
+def conformed(b: Builder, value: Any, annotation: Any) -> Any:
+    """`value` as its annotation describes it. One that is not Vyre's, like `int`, allows all."""
+    if isinstance(annotation, DataType):
+        is_flag = annotation is DataType.BOOL and isinstance(value, bool)
+        return value if is_flag else b.typed(value, annotation)
+    if isinstance(annotation, BufferType):
+        return _buffer(b, value, annotation)
+    if get_origin(annotation) is tuple:
+        parts = get_args(annotation)
+        if isinstance(value, tuple) and parts[1:] == (...,):
+            parts = parts[:1] * len(value)
+        if not isinstance(value, tuple) or len(value) != len(parts):
+            raise b.refusal(
+                f"The annotation asks for a tuple of {len(parts)}, not {described(value)}.",
+                "make the value and the annotation agree.",
+            )
+        return tuple([conformed(b, *pair) for pair in zip(value, parts, strict=True)])
+    return value
+
+
+def _buffer(b: Builder, value: object, wanted: BufferType) -> Buffer:
+    if not isinstance(value, Buffer):
+        problem = f"asks for a buffer, not {described(value)}"
+    elif len(value.shape) != wanted.axes:
+        problem = f"has {wanted.axes} axes, but {value.name!r} has {len(value.shape)}"
+    elif isinstance(wanted.element, DataType) and wanted.element is not value.dtype:
+        problem = f"asks for {wanted.element}, but {value.name!r} holds {value.dtype}"
+    elif wanted.kind != "read" and not value.writable:
+        problem = f"asks to write, but {value.name!r} is read-only"
+    else:
+        return replace(value, writable=wanted.kind != "read")
+    raise b.refusal(f"The annotation {problem}.", "make the value and the annotation agree.")

@@ -1,0 +1,155 @@
+"""Calls of the language's own functions, and of those of Python's that it keeps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.ir.types import DataType
+from vyre_core.lang import memory, operations
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.helpers import Overloaded
+from vyre_core.lang.intrinsics import Intrinsic
+from vyre_core.lang.values import Buffer, Term, described, is_static
+
+_ARITIES = {
+    **{name: len(row.operands) + (row.result == "target") for name, row in OPERATORS.items()},
+    **{name: 2 + row.values for name, row in ATOMICS.items()},
+    **dict.fromkeys((*LANE_VALUES, "barrier"), 0),
+    **dict.fromkeys(("shared", "local"), 2),
+}
+_ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
+_ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
+
+
+@dataclass(frozen=True)
+class Range:
+    """What `range(...)` gives."""
+
+    start: Any
+    stop: Any
+    step: Any = 1
+
+
+def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    """Call anything but a helper."""
+    name = getattr(callee, "__name__", None) or described(callee)
+    if isinstance(callee, Intrinsic) and name in ("shared", "local"):
+        by_name = ("dtype", "shape")[len(args) :]
+        if keywords.keys() == set(by_name):
+            args, keywords = [*args, *(keywords[key] for key in by_name)], {}
+    if keywords and not (callee is zip and keywords.keys() == {"strict"}):
+        raise b.refusal(
+            f"{name} takes no keyword arguments in a kernel.",
+            "give the arguments by position. A function of your own needs @vy.func.",
+        )
+    if isinstance(callee, Intrinsic):
+        _count(b, f"vy.{name}", args, _ARITIES[name])
+        return _intrinsic(b, name, args)
+    if isinstance(callee, DataType):
+        _count(b, name, args, 1)
+        return operations.cast(b, args[0], callee)
+    if any(callee is known for known in _ON_TUPLES):
+        return _on_tuples(b, callee, args, keywords)
+    if _is_pure(callee) and is_static(tuple(args)):
+        return operations.fold(b, callee, *args)
+    return _builtin(b, callee, name, args)
+
+
+def version(b: Builder, helper: Overloaded, args: Sequence[Any]) -> object:
+    """The version of an overloaded helper that these arguments choose."""
+    types = [arg.type.known for arg in args if isinstance(arg, Term) and arg.type.known]
+    if not types:
+        return helper.versions.get(DataType.F32, next(iter(helper.versions.values())))
+    if types[0] not in helper.versions:
+        raise b.refusal(
+            f"{helper.__name__} takes {' or '.join(map(str, helper.versions))}, not {types[0]}.",
+            f"convert the argument, as in {next(iter(helper.versions))!r}(x).",
+        )
+    return helper.versions[types[0]]
+
+
+def _is_pure(callee: object) -> bool:
+    if any(callee is known for known in _ON_CONSTANTS):
+        return True
+    owner = getattr(callee, "__self__", None)
+    return owner is math or isinstance(owner, int | float)
+
+
+def _count(b: Builder, name: str, args: Sequence[Any], wanted: int) -> None:
+    if len(args) != wanted:
+        raise b.refusal(
+            f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}.",
+            "mend the call; docs/language.md lists the functions.",
+        )
+
+
+def _intrinsic(b: Builder, name: str, args: Sequence[Any]) -> Any:
+    if name in LANE_VALUES:
+        return operations.cast(b, b.term(name, DataType.U32), b.index)
+    if name in ATOMICS:
+        return memory.atomic(b, name, *args)
+    match name:
+        case "barrier":
+            b.emit("barrier")
+            return None
+        case "shared":
+            return memory.shared(b, _type(b, args[0]), args[1])
+        case "local":
+            return memory.local(b, _type(b, args[0]), args[1])
+        case "cast":
+            return operations.cast(b, args[0], _type(b, args[1]))
+        case "bitcast":
+            return operations.bitcast(b, args[0], _type(b, args[1]))
+    return operations.apply(b, name, args)
+
+
+def _type(b: Builder, value: object) -> DataType:
+    if not isinstance(value, DataType):
+        raise b.refusal(
+            f"A type is needed here, not {described(value)}.", "give one such as vy.u32 or vy.f32."
+        )
+    return value
+
+
+def _on_tuples(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+    sequences = args[:1] if callee is enumerate else args
+    if not all(isinstance(sequence, tuple) for sequence in sequences):
+        raise b.refusal(
+            f"{callee.__name__} works only on tuples in a kernel.",
+            "loop over a range, with a negative step to go backward.",
+        )
+    return operations.fold(b, lambda: tuple(callee(*args, **keywords)))
+
+
+def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
+    if callee is range and 1 <= len(args) <= 3:
+        return Range(0, *args) if len(args) == 1 else Range(*args)
+    if callee is min or callee is max:
+        values = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
+        if len(values) < 2:
+            _count(b, name, values, 2)
+        return reduce(lambda x, y: operations.apply(b, name, [x, y], name), b.alike(values))
+    if callee is abs:
+        _count(b, name, args, 1)
+        return operations.apply(b, name, args, name)
+    if callee is bool:
+        _count(b, name, args, 1)
+        return operations.truth(b, args[0])
+    if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
+        return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
+    raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee, name))
+
+
+def _advice(callee: object, name: str) -> str:
+    if callee is int or callee is float:
+        return "name the width, as in vy.i32(x) or vy.f32(x)."
+    if callee is print:
+        return "store the value in a buffer, and print that on the host."
+    if name in OPERATORS or name in ("exp", "log", "sin", "cos", "tanh", "pow"):
+        return f"use vy.{name}."
+    return "call vy.<name>, len, abs, min, max, range, or a function marked @vy.func."

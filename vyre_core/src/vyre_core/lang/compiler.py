@@ -1,0 +1,122 @@
+"""Compiles a Python function to a `Program`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.declarations import BufferDecl, ScalarDecl
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, Triple
+from vyre_core.lang.annotations import resolve
+from vyre_core.lang.buffers import BufferType
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.inlining import inline
+from vyre_core.lang.lowering import Lowering
+from vyre_core.lang.operations import cast
+from vyre_core.lang.source import Definition, Site
+from vyre_core.lang.statements import Body
+from vyre_core.lang.values import Buffer
+
+DEFAULT_WORKGROUP = (256, 1, 1)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a kernel. `axes` is 0 for a scalar."""
+
+    name: str
+    dtype: DataType
+    axes: int
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A kernel's program, and its parameters in the function's order."""
+
+    program: Program
+    parameters: tuple[Parameter, ...]
+
+
+def compile_kernel(
+    function: Callable[..., Any], workgroup: Triple | None, index: DataType
+) -> Compiled:
+    """Compile a function, or raise `InvalidProgram`. `index` is the type of lane values and sizes.
+
+    Buffers are bound in the order of the parameters. The scalars are those that the function
+    declares, and then the shape of each buffer that has more than one axis.
+    """
+    definition = Definition(function)
+    b = Builder(Site(definition, definition.tree), index)
+    try:
+        body = Body(b, inline)
+        parameters = tuple([_declare(body, node) for node in _parameter_nodes(b)])
+        body.run()
+        b.check_types()
+        lowering = Lowering(b.block)
+    except RecursionError:
+        raise b.refusal(
+            "The kernel's expressions, branches or calls are nested too deeply.",
+            "give parts of a long expression names, or use a loop.",
+        ) from None
+    program = _program(b, lowering, workgroup or DEFAULT_WORKGROUP, parameters)
+    if workgroup is None and program.runs_whole_workgroups:
+        raise b.refusal(
+            "A kernel with barriers or subgroup operations must state the size of its workgroup.",
+            "write @vy.kernel(workgroup=256), or the size that it is written for.",
+        )
+    return Compiled(program, parameters)
+
+
+def _parameter_nodes(b: Builder) -> list[ast.arg]:
+    given = b.site.definition.tree.args
+    for node in (*given.posonlyargs, given.vararg, *given.kwonlyargs, given.kwarg):
+        if node is not None:
+            raise b.site._replace(node=node).refusal(
+                "A kernel takes only plain parameters.", "remove the /, * or **."
+            )
+    return given.args
+
+
+def _declare(body: Body, node: ast.arg) -> Parameter:
+    b, name, definition = body.b, node.arg, body.definition
+    with b.at(body.expressions.site(node)):
+        wanted = resolve(b, definition, definition.function.__annotations__.get(name), {})
+        if isinstance(wanted, DataType):
+            body.scope.assign(name, b.term("scalar", wanted, name=name))
+            return Parameter(name, wanted, 0)
+        if not isinstance(wanted, BufferType) or not isinstance(wanted.element, DataType):
+            raise b.refusal(
+                f"The parameter {name!r} needs one of Vyre's types.",
+                f"annotate it, as in `{name}: vy.f32` or `{name}: vy.Read[vy.f32]`.",
+            )
+        parameter = Parameter(name, wanted.element, wanted.axes)
+        shape = [b.term("scalar", b.index, name=size) for size in _shape_scalars(parameter)]
+        length = b.scalar(cast(b, b.term("buffer_len", DataType.U32, name=name), b.index))
+        b.buffers.append(BufferDecl(name, wanted.kind, wanted.element, len(b.buffers)))
+        writable = wanted.kind != "read"
+        body.scope.assign(name, Buffer(name, wanted.element, tuple(shape or [length]), writable))
+        return parameter
+
+
+def _shape_scalars(parameter: Parameter) -> list[str]:
+    axes = range(parameter.axes) if parameter.axes > 1 else ()
+    return [f"{parameter.name}.shape[{axis}]" for axis in axes]
+
+
+def _program(
+    b: Builder, lowering: Lowering, workgroup: Triple, parameters: tuple[Parameter, ...]
+) -> Program:
+    scalars = [ScalarDecl(item.name, item.dtype) for item in parameters if not item.axes]
+    scalars += [ScalarDecl(name, b.index) for item in parameters for name in _shape_scalars(item)]
+    try:
+        return Program.wrapped(b.buffers, workgroup, lowering.body, scalars, b.site.definition.name)
+    except InvalidProgram as error:
+        # Validation names a file and a line. Quote that line, as any other refusal does.
+        for location, site in lowering.sites.items():
+            if error.message.startswith(prefix := f"{location}: "):
+                raise site.refusal(error.message.removeprefix(prefix), error.fix) from None
+        raise b.refusal(error.message, error.fix) from None

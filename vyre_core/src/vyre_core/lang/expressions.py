@@ -1,0 +1,174 @@
+"""Evaluates Python's expressions, in Python's order."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from vyre_core.lang import calls, intrinsics, memory, operations
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.helpers import Helper, Overloaded
+from vyre_core.lang.scope import Scope
+from vyre_core.lang.source import Site
+from vyre_core.lang.values import Buffer, Term, described, is_static, whole_constant
+
+Inliner = Callable[[Builder, Helper, Sequence[Any], dict[str, Any]], Any]
+
+
+class Expressions:
+    """The expressions of one function. `inline` compiles the call of a helper."""
+
+    def __init__(self, b: Builder, scope: Scope, inline: Inliner) -> None:
+        self._b = b
+        self._scope = scope
+        self._inline = inline
+        self._definition, _, self._caller = b.site
+
+    def site(self, node: ast.expr | ast.stmt | ast.arg) -> Site:
+        """Where a node of this function is."""
+        return Site(self._definition, node, self._caller)
+
+    def value(self, node: ast.expr) -> Any:
+        """Evaluate an expression."""
+        with self._b.at(self.site(node)):
+            return self._value(node)
+
+    def condition(self, node: ast.expr) -> Term | bool:
+        """Evaluate an expression for its truth, so that `and` and `or` may mix types."""
+        with self._b.at(self.site(node)):
+            if isinstance(node, ast.BoolOp):
+                return operations.truth(self._b, self._short_circuit(node, self.condition))
+            return operations.truth(self._b, self._value(node))
+
+    def _value(self, node: ast.expr) -> Any:
+        b = self._b
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self._scope.read(name)
+            case ast.Tuple(parts):
+                return tuple(self._values(parts))
+            case ast.Attribute(owner, name):
+                return self._attribute(self.value(owner), name)
+            case ast.Subscript(owner, index):
+                return self._subscript(self.value(owner), self.value(index))
+            case ast.Slice(lower, upper, step):
+                return slice(*(part and self.value(part) for part in (lower, upper, step)))
+            case ast.UnaryOp(ast.Not(), operand):
+                return operations.negation(b, self.condition(operand))
+            case ast.UnaryOp(op, operand):
+                return operations.unary(b, op, self.value(operand))
+            case ast.BinOp(left, op, right):
+                return operations.binary(b, op, self.value(left), self.value(right))
+            case ast.BoolOp():
+                return self._short_circuit(node, self.value)
+            case ast.Compare():
+                return self._compare(node, 0, self.value(node.left))
+            case ast.IfExp(test, then, other):
+                arms = partial(self.value, then), partial(self.value, other)
+                return operations.choose(b, self.condition(test), *arms)
+            case ast.Call():
+                return self._call(node)
+        raise b.refusal(
+            f"This kind of expression ({type(node).__name__}) is not in the kernel language.",
+            "use numbers, tuples, loops and plain assignments; vy.local(type, n) makes an array.",
+        )
+
+    def _values(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        values: list[Any] = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                values.append(self.value(node))
+            elif isinstance(parts := self.value(node.value), tuple):
+                values += parts
+            else:
+                raise self.site(node).refusal("Only a tuple can be unpacked.", "remove the *.")
+        return values
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, Buffer) and name in ("shape", "dtype"):
+            return getattr(owner, name)
+        if isinstance(owner, Term) and owner.type.known and name == "dtype":
+            return owner.type.known
+        if not is_static(owner):
+            raise self._b.refusal(
+                f"There is no attribute {name!r} on {described(owner)}.",
+                "use .shape or .dtype of a buffer, or a function such as vy.popcount(x).",
+            )
+        return operations.fold(self._b, getattr, owner, name)
+
+    def _subscript(self, owner: Any, index: Any) -> Any:
+        b = self._b
+        if isinstance(owner, Buffer):
+            return memory.load(b, owner, memory.element(b, owner, index))
+        if not isinstance(owner, tuple):
+            raise b.refusal(
+                f"Only buffers and tuples can be indexed, not {described(owner)}.",
+                "pass an array as a parameter, or make constants a tuple.",
+            )
+        if not isinstance(index, Term):
+            return operations.fold(b, operator.getitem, owner, index)
+        position = b.integer(index, "An index")
+        if (constant := whole_constant(position)) is not None:
+            return operations.fold(b, operator.getitem, owner, constant)
+        return self._pick([operations.captured(b, part) for part in owner], position)
+
+    def _pick(self, items: Sequence[Any], position: Term) -> Any:
+        """The item of a tuple that each lane asks for."""
+        b = self._b
+        if not items:
+            raise b.refusal("This tuple is empty.", "give it at least one number.")
+        if all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
+            return tuple([self._pick(column, position) for column in zip(*items, strict=True)])
+        terms = b.alike(items)
+        return b.term("pick", terms[0].type, position, *terms)
+
+    def _short_circuit(self, node: ast.BoolOp, evaluate: Callable[[ast.expr], Any]) -> Any:
+        result = evaluate(node.values[0])
+        for operand in node.values[1:]:
+            result = self._and_or(node.op, result, partial(evaluate, operand))
+        return result
+
+    def _and_or(self, op: ast.boolop, left: Any, right: Callable[[], Any]) -> Any:
+        holds = operations.truth(self._b, left)
+        if isinstance(left, Term) and holds is left:
+            # Where a condition is itself the result, its value is known.
+            left = self._b.scalar(isinstance(op, ast.Or))
+        if isinstance(op, ast.And):
+            return operations.choose(self._b, holds, right, lambda: left)
+        return operations.choose(self._b, holds, lambda: left, right)
+
+    def _compare(self, node: ast.Compare, place: int, left: Any) -> Any:
+        op, operands = node.ops[place], [node.left, *node.comparators][place:]
+        right = self.value(operands[1])
+        if isinstance(op, ast.Lt | ast.GtE) and self._is_zero(operands[1], right):
+            operations.refuse_unsigned(self._b, left)
+        if isinstance(op, ast.Gt | ast.LtE) and self._is_zero(operands[0], left):
+            operations.refuse_unsigned(self._b, right)
+        holds = operations.binary(self._b, op, left, right)
+        if len(operands) == 2:
+            return holds
+        return self._and_or(ast.And(), holds, partial(self._compare, node, place + 1, right))
+
+    def _is_zero(self, node: ast.expr, value: object) -> bool:
+        """Whether the source says 0. A general helper may well be passed 0 as a lower bound."""
+        names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        return whole_constant(value) == 0 and not any(map(self._scope.is_local, names))
+
+    def _call(self, node: ast.Call) -> Any:
+        b = self._b
+        callee, args = self.value(node.func), self._values(node.args)
+        keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(callee, Overloaded):
+            callee = calls.version(b, callee, [*args, *keywords.values()])
+        if isinstance(callee, Helper):
+            return self._inline(b, callee, args, keywords)
+        if (callee is max or callee is intrinsics.max) and len(args) == len(node.args) == 2:
+            for place in (0, 1):
+                if self._is_zero(node.args[place], args[place]):
+                    operations.refuse_unsigned(b, args[1 - place])
+        return calls.call(b, callee, args, keywords)

@@ -1,0 +1,70 @@
+"""`@vy.func`: functions that kernels call, and that the compiler inlines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import update_wrapper
+from typing import Any, NoReturn, TypeVar, cast
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.lang.source import Definition
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class KernelOnly:
+    """A name that means something only to the compiler."""
+
+    def __init__(self, name: str, doc: str | None = None) -> None:
+        self.__name__ = name
+        self.__doc__ = doc
+
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise InvalidProgram(
+            f"{self.__name__} was called by Python, but it runs only inside a kernel.",
+            "call it from a function that is marked @vy.kernel or @vy.func.",
+        )
+
+    def __repr__(self) -> str:
+        return f"<kernel function {self.__name__}>"
+
+
+class Helper(KernelOnly):
+    """A function marked `@vy.func`. `__wrapped__` is the plain Python function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.definition = Definition(function)
+        update_wrapper(self, function)
+
+
+class Overloaded(KernelOnly):
+    """One helper for each type of argument."""
+
+    def __init__(self, name: str, versions: Mapping[DataType, object]) -> None:
+        super().__init__(name, next(iter(versions.values())).__doc__)
+        self.versions = versions
+
+
+def func(function: F) -> F:
+    """Mark a helper, which kernels and other helpers may call.
+
+    It may take numbers, buffers and tuples, and return them. A parameter without one of Vyre's
+    types takes the type of its argument.
+
+        @vy.func
+        def lerp(a: vy.f32, b: vy.f32, t: vy.f32) -> vy.f32:
+            return a + t * (b - a)
+    """
+    return cast(F, Helper(function))
+
+
+def overloaded(name: str, versions: Mapping[DataTypeLike, F]) -> F:
+    """A helper that calls the version for the type of its first typed argument.
+
+    If all the arguments are literals it calls the `f32` version, or else the first.
+    """
+    if not versions:
+        raise InvalidProgram(f"{name} has no versions.", "give a @vy.func for at least one type.")
+    by_type = {data_type(dtype, InvalidProgram): helper for dtype, helper in versions.items()}
+    return cast(F, Overloaded(name, by_type))

@@ -1,0 +1,105 @@
+"""Compiles the call of a helper in place."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from vyre_core.lang import jumps
+from vyre_core.lang.annotations import conformed, resolve
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.helpers import Helper
+from vyre_core.lang.operations import captured
+from vyre_core.lang.source import Definition, Site
+from vyre_core.lang.statements import Body
+from vyre_core.lang.values import Region, Term, described, is_scalar, same
+
+
+def inline(b: Builder, helper: Helper, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    """Add the helper's statements to the current block, and give its result."""
+    definition, call = helper.definition, b.site
+    b.count_work()
+    _refuse_recursion(b, definition)
+    try:
+        given = definition.signature.bind(*args, **keywords)
+    except TypeError as error:
+        raise b.refusal(
+            f"{definition.name} cannot be called like this: {error}.",
+            f"give its parameters: {', '.join(definition.signature.parameters)}.",
+        ) from None
+    given.apply_defaults()
+    with b.at(Site(definition, definition.tree, call)):
+        body = _Inlined(b)
+        for name, value in given.arguments.items():
+            annotation = body.annotation(name)
+            if isinstance(definition.tree.args.vararg, ast.arg) and (
+                name == definition.tree.args.vararg.arg
+            ):
+                annotation = tuple[annotation, ...]  # type: ignore[valid-type]
+            body.scope.declared[name] = annotation
+            with b.at(call):
+                body.scope.assign(name, captured(b, value), keep_constants=True)
+        return body.result()
+
+
+def _refuse_recursion(b: Builder, definition: Definition) -> None:
+    site: Site | None = b.site
+    while site is not None:
+        if site.definition is definition:
+            raise b.refusal(
+                f"{definition.name} calls itself, and helpers are inlined.",
+                "write a loop, with vy.local(type, n) for a stack if it needs one.",
+            )
+        site = site.caller
+
+
+class _Inlined(Body):
+    """A body in which `return` hands a value to the caller."""
+
+    def __init__(self, b: Builder) -> None:
+        super().__init__(b, inline)
+        self._region = Region()
+        self._result: Any = None
+
+    def annotation(self, name: str) -> Any:
+        written = self.definition.function.__annotations__.get(name)
+        return resolve(self.b, self.definition, written, {})
+
+    def result(self) -> Any:
+        with self.b.into(self._region.body):
+            if self.run():
+                self.return_(None)
+        jumps.close(self.b, self._region)
+        return self._result
+
+    def return_(self, value: Any) -> None:
+        b, region = self.b, self._region
+        value = conformed(b, value, self.annotation("return"))
+        if not region.is_left and b.block is region.body:
+            self._result = value  # The only return, so the value needs no variable.
+            return
+        if not region.is_left:
+            self._result = self._variables(value)
+        self._hand_over(self._result, value)
+        jumps.leave(b, region)
+
+    def _variables(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(self._variables, value))
+        if not is_scalar(value):
+            return value
+        return self.b.term("var", self.b.scalar(value).type, name=self.definition.name)
+
+    def _hand_over(self, result: Any, value: Any) -> None:
+        if isinstance(result, Term) and is_scalar(value):
+            self.b.emit("set", self.b.typed(value, result.type), variable=result)
+        elif isinstance(result, tuple) and isinstance(value, tuple) and len(result) == len(value):
+            for pair in zip(result, value, strict=True):
+                self._hand_over(*pair)
+        elif not same(result, value):
+            raise self.b.refusal(
+                f"{self.definition.name} gives {described(result)} on one path, "
+                f"and {described(value)} on another.",
+                "end every path with a return of the same kind.",
+            )

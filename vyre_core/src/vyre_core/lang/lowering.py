@@ -1,0 +1,141 @@
+"""Turns the compiler's statements into the IR's, once every type is settled."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import Location, Node
+from vyre_core.lang import expansions
+from vyre_core.lang.source import Site
+from vyre_core.lang.values import Statement, Term
+
+# The statements that lead to one, from the outermost, each with the number of its block.
+_Path = tuple[tuple[int, Statement], ...]
+
+
+class Lowering:
+    """A kernel's `body` in the IR, and the `sites` of the locations in it.
+
+    A Python local lives as long as its function, but a `let` ends with its block. So each
+    variable is declared in the innermost block that holds all its uses.
+    """
+
+    def __init__(self, block: Sequence[Statement]) -> None:
+        self.sites: dict[Location, Site] = {}
+        self._exprs: dict[Term, Expr] = {}
+        self._copies: Counter[str] = Counter()
+        self._homes: dict[Term, _Path] = {}
+        self._uses: Counter[Term] = Counter()
+        self._survey(block, ())
+        self._declared_at: dict[Statement, list[Term]] = defaultdict(list)
+        for variable, path in self._homes.items():
+            self._declared_at[path[-1][1]].append(variable)
+        self.body = self._block(block)
+
+    def _survey(self, block: Sequence[Statement], outer: _Path) -> None:
+        for statement in block:
+            path = (*outer, (id(block), statement))
+            for variable in _variables(statement):
+                self._uses[variable] += 1
+                first = self._homes.setdefault(variable, path)
+                depth = sum(a[0] == b[0] for a, b in zip(first, path, strict=False))
+                self._homes[variable] = first[:depth]
+            for nested in statement.blocks:
+                self._survey(nested, path)
+
+    def _block(self, block: Sequence[Statement]) -> tuple[Node, ...]:
+        nodes = []
+        for statement in block:
+            location = statement.site.location
+            self.sites[location] = statement.site
+            nodes += [replace(node, location=location) for node in self._statement(statement)]
+        return tuple(nodes)
+
+    def _statement(self, statement: Statement) -> Iterator[Node]:
+        variable, declared = statement.variable, self._declared_at[statement]
+        for other in declared:
+            if other is not variable:
+                yield Node.let(self._expr(other).name, Expr.literal(0, other.type.final))
+        if statement.op == "range" and variable is not None:
+            yield self._range(statement, variable)
+            return
+        args = tuple(map(self._expr, statement.args))
+        if variable is None:
+            yield Node(
+                statement.op, statement.name, args, tuple(map(self._block, statement.blocks))
+            )
+        elif statement.op == "set":
+            yield Node("let" if variable in declared else "assign", self._expr(variable).name, args)
+        elif self._uses[variable] == 1:  # An atomic is cheaper if nothing reads its result.
+            yield Node(statement.op, statement.name, args)
+        elif variable in declared:
+            yield Node(statement.op, statement.name, args, result=self._expr(variable).name)
+        else:
+            old = self._fresh("old")
+            yield Node(statement.op, statement.name, args, result=old)
+            yield Node.assign(self._expr(variable).name, Expr.var(old))
+
+    def _range(self, statement: Statement, counter: Term) -> Node:
+        start, stop, step = statement.args
+        dtype, name = counter.type.final, self._expr(counter).name
+        body, unsigned = self._block(statement.blocks[0]), dtype.unsigned
+        if step.op == "literal" and step.number == 1:
+            return Node.loop(name, self._expr(start), self._expr(stop), body)
+        if all(term.op == "literal" for term in statement.args):
+            # Only the values that the variable takes have to fit its type.
+            length = max(0, -((start.number - stop.number) // step.number))
+            self._expr(replace(stop, number=start.number + max(length - 1, 0) * step.number))
+            count = Expr.literal(length, unsigned)
+        else:
+            by = step.number if step.op == "literal" else self._expr(step)
+            count = expansions.turns(self._expr(start), self._expr(stop), by, dtype)
+        if step.op == "literal":
+            stride = Expr("literal", bits=step.number % (1 << dtype.bits), stated=dtype)
+        else:
+            stride = self._expr(step)
+        turn = self._fresh("turn")
+        offset = Expr.mul(expansions.converted(Expr.var(turn), unsigned, dtype), stride)
+        value = Node.let(name, Expr.add(self._expr(start), offset)).at(*statement.site.location)
+        return Node.loop(turn, Expr.literal(0, unsigned), count, (value, *body))
+
+    def _fresh(self, name: str) -> str:
+        self._copies[name] += 1
+        return name if self._copies[name] == 1 else f"{name}.{self._copies[name]}"
+
+    def _expr(self, term: Term) -> Expr:
+        if term not in self._exprs:
+            self._exprs[term] = self._lowered(term)
+        return self._exprs[term]
+
+    def _lowered(self, term: Term) -> Expr:
+        args, dtype = tuple(map(self._expr, term.args)), term.type.final
+        if term.op in expansions.EXPANSIONS:
+            return expansions.EXPANSIONS[term.op](args, [arg.type.final for arg in term.args])
+        match term.op:
+            case "var":
+                return Expr.var(self._fresh(term.name))
+            case "literal":
+                try:
+                    return Expr.literal(term.number, dtype)
+                except InvalidProgram as error:
+                    fix = "change the value, or state a type that holds it, as in vy.i64(x)."
+                    raise term.site.refusal(error.message, fix) from None
+            case "cast":
+                return expansions.converted(args[0], term.args[0].type.final, dtype)
+        return Expr(term.op, args, term.name, stated=dtype)
+
+
+def _variables(statement: Statement) -> list[Term]:
+    """The variables that a statement reads or sets, in an order that is the same in every run."""
+    seen: dict[Term, None] = {}
+    stack = [*statement.args, *filter(None, [statement.variable])]
+    while stack:
+        term = stack.pop()
+        if term not in seen:
+            seen[term] = None
+            stack += term.args
+    return [term for term in seen if term.op == "var"]

@@ -1,0 +1,125 @@
+"""Loads, stores, atomics, and the arrays that a kernel allocates."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from vyre_core.errors import InvalidProgram
+from vyre_core.ir.declarations import BufferDecl, BufferKind
+from vyre_core.ir.operators import ATOMICS
+from vyre_core.ir.types import DataType
+from vyre_core.ir.validate import check_declarations
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.source import Site
+from vyre_core.lang.values import Buffer, Statement, Term, described, whole_constant
+
+
+def element(b: Builder, buffer: Buffer, index: object) -> Term:
+    """The flat index of an element."""
+    given = index if isinstance(index, tuple) else (index,)
+    if len(given) != len(buffer.shape):
+        raise b.refusal(
+            f"{buffer.name!r} takes {len(buffer.shape)} indices, not {len(given)}.",
+            "give one index for each axis, as in a[i] or a[y, x].",
+        )
+    if any((whole_constant(part) or 0) < 0 for part in given):
+        raise b.refusal(
+            "A negative index does not count from the end here.", "write a[len(a) - 1]."
+        )
+    indices = [b.integer(part, "An index") for part in given]
+    if len(indices) == 1:
+        return indices[0]
+    return b.term("flat_index", DataType.U32, *indices, *buffer.shape)
+
+
+def load(b: Builder, buffer: Buffer, index: Term) -> Term:
+    """The element's value at this point of the program."""
+    return b.let(buffer.name, b.term("load", buffer.dtype, index, name=buffer.name))
+
+
+def store(b: Builder, buffer: Buffer, index: Term, value: object) -> None:
+    """`buffer[index] = value`."""
+    _check_writable(b, buffer)
+    b.emit("store", index, b.typed(value, buffer.dtype), name=buffer.name)
+
+
+def atomic(b: Builder, name: str, buffer: object, index: object, *values: object) -> Term | None:
+    """An atomic, which gives the element's old value."""
+    if not isinstance(buffer, Buffer):
+        raise b.refusal(
+            f"vy.{name} works on a buffer, not on {described(buffer)}.",
+            f"give the buffer and the index apart, as in vy.{name}(counts, i, ...).",
+        )
+    if buffer.dtype not in ATOMICS[name].types:
+        raise b.refusal(
+            f"vy.{name} does not work on {buffer.dtype}.",
+            f"use a buffer of {', '.join(map(str, ATOMICS[name].types))}.",
+        )
+    if name != "atomic_load":
+        _check_writable(b, buffer)
+    old = b.term("var", buffer.dtype, name="old")
+    operands = [element(b, buffer, index), *(b.typed(value, buffer.dtype) for value in values)]
+    b.emit(name, *operands, name=buffer.name, variable=old)
+    return old
+
+
+def _check_writable(b: Builder, buffer: Buffer) -> None:
+    if not buffer.writable:
+        raise b.refusal(
+            f"{buffer.name!r} is read-only here.", "annotate it with vy.Write or vy.ReadWrite."
+        )
+
+
+def shared(b: Builder, dtype: DataType, shape: object) -> Buffer:
+    """Workgroup memory. A call site that is unrolled keeps its one allocation."""
+    sizes = _sizes(b, shape)
+    key: tuple[Site, DataType, Sequence[int]] = (b.site, dtype, sizes)
+    if key not in b.shared:
+        b.shared[key] = _allocate(b, "workgroup", dtype, sizes)
+    return b.shared[key]
+
+
+def local(b: Builder, dtype: DataType, shape: object) -> Buffer:
+    """A lane's own array. It starts as zeros, so only a loop has to clear it."""
+    sizes = _sizes(b, shape)
+    buffer = _allocate(b, "local", dtype, sizes)
+    if b.loops:
+        counter = b.term("var", DataType.U32, name="k")
+        clear = Statement("store", b.site, (counter, b.typed(0, dtype)), name=buffer.name)
+        bounds = [b.typed(bound, DataType.U32) for bound in (0, math.prod(sizes), 1)]
+        b.emit("range", *bounds, blocks=([clear],), variable=counter)
+    return buffer
+
+
+def _sizes(b: Builder, shape: Any) -> tuple[int, ...]:
+    parts = shape if isinstance(shape, tuple) else (shape,)
+    sizes = tuple([whole_constant(part) or 0 for part in parts])
+    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
+        raise b.refusal(
+            "The shape must be one to three positive constants.",
+            "use literals, or numbers from an enclosing scope.",
+        )
+    return sizes
+
+
+def _allocate(b: Builder, kind: BufferKind, dtype: DataType, sizes: Sequence[int]) -> Buffer:
+    name = _fresh_name(b, kind)
+    try:
+        b.buffers.append(BufferDecl(name, kind, dtype, count=math.prod(sizes)))
+        check_declarations(b.buffers, ())
+    except InvalidProgram as error:
+        raise b.refusal(error.message, error.fix) from None
+    return Buffer(name, dtype, tuple([b.typed(size, b.index) for size in sizes]), writable=True)
+
+
+def _fresh_name(b: Builder, kind: str) -> str:
+    """The name that the source gives the array, since the race checker's reports quote it."""
+    name = wanted = b.site.definition.assigned_name(b.site.node) or kind
+    taken = {buffer.name for buffer in b.buffers}
+    copies = 1
+    while name in taken:
+        copies += 1
+        name = f"{wanted}_{copies}"
+    return name

@@ -1,0 +1,300 @@
+"""Operators applied to values: the table's own, and Python's on top of them."""
+
+from __future__ import annotations
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from vyre_core.ir.limits import MAX_DEPTH
+from vyre_core.ir.operators import OPERATORS
+from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.values import (
+    Kind,
+    Statement,
+    Term,
+    described,
+    is_number,
+    is_scalar,
+    is_static,
+    same,
+    whole_constant,
+)
+
+_BOOL = DataType.BOOL
+_KINDS: dict[tuple[DataType, ...], Kind] = {NUMBERS: "number", INTEGERS: "integer", FLOATS: "float"}
+
+# For each of Python's operators: its symbol, what Python does, and what lanes do.
+_BINARY: dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any], str]] = {
+    ast.Add: ("+", operator.add, "add"),
+    ast.Sub: ("-", operator.sub, "sub"),
+    ast.Mult: ("*", operator.mul, "mul"),
+    ast.Div: ("/", operator.truediv, "div"),
+    ast.FloorDiv: ("//", operator.floordiv, "floor_div"),
+    ast.Mod: ("%", operator.mod, "floor_mod"),
+    ast.Pow: ("**", operator.pow, "power"),
+    ast.LShift: ("<<", operator.lshift, "shl"),
+    ast.RShift: (">>", operator.rshift, "shr"),
+    ast.BitAnd: ("&", operator.and_, "bitand"),
+    ast.BitOr: ("|", operator.or_, "bitor"),
+    ast.BitXor: ("^", operator.xor, "bitxor"),
+    ast.Eq: ("==", operator.eq, "eq"),
+    ast.NotEq: ("!=", operator.ne, "ne"),
+    ast.Lt: ("<", operator.lt, "lt"),
+    ast.LtE: ("<=", operator.le, "le"),
+    ast.Gt: (">", operator.gt, "gt"),
+    ast.GtE: (">=", operator.ge, "ge"),
+    ast.Is: ("is", operator.is_, ""),
+    ast.IsNot: ("is not", operator.is_not, ""),
+    ast.In: ("in", lambda item, items: item in items, ""),
+    ast.NotIn: ("not in", lambda item, items: item not in items, ""),
+    ast.MatMult: ("@", operator.matmul, ""),
+}
+_ON_BOOLS = {"bitand": "and_", "bitor": "or_", "bitxor": "ne"}
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_LARGEST_SHIFT = 1 << 16  # Far past any float, and still quick for Python to work out.
+
+
+def captured(b: Builder, value: object) -> Any:
+    """A Python object as a value of the language."""
+    if isinstance(value, TypedInt | TypedFloat):
+        return b.term("literal", value.data_type, number=value.real)
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if type(value) is tuple:
+        return tuple([captured(b, part) for part in value])
+    return value
+
+
+def fold(b: Builder, function: Callable[..., Any], *args: Any) -> Any:
+    """Let Python work out something that is constant."""
+    try:
+        return captured(b, function(*args))
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise b.refusal(
+            f"Python cannot evaluate this: {type(error).__name__}: {error}.", "mend the expression."
+        ) from None
+
+
+def apply(b: Builder, name: str, values: Sequence[Any], label: str = "") -> Term:
+    """One of the table's operators, other than the two that convert."""
+    row, label = OPERATORS[name], label or f"vy.{name}"
+    roles = list(zip(row.operands, values, strict=True))
+    common = [value for role, value in roles if role == "T"]
+    if row.types == (_BOOL,):
+        common = [truth(b, value) for value in common]
+    terms = b.alike(common)
+    of = terms[0].type
+    if row.types in _KINDS:
+        b.restrict(of, _KINDS[row.types], label)
+    args = []
+    for role, value in roles:
+        if role == "T":
+            args.append(terms.pop(0))
+        else:
+            args.append(b.scalar(truth(b, value)) if role == "bool" else b.integer(value, label))
+    if name in ("shl", "shr") and (count := whole_constant(values[1])) is not None:
+        b.refuse_if(
+            of,
+            lambda dtype: not 0 <= count < dtype.bits,
+            f"A shift by {count} is outside the width of {{}}.",
+            "shift by less than the width, or widen the value first, as in vy.u64(x).",
+        )
+    term = b.term(name, row.result if isinstance(row.result, DataType) else of, *args)
+    return b.let(name, term) if row.collective else term
+
+
+def truth(b: Builder, value: object) -> Term | bool:
+    """A value as a condition."""
+    if isinstance(value, Term):
+        if (constant := whole_constant(value)) is not None:
+            return bool(constant)
+        return value if value.type.known is _BOOL else apply(b, "ne", [value, 0])
+    if value is None or callable(value) or isinstance(value, int | float | str | tuple):
+        return bool(value)
+    raise b.refusal(f"A condition cannot be {described(value)}.", "test a number or a comparison.")
+
+
+def negation(b: Builder, value: object) -> Term | bool:
+    """`not value`."""
+    holds = truth(b, value)
+    return not holds if isinstance(holds, bool) else b.term("not_", _BOOL, holds)
+
+
+def unary(b: Builder, op: ast.unaryop, value: Any) -> Any:
+    """`-value`, `+value` or `~value`."""
+    if isinstance(op, ast.UAdd):
+        b.restrict(b.scalar(value).type, "number", "`+`")
+        return value
+    if is_number(value):
+        return fold(b, operator.neg if isinstance(op, ast.USub) else operator.invert, value)
+    name, symbol = ("neg", "`-`") if isinstance(op, ast.USub) else ("bitnot", "`~`")
+    return apply(b, name, [value], symbol)
+
+
+def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> Any:
+    """One of Python's binary operators or comparisons."""
+    symbol, function, name = _BINARY[type(op)]
+    if _python_evaluates(op, left, right):
+        if name in ("power", "shl") and isinstance(right, int) and right > _LARGEST_SHIFT:
+            raise b.refusal("This constant is too large to work out.", "use a smaller exponent.")
+        return fold(b, function, left, right)
+    if not name:
+        raise b.refusal(
+            f"`{symbol}` does not work on values that lanes compute.",
+            "write it out with ==, `or`, or a loop.",
+        )
+    if name == "power":
+        return _power(b, left, right)
+    terms = [left, right] if name in ("shl", "shr") else b.alike([left, right])
+    if name in ("floor_div", "floor_mod"):
+        b.restrict(terms[0].type, "integer", f"`{symbol}`")
+        return b.term(name, terms[0].type, *terms)
+    if name == "div":
+        if terms[0].type.known in INTEGERS:
+            raise b.refusal(
+                f"`/` needs floats, not {terms[0].type}.", "use //, or convert, as in vy.f32(x)."
+            )
+        b.restrict(terms[0].type, "float", "`/`")
+    if name in _ON_BOOLS and terms[0].type.known is _BOOL:
+        name = _ON_BOOLS[name]
+    result = apply(b, name, terms, f"`{symbol}`")
+    if name in _COMPARISONS and all(map(_is_typed_integer, terms)):
+        return function(terms[0].number, terms[1].number)
+    return result
+
+
+def _python_evaluates(op: ast.AST, left: object, right: object) -> bool:
+    if isinstance(op, ast.Is | ast.IsNot) and (left is None or right is None):
+        return True
+    if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
+        return True
+    return is_static(left) and is_static(right)
+
+
+def _is_typed_integer(term: Term) -> bool:
+    dtype = term.type.known
+    if term.op != "literal" or dtype is None or not dtype.is_integer:
+        return False
+    return bool(dtype.bounds[0] <= term.number <= dtype.bounds[1])
+
+
+def _power(b: Builder, base: object, exponent: object) -> Term:
+    factor, times = b.scalar(base), whole_constant(exponent)
+    b.restrict(factor.type, "number", "`**`")
+    if isinstance(exponent, float) and exponent.is_integer():
+        b.restrict(factor.type, "float", "`**` with a float exponent")
+        times = int(exponent)
+    if times is None or not 0 <= times < MAX_DEPTH:
+        raise b.refusal(
+            f"`**` needs a constant whole exponent from 0 to {MAX_DEPTH - 1}.",
+            "use vy.pow(x, y) for floats, or 1 << n for a power of two.",
+        )
+    product = factor if times else b.typed(1, factor.type)
+    for _ in range(times - 1):
+        product = b.term("mul", factor.type, product, factor)
+    return product
+
+
+def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
+    """`vy.u32(value)` and the like."""
+    if dtype is _BOOL:
+        return truth(b, b.scalar(value))
+    if isinstance(value, float) and dtype.is_integer:
+        value = fold(b, math.trunc, value)
+    if is_number(value):
+        return b.typed(value, dtype)
+    term = b.scalar(value)
+    root = term.type.root
+    # In vy.u64(1 << n), the literal has met nothing but the cast.
+    if not (root.dtype or root.of_local) and root.final.is_float == dtype.is_float:
+        if dtype.bits >= 32:
+            return b.typed(term, dtype)
+    return term if root.dtype is dtype else b.term("cast", dtype, term)
+
+
+def bitcast(b: Builder, value: object, dtype: DataType) -> Term:
+    """`vy.bitcast(value, dtype)`. A literal takes the width of the target."""
+    if isinstance(value, float):
+        value = b.typed(value, DataType.F64 if dtype.bits == 64 else DataType.F32)
+    elif isinstance(value, int):
+        value = b.typed(value, DataType(f"i{dtype.bits}") if value < 0 else dtype.unsigned)
+    term = b.scalar(value)
+    b.refuse_if(
+        term.type,
+        lambda source: source.bits != dtype.bits or _BOOL in (source, dtype),
+        f"A bitcast cannot turn {{}} into {dtype}.",
+        "bitcast between number types of one width, or convert, as in vy.u32(x).",
+    )
+    return b.term("bitcast", dtype, term)
+
+
+def choose(
+    b: Builder, holds: Term | bool, then: Callable[[], Any], other: Callable[[], Any]
+) -> Any:
+    """`then() if holds else other()`, in which only the chosen side touches memory."""
+    if isinstance(holds, bool):
+        return then() if holds else other()
+    blocks: tuple[list[Statement], list[Statement]] = ([], [])
+    with b.into(blocks[0]):
+        first = then()
+    with b.into(blocks[1]):
+        second = other()
+    branches = not all(map(_is_pure, blocks[0] + blocks[1]))
+    if not branches:
+        b.block += blocks[0] + blocks[1]
+
+    def merged(first: Any, second: Any) -> Any:
+        if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
+            return tuple(map(merged, first, second))
+        if not is_scalar(first) and same(first, second):
+            return first
+        if not (is_scalar(first) and is_scalar(second)):
+            raise b.refusal(
+                f"Lanes cannot choose between {described(first)} and {described(second)}.",
+                "choose between numbers, or use an if statement.",
+            )
+        arms = b.alike([first, second])
+        if not branches:
+            return _select(b, holds, *arms)
+        result = b.term("var", arms[0].type, name="chosen")
+        for block, arm in zip(blocks, arms, strict=True):
+            block.append(Statement("set", b.site, (arm,), variable=result))
+        return result
+
+    result = merged(first, second)
+    if branches:
+        b.emit("if", holds, blocks=blocks)
+    return result
+
+
+def _is_pure(statement: Statement) -> bool:
+    if statement.op != "set":
+        return False
+    op = statement.args[0].op
+    return op != "load" and not (op in OPERATORS and OPERATORS[op].collective)
+
+
+def _select(b: Builder, holds: Term, first: Term, second: Term) -> Term:
+    if first.type.known is _BOOL:
+        if whole_constant(second) == 0:
+            return b.term("and_", _BOOL, holds, first)
+        if whole_constant(first) == 1:
+            return b.term("or_", _BOOL, holds, second)
+    return b.term("select", first.type, holds, first, second)
+
+
+def refuse_unsigned(b: Builder, value: object) -> None:
+    """Refuse a test against zero that an unsigned value would always pass, or always fail."""
+    if isinstance(value, Term):
+        b.refuse_if(
+            value.type,
+            lambda dtype: dtype.is_integer and not dtype.is_signed,
+            "This value is {}, and so is never below 0: it would have wrapped around instead.",
+            "compare before subtracting, or convert first, as in vy.i32(x).",
+        )

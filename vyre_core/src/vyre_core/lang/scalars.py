@@ -1,0 +1,22 @@
+"""The element types by their short names. To a type checker they are `int`, `float` or `bool`."""
+
+from typing import TYPE_CHECKING
+
+from vyre_core.ir.types import DataType
+
+if TYPE_CHECKING:
+    from builtins import bool as bool_
+    from builtins import float as f32
+    from builtins import float as f64
+    from builtins import int as i8
+    from builtins import int as i16
+    from builtins import int as i32
+    from builtins import int as i64
+    from builtins import int as u8
+    from builtins import int as u16
+    from builtins import int as u32
+    from builtins import int as u64
+else:
+    bool_, u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 = DataType
+
+__all__ = ["bool_", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]

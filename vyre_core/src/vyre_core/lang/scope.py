@@ -1,0 +1,135 @@
+"""A function's locals: which of them change, and what each holds on the path being read."""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from vyre_core.lang.annotations import conformed
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.operations import captured
+from vyre_core.lang.source import Definition
+from vyre_core.lang.values import Term, described, is_scalar, same
+
+Bindings = dict[str, Any]
+
+
+class Scope:
+    """The locals of a kernel, or of one call of a helper.
+
+    `bound` has the locals that every path to this point has assigned. One that is assigned in
+    a single place is bound to its value. Any other is bound to a variable, always the same one.
+    """
+
+    def __init__(self, b: Builder, definition: Definition) -> None:
+        self._b = b
+        self._definition = definition
+        self._locals, self.changing = _survey(definition.tree)
+        self._variables: dict[tuple[str, tuple[int, ...]], Term] = {}
+        self.bound: Bindings = {}
+        self.declared: dict[str, Any] = {}
+
+    def is_local(self, name: str) -> bool:
+        """Whether the function assigns this name anywhere."""
+        return name in self._locals
+
+    def read(self, name: str) -> Any:
+        """The value of a local, or of a name from an enclosing scope."""
+        if name in self.bound:
+            return self.bound[name]
+        if self.is_local(name):
+            raise self._b.refusal(
+                f"{name!r} is not assigned on every path to here, or names different buffers.",
+                "give it a value before the if or the loop that assigns it.",
+            )
+        try:
+            return captured(self._b, self._definition[name])
+        except KeyError:
+            raise self._b.refusal(
+                f"The name {name!r} is not defined.", "define it before the kernel, or mend it."
+            ) from None
+
+    def assign(self, name: str, value: Any, keep_constants: bool = False) -> None:
+        """Bind a local. With `keep_constants`, a Python number stays one if the name allows."""
+        value = conformed(self._b, value, self.declared.get(name))
+        self.bound[name] = self._held(name, (), value, keep_constants)
+
+    def _held(self, name: str, path: tuple[int, ...], value: Any, keep_constants: bool) -> Any:
+        b = self._b
+        if isinstance(value, tuple):
+            parts = enumerate(b.frozen(value, name))
+            return tuple([self._held(name, (*path, k), part, keep_constants) for k, part in parts])
+        if not is_scalar(value):
+            return value
+        if name not in self.changing and (keep_constants or isinstance(value, bool)):
+            return b.frozen(value, name)
+        if name not in self.changing:
+            held: Term = b.frozen(b.scalar(value), name)
+        else:
+            if (name, path) not in self._variables:
+                of = b.scalar(value).type
+                self._variables[name, path] = b.term("var", of, name=name, mutable=True)
+            held = self._variables[name, path]
+            b.emit("set", b.typed(value, held.type), variable=held)
+        held.type.root.of_local = True
+        return held
+
+    def merge(self, paths: Sequence[Bindings]) -> bool:
+        """Go on from where these paths meet. Gives whether there is any."""
+        if paths:
+            self.bound = {
+                name: value
+                for name, value in paths[0].items()
+                if all(name in other and same(other[name], value) for other in paths[1:])
+            }
+        return bool(paths)
+
+    def check_loop(self, before: Bindings, turns: Iterable[Bindings]) -> None:
+        """Refuse a loop whose next turn would need other bindings than it was compiled with."""
+        for after in turns:
+            for name, value in before.items():
+                if name not in after or not same(after[name], value):
+                    raise self._b.refusal(
+                        f"{name!r} is {described(value)}, and this loop makes it something else.",
+                        "use another name. To swap buffers, index one array by the turn's parity.",
+                    )
+
+
+@lru_cache(1024)
+def _survey(function: ast.FunctionDef) -> tuple[frozenset[str], frozenset[str]]:
+    """A function's locals, and those of them that need a variable."""
+    nodes = [node for statement in function.body for node in ast.walk(statement)]
+    loops = [node for node in nodes if isinstance(node, ast.For)]
+    targets = {name for loop in loops for name in _names(loop.target, ast.Store)}
+    bare = {node.target for node in nodes if isinstance(node, ast.AnnAssign) and not node.value}
+    stores = [name for statement in function.body for name in _names(statement, ast.Store)]
+
+    counts = Counter(node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg))
+    counts.update(name.id for name in stores if name not in targets and name not in bare)
+    counts.update({name.id for name in targets})  # Loops one after another may share a name.
+    changing = {name for name, count in counts.items() if count > 1}
+    for node in nodes:
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            changing.add(node.target.id)
+
+    # A name that is read outside the loops that assign it holds whatever the last turn left.
+    read_inside: dict[str, set[ast.Name]] = defaultdict(set)
+    for loop in loops:
+        inner = {name.id for part in loop.body for name in _names(part, ast.Store)}
+        own = {name.id for name in _names(loop.target, ast.Store)}
+        changing |= own & inner
+        reads = [name for part in loop.body for name in _names(part, ast.Load)]
+        for name in own | inner:
+            read_inside[name].update(read for read in reads if read.id == name)
+    for read in _names(function, ast.Load):
+        if read.id in read_inside and read not in read_inside[read.id]:
+            changing.add(read.id)
+    return frozenset({*counts, *(name.id for name in stores)}), frozenset(changing)
+
+
+def _names(tree: ast.AST, use: type[ast.expr_context]) -> list[ast.Name]:
+    nodes = ast.walk(tree)
+    return [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)]

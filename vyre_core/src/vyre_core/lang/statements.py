@@ -1,0 +1,249 @@
+"""Compiles the body of a kernel, or of one call of a helper."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vyre_core.lang import jumps, memory, operations
+from vyre_core.lang.annotations import conformed, resolve
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.calls import Range
+from vyre_core.lang.expressions import Expressions, Inliner
+from vyre_core.lang.scope import Bindings, Scope
+from vyre_core.lang.values import Buffer, Region, Statement, Term, described, whole_constant
+
+# These change what the whole function means, even where no lane reaches them.
+_NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
+_FIXES = {
+    ast.Assert: "store a flag in a buffer, and test it on the host.",
+    ast.Raise: "store a flag in a buffer, and test it on the host.",
+    ast.FunctionDef: "define the function outside, and mark it @vy.func.",
+}
+
+
+@dataclass
+class _Loop:
+    """The paths that leave a loop's turn. An unrolled loop has regions to leave."""
+
+    whole: Region | None = None
+    turn: Region | None = None
+    breaks: list[Bindings] = field(default_factory=list)
+    continues: list[Bindings] = field(default_factory=list)
+
+
+class Body:
+    """The function that `b.site` is in. Its methods give whether lanes go on past a statement."""
+
+    def __init__(self, b: Builder, inline: Inliner) -> None:
+        self.b = b
+        self.definition = b.site.definition
+        self.scope = Scope(b, self.definition)
+        self.expressions = Expressions(b, self.scope, inline)
+        self._loops: list[_Loop] = []
+
+    def run(self) -> bool:
+        """Compile the whole function, once its parameters are in `scope`."""
+        for node in ast.walk(self.definition.tree):
+            if isinstance(node, _NEVER):
+                raise self._unsupported(node)
+        return self._block(self.definition.tree.body)
+
+    def return_(self, value: Any) -> None:
+        """End the lane."""
+        if value is not None:
+            raise self.b.refusal("A kernel cannot return a value.", "store it in a buffer.")
+        self.b.emit("return")
+
+    def _unsupported(self, node: ast.stmt | ast.expr) -> Exception:
+        return self.expressions.site(node).refusal(
+            f"This kind of statement ({type(node).__name__}) is not in the kernel language.",
+            _FIXES.get(type(node), "use assignments, if, for, while, break, continue and return."),
+        )
+
+    def _block(self, nodes: Sequence[ast.stmt]) -> bool:
+        for node in nodes:
+            with self.b.at(self.expressions.site(node)):
+                if not self._statement(node):
+                    return False
+        return True
+
+    def _statement(self, node: ast.stmt) -> bool:
+        evaluate = self.expressions.value
+        match node:
+            case ast.Assign(targets, source):
+                value = evaluate(source)
+                value = self.b.frozen(value) if len(targets) > 1 else value
+                for target in targets:
+                    self._assign(target, value)
+            case ast.AnnAssign(ast.Name(name), annotation, initial):
+                self._declare(name, annotation)
+                if initial is not None:
+                    self.scope.assign(name, evaluate(initial))
+            case ast.AugAssign():
+                self._update(node)
+            case ast.Expr(source):
+                if callable(evaluate(source)):
+                    raise self.b.refusal("This function is not called.", "add the parentheses.")
+            case ast.If():
+                return self._if(node)
+            case ast.While(orelse=[_, *_]) | ast.For(orelse=[_, *_]):
+                raise self.b.refusal("A loop cannot have an else.", "set a flag before the break.")
+            case ast.While():
+                return self._while(node)
+            case ast.For():
+                return self._for(node)
+            case ast.Break() | ast.Continue():
+                self._jump(isinstance(node, ast.Break))
+                return False
+            case ast.Return(result):
+                self.return_(result and evaluate(result))
+                return False
+            case ast.Pass():
+                pass
+            case _:
+                raise self._unsupported(node)
+        return True
+
+    def _declare(self, name: str, annotation: ast.expr) -> None:
+        with self.b.at(self.expressions.site(annotation)):
+            declared = resolve(self.b, self.definition, ast.unparse(annotation), self.scope.bound)
+            if name in self.scope.changing and name in self.scope.bound:
+                conformed(self.b, self.scope.bound[name], declared)
+            self.scope.declared[name] = declared
+
+    def _assign(self, target: ast.expr, value: Any, keep_constants: bool = False) -> None:
+        b = self.b
+        with b.at(self.expressions.site(target)):
+            match target:
+                case ast.Name(name):
+                    self.scope.assign(name, value, keep_constants)
+                case ast.Tuple(parts) | ast.List(parts):
+                    if not isinstance(value, tuple) or len(value) != len(parts):
+                        raise b.refusal(
+                            f"{len(parts)} targets cannot be assigned from {described(value)}.",
+                            "give as many values as targets.",
+                        )
+                    for part, item in zip(parts, b.frozen(value), strict=True):
+                        self._assign(part, item, keep_constants)
+                case _:
+                    memory.store(b, *self._element(target), value)
+
+    def _element(self, target: ast.expr) -> tuple[Buffer, Term]:
+        if isinstance(target, ast.Subscript):
+            buffer = self.expressions.value(target.value)
+            if isinstance(buffer, Buffer):
+                return buffer, memory.element(self.b, buffer, self.expressions.value(target.slice))
+        raise self.b.refusal(
+            "Only names and the elements of buffers can be assigned.",
+            "use a buffer parameter, or vy.local(type, n) for an array of the lane's own.",
+        )
+
+    def _update(self, node: ast.AugAssign) -> None:
+        b, evaluate = self.b, self.expressions.value
+        if isinstance(node.target, ast.Name):
+            value = operations.binary(b, node.op, evaluate(node.target), evaluate(node.value))
+            self.scope.assign(node.target.id, value)
+            return
+        buffer, index = self._element(node.target)
+        index = b.frozen(index, "index")
+        old = memory.load(b, buffer, index)
+        memory.store(b, buffer, index, operations.binary(b, node.op, old, evaluate(node.value)))
+
+    def _if(self, node: ast.If) -> bool:
+        holds = self.expressions.condition(node.test)
+        if isinstance(holds, bool):
+            return self._block(node.body if holds else node.orelse)
+        before, paths = self.scope.bound, []
+        blocks: tuple[list[Statement], ...] = ([], [])
+        for block, source in zip(blocks, (node.body, node.orelse), strict=True):
+            self.scope.bound = dict(before)
+            with self.b.into(block):
+                if self._block(source):
+                    paths.append(self.scope.bound)
+        self.b.emit("if", holds, blocks=blocks)
+        return self.scope.merge(paths)
+
+    def _jump(self, is_break: bool) -> None:
+        loop = self._loops[-1]
+        (loop.breaks if is_break else loop.continues).append(dict(self.scope.bound))
+        region = loop.whole if is_break else loop.turn
+        if region is None:
+            self.b.emit("break" if is_break else "continue")
+        else:
+            jumps.leave(self.b, region)
+
+    def _turn(self, loop: _Loop, source: Sequence[ast.stmt], block: list[Statement]) -> None:
+        self._loops.append(loop)
+        with self.b.into(block):
+            if self._block(source):
+                loop.continues.append(self.scope.bound)
+        self._loops.pop()
+
+    def _while(self, node: ast.While) -> bool:
+        b, before, loop = self.b, dict(self.scope.bound), _Loop()
+        body: list[Statement] = []
+        with b.looping(), b.into(body):
+            holds = test = self.expressions.condition(node.test)
+            if isinstance(holds, Term) and body:
+                stop = Statement("break", b.site)
+                b.emit("if", b.scalar(operations.negation(b, holds)), blocks=([stop], []))
+                test = True
+            if holds is not False:
+                self._turn(loop, node.body, body)
+        if holds is False:
+            b.block += body
+            return True
+        self.scope.check_loop(before, loop.continues)
+        b.emit("while", b.scalar(test), blocks=(body,))
+        return self.scope.merge(loop.breaks if holds is True else [before, *loop.breaks])
+
+    def _for(self, node: ast.For) -> bool:
+        items = self.expressions.value(node.iter)
+        if isinstance(items, range):
+            items = Range(items.start, items.stop, items.step)
+        if isinstance(items, Range):
+            return self._counted(node, items)
+        if isinstance(items, tuple):
+            return self._unrolled(node, [operations.captured(self.b, item) for item in items])
+        raise self.expressions.site(node.iter).refusal(
+            f"A loop cannot run over {described(items)}.",
+            "loop over range(len(buffer)), or over a tuple.",
+        )
+
+    def _counted(self, node: ast.For, items: Range) -> bool:
+        b, before, loop = self.b, dict(self.scope.bound), _Loop()
+        with b.at(self.expressions.site(node.iter)):
+            if whole_constant(items.step) == 0:
+                raise b.refusal("The step of a range cannot be 0.", "use another step.")
+            bounds = b.alike([items.start, items.stop, items.step])
+            b.restrict(bounds[0].type, "integer", "range")
+            if whole_constant(items.step) != 1:  # Each turn then reads the start and the step.
+                bounds = b.frozen(tuple(bounds), "bound")
+        counter = b.term("var", bounds[0].type, name=ast.unparse(node.target))
+        body: list[Statement] = []
+        with b.looping(), b.into(body):
+            self._assign(node.target, counter)
+            entry = dict(self.scope.bound)
+            self._turn(loop, node.body, body)
+        self.scope.check_loop({name: entry[name] for name in before}, loop.continues)
+        b.emit("range", *bounds, blocks=(body,), variable=counter)
+        return self.scope.merge([before, *loop.breaks, *loop.continues])
+
+    def _unrolled(self, node: ast.For, items: Sequence[Any]) -> bool:
+        b, whole, goes_on = self.b, Region(), True
+        exits: list[Bindings] = []
+        for item in b.frozen(tuple(items)):
+            b.count_work()
+            turn = Region()
+            loop = _Loop(whole, turn, exits)
+            with b.into(whole.body):
+                self._assign(node.target, item, keep_constants=True)
+                self._turn(loop, node.body, turn.body)
+                jumps.close(b, turn)
+            if not (goes_on := self.scope.merge(loop.continues)):
+                break
+        jumps.close(b, whole)
+        return self.scope.merge([*exits, self.scope.bound] if goes_on else exits)

@@ -1,0 +1,143 @@
+"""What the compiler holds while it reads a function.
+
+An expression evaluates to a `Term` if lanes compute it, and otherwise to a Python object that is
+known already: a number, a type, a helper, a `Buffer`, or a tuple of any of these.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from vyre_core.ir.types import DataType
+from vyre_core.lang.source import Site
+
+Kind = Literal["number", "integer", "float"]
+
+
+@dataclass(eq=False)
+class Type:
+    """A type that may still be open, because only literals have had it so far.
+
+    Types that meet are joined, and `root` speaks for all of them. While it is open, `kind` says
+    what it may become, and `of_local` whether a local has it.
+    """
+
+    dtype: DataType | None = None
+    kind: Kind = "number"
+    of_local: bool = False
+    joined: Type | None = None
+
+    @property
+    def root(self) -> Type:
+        """The type that stands for all those joined with this one."""
+        root = self
+        while root.joined is not None:
+            root.joined = root.joined.joined or root.joined
+            root = root.joined
+        return root
+
+    @property
+    def known(self) -> DataType | None:
+        """The type, if a typed value has settled it."""
+        return self.root.dtype
+
+    @property
+    def final(self) -> DataType:
+        """The type, with the default if nothing has settled it."""
+        return self.known or (DataType.F32 if self.root.kind == "float" else DataType.I32)
+
+    def __str__(self) -> str:
+        return str(self.known or ("a float" if self.root.kind == "float" else "an integer"))
+
+
+@dataclass(eq=False)
+class Term:
+    """An expression without side effects, whose type may still be open.
+
+    `op` is one of the IR's, or one that lowering.py expands. A variable is one "var" term,
+    shared by all its uses; `mutable` says that it may be set again after it has been read.
+    """
+
+    op: str
+    type: Type
+    site: Site
+    args: tuple[Term, ...] = ()
+    name: str = ""
+    number: Any = None
+    mutable: bool = False
+
+
+@dataclass(eq=False)
+class Statement:
+    """A statement of the IR, or "set" (a let or an assign), "range", or "leave" (see jumps.py)."""
+
+    op: str
+    site: Site
+    args: tuple[Term, ...] = ()
+    blocks: tuple[list[Statement], ...] = ()
+    name: str = ""
+    variable: Term | None = None
+    region: Region | None = None
+
+
+@dataclass(eq=False)
+class Region:
+    """Statements that can be left early: a helper's body, an unrolled loop, or one of its turns."""
+
+    body: list[Statement] = field(default_factory=list)
+    is_left: bool = False
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A buffer, workgroup memory or a local array."""
+
+    name: str
+    dtype: DataType
+    shape: tuple[Term, ...]
+    writable: bool
+
+
+def is_number(value: object) -> bool:
+    """Whether this is a Python number, which takes the type of what it meets."""
+    return isinstance(value, int | float)
+
+
+def is_scalar(value: object) -> bool:
+    """Whether this is one value that a lane can hold."""
+    return isinstance(value, Term | int | float)
+
+
+def is_static(value: object) -> bool:
+    """Whether Python itself can work with this value."""
+    if isinstance(value, tuple):
+        return all(map(is_static, value))
+    return not isinstance(value, Term | Buffer)
+
+
+def whole_constant(value: object) -> int | None:
+    """The integer that a value is known to be, with or without a type."""
+    if isinstance(value, Term) and value.op == "literal" and not value.type.final.is_float:
+        value = value.number
+    return value if isinstance(value, int) else None
+
+
+def same(first: object, second: object) -> bool:
+    """Whether two values are certainly one."""
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(same, first, second))
+    return first is second or (isinstance(first, Buffer) and first == second)
+
+
+def described(value: object) -> str:
+    """A value in a message."""
+    if isinstance(value, Term):
+        return f"a value of type {value.type.final}"
+    if isinstance(value, tuple):
+        return f"a tuple of {len(value)}"
+    if isinstance(value, Buffer):
+        return f"the buffer {value.name!r}"
+    if value is None or isinstance(value, DataType):
+        return repr(value)
+    return f"a Python {type(value).__name__}"
