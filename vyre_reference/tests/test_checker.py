@@ -131,6 +131,45 @@ def test_steps_and_rounds_never_race(backend):
     assert backend.run([step, vy.repeat([step], 8)], read=[total])[0] == 9
 
 
+INDEX = Expr.var("i")
+NOT_OWN_INDICES = {
+    "a narrow cast": [Node.store("a", Expr.cast(LANE, vy.u8), LANE)],
+    "an assigned variable": [
+        Node.let("i", LANE),
+        Node.loop("k", ZERO, TWO, [Node.store("a", INDEX, LANE), Node.assign("i", ZERO)]),
+    ],
+    "a reused name": [
+        only(0, Node.let("i", LANE), Node.store("a", INDEX, ONE)),
+        only(1, Node.let("i", ZERO), Node.store("a", INDEX, TWO)),
+    ],
+}
+
+
+@pytest.mark.parametrize("case", NOT_OWN_INDICES)
+def test_an_index_that_only_resembles_the_lanes_own_is_checked(run, case):
+    with pytest.raises(vy.CheckFailed, match="a race"):
+        run(NOT_OWN_INDICES[case], 512, a=words(512))
+
+
+@pytest.mark.parametrize("workgroup", [(2, 1), (2, 2)])
+def test_lanes_of_different_rows_race_on_their_gid_x(run, workgroup):
+    with pytest.raises(vy.CheckFailed, match="a race"):
+        run([Node.store("a", LANE, Expr.gid_y())], (2, 2), workgroup=workgroup, a=words(2))
+
+
+@pytest.mark.parametrize(("start", "dtype"), [(1, vy.u32), (0, vy.u8)])
+def test_a_map_races_when_its_bindings_overlap_out_of_step(backend, start, dtype):
+    buffers = [BufferDecl.read("src", 0, dtype), BufferDecl.output("dst", 1, vy.u32)]
+    body = [Node.store("dst", LANE, Expr.cast(Expr.load("src", LANE), vy.u32))]
+    data = backend.zeros(8, vy.u32)
+    resources = [data[start:].view(dtype), data]
+    with pytest.raises(vy.CheckFailed, match="'src' and 'dst' share these bytes") as raised:
+        backend.run(
+            [vy.ResidentDispatchStep(Program.wrapped(buffers, 4, body), resources, lanes=4)]
+        )
+    assert "do not overlap" in raised.value.fix
+
+
 def test_a_few_lanes_over_a_huge_buffer_need_little_memory(backend):
     index = Expr.mul(Expr.rem(LANE, Expr.u32(255)), Expr.u32(1 << 18))
     buffers = [BufferDecl.output("a", 0, vy.u32)]

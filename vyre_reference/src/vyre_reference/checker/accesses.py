@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from vyre_core import Program
+from vyre_core import Expr, Node, Program
 from vyre_core.plugin import ATOMICS, statements, walk
 
 Kind: TypeAlias = Literal["read", "write", "atomic read", "atomic write"]
@@ -19,6 +19,8 @@ CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
     "atomic write": ("write", "read"),
 }
 
+_INDEXED = {"load", "store", *ATOMICS}
+
 
 class Access(NamedTuple):
     """One way in which the statement numbered `site` uses a buffer."""
@@ -29,7 +31,10 @@ class Access(NamedTuple):
 
 
 class Accesses:
-    """All that a program can do to memory. An access's tag is its place in `listed`."""
+    """All that a program can do to memory. An access's tag is its place in `listed`.
+
+    `roamed` names the buffers that are accessed anywhere but at the lane's own `gid_x`.
+    """
 
     def __init__(self, program: Program) -> None:
         self.listed = list(dict.fromkeys(_accesses(program)))
@@ -37,6 +42,7 @@ class Accesses:
         self.kinds: dict[str, set[Kind]] = {}
         for access in self.listed:
             self.kinds.setdefault(access.buffer, set()).add(access.kind)
+        self.roamed = set(_roamed(program))
 
 
 @lru_cache(maxsize=256)
@@ -56,3 +62,26 @@ def _accesses(program: Program) -> Iterator[Access]:
             yield Access(site, node.name, "atomic read")
         if node.op in ATOMICS and node.op != "atomic_load":
             yield Access(site, node.name, "atomic write")
+
+
+def _roamed(program: Program) -> Iterator[str]:
+    nodes = list(statements(program.body))
+    changing = {node.name for node in nodes if node.op in ("assign", "loop")}
+    changing |= {node.result for node in nodes if node.result is not None}
+    is_own: dict[str, bool] = {}  # Names are reused, but a variable is always its latest `let`.
+
+    def is_own_index(index: Expr) -> bool:
+        # These casts give the same number, or one that is outside every buffer.
+        while index.op == "cast" and index.dtype.bits >= 32 and index.dtype.numpy.kind in "iu":
+            index = index.args[0]
+        if index.op == "var":
+            return index.name not in changing and is_own[index.name]
+        return index.op == "gid_x"
+
+    for node in nodes:
+        items: list[Node | Expr] = [node, *walk(node.args)]
+        for item in items:
+            if item.op in _INDEXED and not is_own_index(item.args[0]):
+                yield item.name
+        if node.op == "let":
+            is_own[node.name] = is_own_index(node.args[0])

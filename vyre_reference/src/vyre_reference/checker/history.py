@@ -22,7 +22,7 @@ from vyre_reference.checker.shadow import Places, Shadow, gather, raise_to
 from vyre_reference.checker.stamps import Stamps
 from vyre_reference.values import Indices, Values
 
-_REPLACED = ("replaced write", False)
+_REPLACED = "replaced write"
 
 
 class Race(NamedTuple):
@@ -36,7 +36,7 @@ class History:
     """The accesses to some cells, of the kinds in `recorded`.
 
     Each method takes a cell and a stamp for every access that one statement makes. Columns are
-    named by a kind and by whether they hold mirrored stamps.
+    named by a kind and by the mask that their stamps are mirrored with.
     """
 
     def __init__(self, cells: int, recorded: Set[Kind], stamps: Stamps) -> None:
@@ -61,47 +61,45 @@ class History:
         """
         rows = self._shadow.rows(cells)
         # Atomics come first: only without a race on them does a cell hold its last plain write.
-        for rival in CONFLICTS["write"]:
-            if race := self._race_with(rival, rows, stamps, changes if rival == "write" else None):
+        for rival in ("atomic write", "atomic read", "read"):
+            if race := self._race_with(rival, rows, stamps):
                 return race
-        if race := self._race_in(_REPLACED, rows, stamps):
+        places, changed = self._replacing(rows, changes)
+        if places.size and (race := self._race_with("write", changed, stamps.take(places))):
+            return Race(int(places[race.place]), race.rival)
+        # Only now, since a write that changes the value may be bringing the replaced one back.
+        if race := self._race_with(_REPLACED, rows, stamps):
             return race
-        self._replace_writes(rows, changes)
+        if places.size:
+            self._retire_writes(changed)
         self._record("write", rows, stamps)
         return None
 
-    def _race_with(
-        self, kind: Kind, rows: Places, stamps: Values, among: Values | None = None
-    ) -> Race | None:
-        race = self._race_in((kind, False), rows, stamps, among)
-        return race or self._race_in((kind, True), rows, stamps, among)
-
-    def _race_in(
-        self, name: tuple[str, bool], rows: Places, stamps: Values, among: Values | None = None
-    ) -> Race | None:
-        column = self._shadow.columns.get(name)
-        if column is None:
-            return None
-        earlier = gather(column, rows)
-        if not np.count_nonzero(earlier):
-            return None
-        mirror = self._stamps.mirror if name[1] else 0
-        racing = self._stamps.are_unordered(earlier, stamps ^ mirror if mirror else stamps)
-        if among is not None:
-            racing &= among
-        place = int(racing.argmax())
-        return Race(place, int(earlier[place]) ^ mirror) if racing[place] else None
+    def _race_with(self, kind: str, rows: Places, stamps: Values) -> Race | None:
+        for mirror in (0, self._stamps.mirror):
+            column = self._shadow.columns.get((kind, mirror))
+            if column is None or not np.count_nonzero(earlier := gather(column, rows)):
+                break
+            racing = self._stamps.are_unordered(earlier, stamps ^ mirror)
+            if racing[place := int(racing.argmax())]:
+                return Race(place, int(earlier[place]) ^ mirror)
+        return None
 
     def _record(self, kind: Kind, rows: Places, stamps: Values) -> None:
-        raise_to(self._shadow.column((kind, False)), rows, stamps)
-        raise_to(self._shadow.column((kind, True)), rows, stamps ^ self._stamps.mirror)
+        for mirror in (0, self._stamps.mirror):
+            raise_to(self._shadow.column((kind, mirror)), rows, stamps ^ mirror)
 
-    def _replace_writes(self, rows: Places, changes: Values) -> None:
-        writes = self._shadow.columns.get(("write", False))
-        if writes is None:
-            return
+    def _replacing(self, rows: Places, changes: Values) -> tuple[Indices, Places]:
+        """The places and the rows of the writes that change what an earlier write stored."""
+        writes = self._shadow.columns.get(("write", 0))
+        if writes is None or not np.count_nonzero(changes):
+            return np.empty(0, np.int64), rows
         places = (changes & (gather(writes, rows) != 0)).nonzero()[0]
-        if places.size:
-            changed = places + rows.start if isinstance(rows, slice) else rows.take(places)
-            self._shadow.column(_REPLACED)[changed] = writes.take(changed)
-            writes[changed] = self._shadow.column(("write", True))[changed] = 0
+        if places.size == changes.size:
+            return places, rows
+        return places, places + rows.start if isinstance(rows, slice) else rows.take(places)
+
+    def _retire_writes(self, rows: Places) -> None:
+        writes = self._shadow.column(("write", 0))
+        self._shadow.column((_REPLACED, 0))[rows] = gather(writes, rows)
+        writes[rows] = self._shadow.column(("write", self._stamps.mirror))[rows] = 0

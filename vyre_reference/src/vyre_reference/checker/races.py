@@ -85,7 +85,9 @@ class RaceMachine(Machine):
             return super().atomic(op, buffer, lanes, index, operands, wants_old)
         may_fail = op == "atomic_compare_exchange"
         old = super().atomic(op, buffer, lanes, index, operands, wants_old or may_fail)
-        writes = old == operands[0] if may_fail else np.array([op != "atomic_load"])
+        writes: Values = np.array([op != "atomic_load"])
+        if may_fail and old is not None:
+            writes = old == operands[0]
         if (writers := lanes.where(writes)) is not None:
             self._access(buffer, "atomic write", writers, _chosen(index, writes))
         if (readers := lanes.where(~writes)) is not None:

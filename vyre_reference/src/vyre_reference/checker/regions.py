@@ -54,7 +54,8 @@ def bound_regions(launch: Launch, accesses: Accesses, stamps: Stamps) -> dict[st
     regions = {}
     for group in _overlapping(used):
         kinds = {kind for name in group for kind in accesses.kinds[name]}
-        if recorded := _conflicting(kinds):
+        recorded = _conflicting(kinds)
+        if recorded and not _keeps_lanes_apart(launch, group, accesses):
             start = min([binding.address for binding in group.values()])
             end = max([binding.address + binding.nbytes for binding in group.values()])
             cell = math.gcd(
@@ -78,6 +79,14 @@ def workgroup_regions(
         if declared.kind == "workgroup"
         and (recorded := _conflicting(accesses.kinds.get(declared.name, set())))
     }
+
+
+def _keeps_lanes_apart(launch: Launch, group: Mapping[str, Binding], accesses: Accesses) -> bool:
+    """Whether each lane has an element of these bindings to itself, and touches no other."""
+    grid, workgroup = launch.grid, launch.program.workgroup
+    has_distinct_gids = grid[1:] == workgroup[1:] == (1, 1) and grid[0] * workgroup[0] <= 1 << 32
+    layouts = {(binding.address, binding.dtype.itemsize) for binding in group.values()}
+    return has_distinct_gids and len(layouts) == 1 and accesses.roamed.isdisjoint(group)
 
 
 def _conflicting(kinds: Set[Kind]) -> set[Kind]:

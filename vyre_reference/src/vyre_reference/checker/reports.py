@@ -10,6 +10,10 @@ from vyre_reference.checker.accesses import Access
 from vyre_reference.grid import Triple
 from vyre_reference.sources import quoted
 
+# Programs have only flat indices, so the kernel language gives this one for a stray a[y, x].
+_OFF_AXIS = 2**32 - 1
+_OFF_AXIS_NOTE = "\nIn an array of several axes, this means that an index is outside its own axis."
+
 
 class Party(NamedTuple):
     """An access to `element` by one lane. Workgroups, and lanes in them, count x fastest."""
@@ -39,9 +43,10 @@ def race(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> Ch
 
 def outside(launch: Launch, party: Party, length: int) -> CheckFailed:
     """The error for an index outside a buffer of `length` elements."""
+    note = _OFF_AXIS_NOTE if party.element == _OFF_AXIS else ""
     return CheckFailed(
         f"{_step(launch)}: index {party.element} is outside {party.access.buffer!r}, whose "
-        f"length is {length}.\n{_described(launch, party)}",
+        f"length is {length}.\n{_described(launch, party)}{note}",
         "correct the index, guard the access with an if, or launch fewer lanes.",
     )
 

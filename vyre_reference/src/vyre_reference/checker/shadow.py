@@ -12,7 +12,7 @@ from vyre_reference.values import Indices, Values
 Places: TypeAlias = Indices | slice
 
 # About how many rows of a full column can be zeroed in the time that each of these takes.
-_CELL_COST = 32
+_CELL_COST = 128
 _LOOKUP_COST = 1 << 14
 
 
@@ -42,16 +42,26 @@ class Shadow:
         if self._in_use is not None:
             self._spent += _LOOKUP_COST + _CELL_COST * (cells.size + self._in_use.size)
             if self._spent < self._cells:
-                grown = np.union1d(self._in_use, cells)
-                self._move(grown.searchsorted(self._in_use), grown.size)
-                self._in_use = grown
-                return grown.searchsorted(cells)
+                self._in_use = self._with_rows_for(self._in_use, cells)
+                return self._in_use.searchsorted(cells)
             self._move(self._in_use, self._cells)
             self._in_use = None
         first, last = int(cells[0]), int(cells[-1])
         if last - first == cells.size - 1 and not np.count_nonzero(cells[1:] <= cells[:-1]):
             return slice(first, last + 1)
         return cells
+
+    def _with_rows_for(self, in_use: Indices, cells: Indices) -> Indices:
+        # `union1d` takes many times as long, since it hashes.
+        merged = np.concatenate([in_use, np.sort(cells)])
+        order = merged.argsort(kind="stable")
+        merged = merged.take(order)
+        is_first = np.ones(merged.size, bool)
+        is_first[1:] = merged[1:] != merged[:-1]
+        grown: Indices = merged[is_first]
+        if grown.size > in_use.size:
+            self._move((order[is_first] < in_use.size).nonzero()[0], grown.size)
+        return grown
 
     def _move(self, rows: Indices, size: int) -> None:
         for name, old in self.columns.items():
