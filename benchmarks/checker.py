@@ -33,16 +33,17 @@ class Work(NamedTuple):
 
 @vy.kernel
 def scale(src: vy.Read[vy.u32], dst: vy.Write[vy.u32]) -> None:
-    """The cheapest kernel, and so the one that shows the checker's own cost most."""
+    """A map, in which each lane keeps to its own element."""
     i = vy.gid_x()
     dst[i] = 3 * src[i] + 1
 
 
 @vy.kernel
-def flag(data: vy.ReadWrite[vy.u32]) -> None:
-    """A map in place, whose reads have to be remembered too."""
-    i = vy.gid_x()
-    data[i] = data[i] | 1
+def scramble(data: vy.ReadWrite[vy.u32]) -> None:
+    """Changes an element many times, away from the lane's own index: every access is recorded."""
+    i = len(data) - 1 - vy.gid_x()
+    for bit in range(8):
+        data[i] = (data[i] ^ 256) | vy.u32(1 << bit)
 
 
 @vy.kernel
@@ -98,11 +99,11 @@ def a_map(backend: vy.Backend, size: int = 1 << 22, launches: int = 1) -> Work:
     return Work([scale.step(backend.array(host), dst)] * launches, dst, 3 * host + 1)
 
 
-def a_map_in_place(backend: vy.Backend) -> Work:
-    """`flag` over 2^22 elements."""
-    host = words(1 << 22)
+def an_update(backend: vy.Backend) -> Work:
+    """`scramble` over 2^19 elements."""
+    host = words(1 << 19)
     data = backend.array(host)
-    return Work([flag.step(data)], data, host | 1)
+    return Work([scramble.step(data)], data, host | 255)
 
 
 def a_stencil(backend: vy.Backend) -> Work:
@@ -136,7 +137,7 @@ def a_scatter(backend: vy.Backend, lanes: int, size: int, launches: int = 1) -> 
 
 WORKS: dict[str, Callable[[vy.Backend], Work]] = {
     "map, 2^22 lanes": a_map,
-    "map in place, 2^22 lanes": a_map_in_place,
+    "8 updates in place, 2^19 lanes": an_update,
     "stencil, 1024 x 1024": a_stencil,
     "tiled product, 192 x 192": a_product,
     "histogram, 2^21 into 16 bins": a_histogram,

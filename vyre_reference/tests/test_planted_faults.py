@@ -260,6 +260,23 @@ def test_a_fault_is_reported_at_its_lines_and_its_twin_is_right(backend, case, c
     assert result.tolist() == np.pad(expected, (0, N - expected.size)).tolist()
 
 
+@pytest.mark.parametrize(
+    ("case", "advice"),
+    [
+        (missing_barrier, "put a barrier"),
+        (stencil_in_place, "read from one buffer and write to another"),
+        (plain_add_to_a_counter, "atomic_add"),
+        (plain_peek_before_an_atomic, "make both accesses atomic"),
+        (barrier_across_workgroups, "move one of the accesses to a later step"),
+        (off_by_one, "correct the index"),
+    ],
+)
+def test_the_fix_suits_the_fault(backend, case, advice):
+    with pytest.raises(vy.CheckFailed) as raised:
+        result_of(case(mended=False), backend)
+    assert advice in raised.value.fix
+
+
 def test_an_access_that_a_short_circuit_skips_is_not_made(backend):
     @vy.kernel
     def kernel(src: In, out: Out):

@@ -3,7 +3,8 @@
 For each kind of access a cell keeps two stamps: the greatest, and the greatest when mirrored.
 If several workgroups came, the two name different workgroups. Otherwise they name the first and
 the last lane of the latest interval. So a new access is unordered with some earlier one exactly
-when it is unordered with one of the two.
+when it is unordered with one of the two. Until lanes share some cell the two would name one
+lane, and the second is left out.
 
 Plain writes are kept only since the cell's value last changed, along with one write of the value
 before. That is enough, since checking stops at the first race: the write that changed the value
@@ -86,8 +87,21 @@ class History:
         return None
 
     def _record(self, kind: Kind, rows: Places, stamps: Values) -> None:
-        for mirror in (0, self._stamps.mirror):
-            raise_to(self._shadow.column((kind, mirror)), rows, stamps ^ mirror)
+        mirror, greatest = self._stamps.mirror, self._shadow.column((kind, 0))
+        if (kind, mirror) not in self._shadow.columns:
+            if self._take_over(greatest, rows, stamps):
+                return
+            mirrored = self._shadow.column((kind, mirror))
+            np.bitwise_xor(greatest, mirror, out=mirrored, where=greatest != 0)
+        raise_to(greatest, rows, stamps)
+        raise_to(self._shadow.column((kind, mirror)), rows, stamps ^ mirror)
+
+    def _take_over(self, column: Values, rows: Places, stamps: Values) -> bool:
+        """Try to give each row its stamp, which will do if each cell has one lane at a time."""
+        if np.count_nonzero(self._stamps.are_unordered(gather(column, rows), stamps)):
+            return False
+        column[rows] = stamps
+        return isinstance(rows, slice) or not np.count_nonzero(column.take(rows) != stamps)
 
     def _replacing(self, rows: Places, changes: Values) -> tuple[Indices, Places]:
         """The places and the rows of the writes that change what an earlier write stored."""
@@ -102,4 +116,6 @@ class History:
     def _retire_writes(self, rows: Places) -> None:
         writes = self._shadow.column(("write", 0))
         self._shadow.column((_REPLACED, 0))[rows] = gather(writes, rows)
-        writes[rows] = self._shadow.column(("write", self._stamps.mirror))[rows] = 0
+        writes[rows] = 0
+        if (mirrored := self._shadow.columns.get(("write", self._stamps.mirror))) is not None:
+            mirrored[rows] = 0

@@ -67,7 +67,8 @@ class RaceMachine(Machine):
         bits = region.bits(per_lane(stored.astype(elements.dtype, copy=False), addresses.size))
         cells, stamps = region.cells(addresses), self._stamp(buffer, "write", lanes, inside)
         race = region.history.write(cells, stamps, bits != held)
-        race = race or _overwritten(cells, stamps, bits, region.bits(elements.take(addresses)))
+        if race is None and values.size > 1:
+            race = _overwritten(cells, stamps, bits, region.bits(elements.take(addresses)))
         if race:
             raise self._report(race, cells, stamps)
 

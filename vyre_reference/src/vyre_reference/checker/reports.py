@@ -53,9 +53,11 @@ def outside(launch: Launch, party: Party, length: int) -> CheckFailed:
 
 def _race_fix(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> str:
     kinds = {earlier.access.kind, later.access.kind}
-    is_one_workgroup = earlier.workgroup == later.workgroup
-    if is_one_workgroup:
+    is_bound = any(buffer.name == later.access.buffer for buffer in launch.program.bound_buffers)
+    if not is_bound or launch.grid == (1, 1, 1):
         order = "put a barrier between the two accesses"
+    elif earlier.workgroup == later.workgroup:
+        order = "separate the accesses: a barrier orders one workgroup, and a later step all"
     else:
         order = "move one of the accesses to a later step"
     if not kinds <= {"read", "write"}:
@@ -67,7 +69,7 @@ def _race_fix(launch: Launch, earlier: Party, later: Party, is_contended: bool) 
         )
     if earlier.access.buffer != later.access.buffer:
         return f"pass arrays that do not overlap, or {order}."
-    if any(declared.name == later.access.buffer for declared in launch.program.bound_buffers):
+    if is_bound:
         return f"read from one buffer and write to another, or {order}."
     return f"{order}."
 
