@@ -137,6 +137,7 @@ from vyre_core.lang import (
     workgroup_size_y,
     workgroup_size_z,
 )
+from vyre_core.maths import cos, exp, log, pow, sin, tanh
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import ResidentHandle
 from vyre_core.plugins.selection import list_backends, open_backend
@@ -208,9 +209,11 @@ __all__ = [
     "clz",
     "copy",
     "copysign",
+    "cos",
     "ctz",
     "div",
     "eq",
+    "exp",
     "f32",
     "f64",
     "fill",
@@ -239,6 +242,7 @@ __all__ = [
     "local_id_x",
     "local_id_y",
     "local_id_z",
+    "log",
     "lt",
     "max",
     "min",
@@ -254,6 +258,7 @@ __all__ = [
     "or_",
     "param",
     "popcount",
+    "pow",
     "rem",
     "repeat",
     "reverse_bits",
@@ -265,6 +270,7 @@ __all__ = [
     "shared",
     "shl",
     "shr",
+    "sin",
     "sqrt",
     "sub",
     "subgroup_add",
@@ -274,6 +280,7 @@ __all__ = [
     "subgroup_min",
     "subgroup_shuffle",
     "subgroup_size",
+    "tanh",
     "trunc",
     "u8",
     "u16",

@@ -1,0 +1,87 @@
+"""log, and the more precise logarithm that pow needs.
+
+Both write x as 2^n (1 + f) with f small, and use log(1 + f) = 2 atanh(s) where s = f / (2 + f).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from vyre_core import lang as vy
+from vyre_core.maths.arithmetic import Unary, make_exact_product, make_exact_sum, make_polynomial
+from vyre_core.maths.constants import Constants
+
+
+def make_decompose(constants: Constants) -> Callable[[float], tuple[float, float]]:
+    """`n` and `f` for a positive, finite x, with sqrt(1/2) <= 1 + f < sqrt(2)."""
+    real: Any = constants.real
+    whole: Any = constants.whole
+    fraction_bits, sqrt_half_bits = constants.fraction_bits, constants.sqrt_half_bits
+    least_normal = 2.0 ** (1 - constants.bias)
+
+    @vy.func
+    def decompose(x: real) -> tuple[real, real]:
+        is_subnormal = x < least_normal
+        bits = vy.bitcast(vy.select(is_subnormal, x * 2.0**fraction_bits, x), whole)
+        exponent = (bits - sqrt_half_bits) >> fraction_bits
+        near_one = vy.bitcast(bits - (exponent << fraction_bits), real)
+        n = real(vy.i32(exponent))
+        return vy.select(is_subnormal, n - fraction_bits, n), near_one - 1.0
+
+    return decompose
+
+
+def make_log(constants: Constants) -> Unary:
+    """`vy.log` for one type."""
+    real: Any = constants.real
+    ln2_head, ln2_tail = constants.ln2
+    decompose = make_decompose(constants)
+    series = make_polynomial(constants, constants.log_series)
+
+    @vy.func
+    def log(x: real) -> real:
+        """The natural logarithm of `x`, within 2 ULP."""
+        if not 0.0 < x < math.inf:
+            return -math.inf if x == 0.0 else x if x > 0.0 else math.nan
+        n, f = decompose(x)
+        s = f / (2.0 + f)
+        square = s * s
+        # Writing 2s as f - sf leaves the exact f in the lead, and the error of s in a small term.
+        correction = vy.fma(s, vy.fma(square, series(square), -f), n * ln2_tail)
+        return vy.fma(n, ln2_head, f) + correction
+
+    return log
+
+
+def make_log_as_pair(constants: Constants) -> Callable[[float], tuple[float, float]]:
+    """The logarithm of a positive, finite x, with as many extra bits as an exponent has."""
+    real: Any = constants.real
+    ln2_head, ln2_tail = constants.ln2
+    two_thirds, two_thirds_tail = constants.two_thirds
+    decompose = make_decompose(constants)
+    exact_sum, exact_product = make_exact_sum(constants), make_exact_product(constants)
+    rest_of_series = make_polynomial(constants, (*constants.precise_log_series, two_thirds_tail))
+
+    @vy.func
+    def log_as_pair(x: real) -> tuple[real, real]:
+        n, f = decompose(x)
+        reciprocal = 1.0 / (2.0 + f)
+        s = f * reciprocal
+        s_tail = vy.fma(-s, f, vy.fma(-2.0, s, f)) * reciprocal
+
+        square, square_tail = exact_product(s, s)
+        cube, cube_tail = exact_product(square, s)
+        cube_tail = vy.fma(square_tail, s, cube_tail)
+        term, tail = exact_product(cube, two_thirds)
+        tail = vy.fma(cube_tail, two_thirds, tail)
+        tail = vy.fma(cube, rest_of_series(square), tail)
+        # The slope of 2 atanh(s) is 2 (1 + s^2 + s^4 + ...).
+        tail = vy.fma(s_tail + s_tail, 1.0 + vy.fma(square, square, square), tail)
+
+        head, lost = exact_sum(s + s, term)
+        head, also_lost = exact_sum(n * ln2_head, head)
+        return exact_sum(head, vy.fma(n, ln2_tail, tail + lost + also_lost))
+
+    return log_as_pair
