@@ -19,7 +19,7 @@ from timing import race, require
 PLAIN = "reference"
 CHECKED = ["reference:check=true", "reference:bounds=true", "reference:check=true,bounds=true"]
 MOST_SLOWDOWN = 10
-ROUNDS = 5
+ROUNDS = 7
 TILE = 16
 
 
