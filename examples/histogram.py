@@ -1,0 +1,64 @@
+"""Counts samples into bins with atomics.
+
+    python examples/histogram.py --backend cuda --count 100000000
+
+Each workgroup counts into bins of its own in workgroup memory, and adds them to the result once.
+Integer sums do not depend on their order, so every run gives the same counts.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+import vyre_core as vy
+
+BINS = 32
+LOW, HIGH = -4.0, 4.0
+WORKGROUP = 256
+LANES = 256 * WORKGROUP
+COUNT = 1_000_000
+
+
+@vy.kernel(workgroup=WORKGROUP)
+def histogram(values: vy.Read[vy.f32], counts: vy.ReadWrite[vy.u32]) -> None:
+    """Add to `counts` the values from LOW up to HIGH. NaNs and the rest are left out."""
+    ours = vy.shared(vy.u32, BINS)
+    for i in range(vy.gid_x(), len(values), LANES):
+        value = values[i]
+        if LOW <= value < HIGH:
+            place = vy.i32((value - LOW) * (BINS / (HIGH - LOW)))
+            vy.atomic_add(ours, min(place, BINS - 1), 1)  # rounding can reach BINS itself
+    vy.barrier()
+    for place in range(vy.local_id_x(), BINS, WORKGROUP):
+        vy.atomic_add(counts, place, ours[place])
+
+
+def samples(count: int) -> NDArray[np.float32]:
+    """Draws from the normal distribution, the same on every call."""
+    return np.random.default_rng(0).standard_normal(count, np.float32)
+
+
+def compute(backend: vy.Backend, count: int = COUNT) -> list[NDArray[Any]]:
+    """The histogram of `samples(count)`."""
+    values, counts = backend.array(samples(count)), backend.zeros(BINS, vy.u32)
+    return backend.run([histogram.step(values, counts, lanes=LANES)], read=[counts])
+
+
+@click.command()
+@click.option("--backend", "name", metavar="NAME", help="The default is the best that opens.")
+@click.option("--count", type=click.IntRange(min=1), default=COUNT, help="How many samples.")
+def main(name: str | None, count: int) -> None:
+    """Print a histogram of samples from the normal distribution."""
+    with vy.open_backend(name) as backend:
+        (counts,) = compute(backend, count)
+    edges = np.linspace(LOW, HIGH, BINS, endpoint=False)
+    for edge, found in zip(edges, counts, strict=True):
+        click.echo(f"{edge:+.2f} {found:>10} {'#' * round(found / counts.max() * 60)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Multiplies two matrices of any size, a tile at a time through workgroup memory.
+
+    python examples/matmul.py --backend cuda --size 2000 3000 1000
+
+Each workgroup makes one tile of the product. Its lanes fetch a tile of each factor together, so
+an element is read from the device's memory once a workgroup instead of once a lane.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+import vyre_core as vy
+
+TILE = 16
+SIZE = (150, 200, 170)
+
+
+@vy.kernel(workgroup=(TILE, TILE))
+def matmul(a: vy.Read2[vy.f32], b: vy.Read2[vy.f32], product: vy.Write2[vy.f32]) -> None:
+    """Ragged edges need no guards: outside an array a load gives 0 and a store does nothing."""
+    a_tile = vy.shared(vy.f32, (TILE, TILE))
+    b_tile = vy.shared(vy.f32, (TILE, TILE))
+    column, row = vy.gid_x(), vy.gid_y()
+    x, y = vy.local_id_x(), vy.local_id_y()
+    total = 0.0
+    for start in range(0, a.shape[1], TILE):
+        a_tile[y, x] = a[row, start + x]
+        b_tile[y, x] = b[start + y, column]
+        vy.barrier()  # both tiles are whole
+        for k in range(TILE):
+            total += a_tile[y, k] * b_tile[k, x]
+        vy.barrier()  # no lane still needs them
+    product[row, column] = total
+
+
+def factors(rows: int, inner: int, columns: int) -> list[NDArray[np.float32]]:
+    """Two random matrices, the same on every call."""
+    random = np.random.default_rng(0)
+    return [random.random(shape, np.float32) for shape in [(rows, inner), (inner, columns)]]
+
+
+def compute(backend: vy.Backend, size: tuple[int, int, int] = SIZE) -> list[NDArray[Any]]:
+    """The product of `factors(*size)`."""
+    a, b = (backend.array(factor) for factor in factors(*size))
+    product = backend.zeros((a.shape[0], b.shape[1]), vy.f32)
+    return backend.run([matmul.step(a, b, product, over=product)], read=[product])
+
+
+@click.command()
+@click.option("--backend", "name", metavar="NAME", help="The default is the best that opens.")
+@click.option("--size", type=click.IntRange(min=1), nargs=3, default=SIZE, metavar="M K N")
+def main(name: str | None, size: tuple[int, int, int]) -> None:
+    """Multiply an M x K matrix by a K x N one, and compare with NumPy."""
+    with vy.open_backend(name) as backend:
+        (product,) = compute(backend, size)
+    a, b = factors(*size)
+    error = np.abs(product / np.matmul(a, b, dtype=np.float64) - 1).max()
+    click.echo(f"{a.shape} @ {b.shape} on {backend.name}: largest relative error {error:.1e}")
+
+
+if __name__ == "__main__":
+    main()
