@@ -20,73 +20,79 @@ from numpy.typing import NDArray
 
 import vyre_core as vy
 from graph_files import Graph, read_graph
-from vyre_core import BufferDecl, DataType, Expr, Node, Program
 
 MOST_ROUNDS = 100  # 2^32 nodes need at most 65
 SHOWN = 8
 
 
-def program(name: str, reads: list[str], writes: list[str], body: list[Node]) -> Program:
-    """A program over u32 buffers. None here loads from one that it writes, so none races."""
-    buffers = [
-        (BufferDecl.read if buffer in reads else BufferDecl.output)(buffer, binding, DataType.U32)
-        for binding, buffer in enumerate([*reads, *writes])
-    ]
-    return Program.wrapped(buffers, 256, body, name=name)
+@vy.kernel(index=vy.u32)
+def number(labels: vy.Write[vy.u32]) -> None:
+    """Make each node a tree of its own."""
+    node = vy.gid_x()
+    labels[node] = node
 
 
-i, zero, one = Expr.gid_x(), Expr.u32(0), Expr.u32(1)
+@vy.kernel(index=vy.u32)
+def hook(
+    sources: vy.Read[vy.u32],
+    targets: vy.Read[vy.u32],
+    labels: vy.Read[vy.u32],
+    parents: vy.ReadWrite[vy.u32],
+    hooked: vy.Write[vy.u32],
+) -> None:
+    """Where an edge joins two trees, hang the higher root under the lower."""
+    edge = vy.gid_x()
+    a, b = labels[sources[edge]], labels[targets[edge]]
+    if a != b:
+        vy.atomic_min(parents, max(a, b), min(a, b))
+        hooked[0] = 1
 
-NUMBER = program("number", [], ["labels"], [Node.store("labels", i, i)])
 
-a, b = (Expr.load("labels", Expr.load(end, i)) for end in ("sources", "targets"))
-hook = [
-    Node.atomic("min", "parents", Expr.max(a, b), Expr.min(a, b)),
-    Node.store("flag", zero, one),
-]
-HOOK = program(
-    "hook",
-    ["sources", "targets", "labels"],
-    ["parents", "flag"],
-    [Node.if_then(Expr.ne(a, b), hook)],
-)
+@vy.kernel(index=vy.u32)
+def jump(parents: vy.Read[vy.u32], labels: vy.Write[vy.u32], jumped: vy.Write[vy.u32]) -> None:
+    """Label each node with its grandparent."""
+    node = vy.gid_x()
+    parent = parents[node]
+    grandparent = parents[parent]
+    labels[node] = grandparent
+    if grandparent != parent:
+        jumped[0] = 1
 
-parent = Expr.load("parents", i)
-grandparent = Expr.load("parents", parent)
-moved = Node.if_then(Expr.ne(parent, grandparent), [Node.store("flag", zero, one)])
-JUMP = program(
-    "jump", ["parents"], ["labels", "flag"], [Node.store("labels", i, grandparent), moved]
-)
 
-COUNT = program(
-    "count", ["labels"], ["sizes"], [Node.atomic("add", "sizes", Expr.load("labels", i), one)]
-)
+@vy.kernel(index=vy.u32)
+def count(labels: vy.Read[vy.u32], sizes: vy.ReadWrite[vy.u32]) -> None:
+    """Count each tree's nodes at its root."""
+    vy.atomic_add(sizes, labels[vy.gid_x()], 1)
 
-size = Expr.load("sizes", i)
-tally = [Node.atomic("add", "totals", zero, one), Node.atomic("max", "totals", one, size)]
-TALLY = program("tally", ["sizes"], ["totals"], [Node.if_then(Expr.gt(size, zero), tally)])
+
+@vy.kernel(index=vy.u32)
+def tally(sizes: vy.Read[vy.u32], totals: vy.ReadWrite[vy.u32]) -> None:
+    """Find the number of trees, and the size of the largest."""
+    size = sizes[vy.gid_x()]
+    if size > 0:
+        vy.atomic_add(totals, 0, 1)
+        vy.atomic_max(totals, 1, size)
 
 
 def label(backend: vy.Backend, graph: Graph) -> tuple[vy.Array, dict[str, object]]:
     """Each node's label, the lowest node of its component, left on the device; and a summary."""
     nodes, edges = len(graph.ids), len(graph.edges)
     sources, targets = (backend.array(ends) for ends in graph.edges.T)
-    labels, parents, sizes = (backend.zeros(nodes, DataType.U32) for _ in range(3))
-    hooked, jumped, rounds = (backend.zeros(1, DataType.U32) for _ in range(3))
-    totals = backend.zeros(2, DataType.U32)
+    labels, parents, sizes = (backend.zeros(nodes, vy.u32) for _ in range(3))
+    hooked, jumped, rounds = (backend.zeros(1, vy.u32) for _ in range(3))
+    totals = backend.zeros(2, vy.u32)
 
-    step = vy.ResidentDispatchStep
-    jump = [step(JUMP, [parents, labels, jumped], lanes=nodes), vy.copy(labels, parents)]
+    flatten = [jump.step(parents, labels, jumped, lanes=nodes), vy.copy(labels, parents)]
     merge = [
-        step(HOOK, [sources, targets, labels, parents, hooked], lanes=edges),
-        vy.repeat(jump, times=MOST_ROUNDS, while_set=jumped),
+        hook.step(sources, targets, labels, parents, hooked, lanes=edges),
+        vy.repeat(flatten, times=MOST_ROUNDS, while_set=jumped),
     ]
     steps = [
-        step(NUMBER, [labels], lanes=nodes),
+        number.step(labels),
         vy.copy(labels, parents),
         vy.repeat(merge, times=MOST_ROUNDS, while_set=hooked, rounds=rounds),
-        step(COUNT, [labels, sizes], lanes=nodes),
-        step(TALLY, [sizes, totals], lanes=nodes),
+        count.step(labels, sizes),
+        tally.step(sizes, totals, lanes=nodes),
     ]
     (components, largest), (ran,), first = backend.run(steps, read=[totals, rounds, labels[:SHOWN]])
     shown = " ".join(f"{graph.ids[node]}:{graph.ids[root]}" for node, root in enumerate(first))

@@ -40,6 +40,14 @@ def test_generated_graphs_get_scipys_labels_in_few_rounds(nodes, edges):
     assert summary["rounds"] <= 2 * np.log2(nodes) + 2
 
 
+def test_the_kernels_neither_race_nor_leave_their_buffers():
+    nodes, edges = GENERATED["a giant and some dust"]
+    graph = Graph(range(nodes), np.array(edges, np.uint32))
+    with vy.open_backend("reference:check=true,bounds=true") as backend:
+        labels, _ = components.label(backend, graph)
+        np.testing.assert_array_equal(labels.numpy(), components.scipy_labels(graph))
+
+
 def test_the_summary_uses_the_files_ids_and_is_all_that_is_read_back(tmp_path):
     file = tmp_path / "edges.txt"
     file.write_text("30 10\n70 40\n" + "".join(f"{n} {n + 1}\n" for n in range(100, 199)))
@@ -76,7 +84,7 @@ def test_a_real_metis_file_exits_2_and_is_told_why(graphs):
 
 
 def test_a_wrong_label_exits_1(tmp_path, monkeypatch):
-    monkeypatch.setattr(components, "HOOK", components.program("idle", [], list("abcde"), []))
+    monkeypatch.setattr(components, "scipy_labels", lambda graph: np.arange(3))
     file = tmp_path / "edges.txt"
     file.write_text("1 2\n2 3\n")
     result = run(file, "--check")

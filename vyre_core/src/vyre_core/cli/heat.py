@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
-from vyre_core import BufferDecl, DataType, Expr, Node, Program
 
 SIDE = 256
 ROUNDS = 50
@@ -20,6 +19,23 @@ SWEEPS = 2 * ROUNDS
 BINS = 16
 RATE = 0.2
 LOW, HIGH = 0.48, 0.52
+
+
+@vy.kernel(workgroup=(32, 8))
+def sweep(old: vy.Read2[vy.f32], new: vy.Write2[vy.f32], rate: vy.f32) -> None:
+    """Move each cell toward its four neighbours."""
+    x, y = vy.gid_x(), vy.gid_y()
+    across = old[y, (x - 1) % SIDE] + old[y, (x + 1) % SIDE]
+    down = old[(y - 1) % SIDE, x] + old[(y + 1) % SIDE, x]
+    new[y, x] = old[y, x] + rate * (across + down - 4 * old[y, x])
+
+
+@vy.kernel
+def histogram(plate: vy.Read2[vy.f32], bins: vy.ReadWrite[vy.u32]) -> None:
+    """Count each cell. The cast saturates, so temperatures below LOW land in the first bin."""
+    above = plate[vy.gid_y(), vy.gid_x()] - LOW
+    place = vy.u32(above * (BINS / (HIGH - LOW)))
+    vy.atomic_add(bins, min(place, BINS - 1), 1)
 
 
 def initial_plate() -> NDArray[np.float32]:
@@ -30,18 +46,14 @@ def initial_plate() -> NDArray[np.float32]:
 def prepare(backend: vy.Backend, start: NDArray[np.float32]) -> tuple[vy.Prepared, vy.Array]:
     """The whole job as one call that reads back only the bins, and the plate that it leaves."""
     initial = backend.array(start)
-    plate, spare = (backend.zeros(start.shape, DataType.F32) for _ in range(2))
-    bins = backend.zeros(BINS, DataType.U32)
-    sweep = _sweep()
-    there_and_back = [
-        vy.ResidentDispatchStep(sweep, pair, scalars=[RATE], lanes=(SIDE, SIDE))
-        for pair in ([plate, spare], [spare, plate])
-    ]
+    plate, spare = (backend.zeros(start.shape, vy.f32) for _ in range(2))
+    bins = backend.zeros(BINS, vy.u32)
+    there_and_back = [sweep.step(plate, spare, RATE), sweep.step(spare, plate, RATE)]
     steps = [
         vy.copy(initial, plate),
         vy.repeat(there_and_back, times=ROUNDS),
         vy.fill(bins, 0),
-        vy.ResidentDispatchStep(_histogram(), [plate, bins], lanes=plate.size),
+        histogram.step(plate, bins, over=plate),
     ]
     return backend.prepare(steps, read=[bins]), plate
 
@@ -55,35 +67,3 @@ def with_numpy(start: NDArray[np.float32]) -> list[NDArray[Any]]:
         plate = plate + RATE * (across + down - 4 * plate)
     place = np.clip((plate - LOW) * (BINS / (HIGH - LOW)), 0, BINS - 1).astype(np.intp)
     return [plate, np.bincount(place.ravel(), minlength=BINS).astype(np.uint32)]
-
-
-def _sweep() -> Program:
-    def index(right: int, down: int) -> Expr:
-        x = Expr.rem(Expr.add(Expr.gid_x(), Expr.u32(SIDE + right)), Expr.u32(SIDE))
-        y = Expr.rem(Expr.add(Expr.gid_y(), Expr.u32(SIDE + down)), Expr.u32(SIDE))
-        return Expr.add(Expr.mul(y, Expr.u32(SIDE)), x)
-
-    centre = index(0, 0)
-    here = Expr.load("old", centre)
-    across = Expr.add(Expr.load("old", index(-1, 0)), Expr.load("old", index(1, 0)))
-    down = Expr.add(Expr.load("old", index(0, -1)), Expr.load("old", index(0, 1)))
-    flow = Expr.sub(Expr.add(across, down), Expr.mul(Expr.f32(4), here))
-    return Program.wrapped(
-        [BufferDecl.read("old", 0, DataType.F32), BufferDecl.output("new", 1, DataType.F32)],
-        (32, 8),
-        [Node.store("new", centre, Expr.add(here, Expr.mul(Expr.scalar("rate"), flow)))],
-        scalars=[vy.ScalarDecl("rate", DataType.F32)],
-        name="sweep",
-    )
-
-
-def _histogram() -> Program:
-    above = Expr.sub(Expr.load("plate", Expr.gid_x()), Expr.f32(LOW))
-    # The cast saturates, so temperatures below LOW land in the first bin.
-    place = Expr.cast(Expr.mul(above, Expr.f32(BINS / (HIGH - LOW))), DataType.U32)
-    return Program.wrapped(
-        [BufferDecl.read("plate", 0, DataType.F32), BufferDecl.output("bins", 1, DataType.U32)],
-        256,
-        [Node.atomic("add", "bins", Expr.min(place, Expr.u32(BINS - 1)), Expr.u32(1))],
-        name="histogram",
-    )
