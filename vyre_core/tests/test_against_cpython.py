@@ -1,0 +1,88 @@
+"""A compiled kernel does what CPython does with the same source, on integers that wrap.
+
+Set VYRE_SEEDS to try more kernels than usual.
+"""
+
+import ast
+import os
+import runpy
+
+import numpy as np
+import pytest
+
+import vyre_core as vy
+
+from . import wrapping
+from .random_kernels import SLOTS, generate
+
+SEEDS = range(int(os.environ.get("VYRE_SEEDS", 100)))
+LANES = 12
+
+
+def inputs(seed, types):
+    """Small numbers, numbers near where the type wraps, and any numbers."""
+    random = np.random.default_rng(seed)
+    arrays = []
+    for name, shape in zip(types, [LANES * (SLOTS + 1), (LANES, SLOTS)], strict=True):
+        small = random.integers(-4, 9, shape)
+        halfway = small.astype(np.uint64) + np.uint64(2 ** (wrapping.TYPES[name].bits - 1))
+        pools = [small.astype(np.uint64), halfway, random.integers(2**64, size=shape, dtype="u8")]
+        chosen = np.choose(random.integers(3, size=shape), pools)
+        arrays.append(chosen.astype(getattr(vy, name).numpy))
+    return arrays
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_kernel_is_accepted_and_agrees_with_cpython(backend, tmp_path, seed):
+    source, types = generate(seed)
+    file = tmp_path / "random_kernel.py"
+    file.write_text(source)
+    kernel = runpy.run_path(str(file), {"vy": vy})["main"]
+    expected = inputs(seed, types)
+    arrays = [backend.array(host) for host in expected]
+    found = backend.run([kernel.step(*arrays, lanes=LANES)], read=arrays)
+    wrapping.run(source, expected, LANES)
+    assert [array.tolist() for array in found] == [array.tolist() for array in expected], source
+
+
+def holds(node, kind):
+    return any(isinstance(inner, kind) for inner in ast.walk(node) if inner is not node)
+
+
+def calls(node, prefix):
+    return isinstance(node, ast.Call) and ast.unparse(node.func).startswith(prefix)
+
+
+def constructs(node):
+    """The names of what a node is an instance of."""
+    yield type(node).__name__
+    match node:
+        case ast.For(iter=ast.Call(args=bounds)):
+            yield f"range of {len(bounds)}"
+            if holds(node, ast.For | ast.While):
+                yield "nested loop"
+        case ast.Compare(ops=[_, _, *_]):
+            yield "chained comparison"
+        case ast.Assign(targets=[ast.Tuple()], value=value):
+            yield "unpacked helper" if calls(value, "helper") else "tuple assignment"
+        case ast.AugAssign(target=ast.Subscript(), value=value) if calls(value, "vy.atomic"):
+            yield "atomic in an augmented store"
+        case ast.BinOp(left=ast.Subscript(), right=right) if calls(right, "vy.atomic"):
+            yield "atomic after a load"
+        case ast.FunctionDef(name=name, body=body) if any(holds(s, ast.Return) for s in body):
+            yield "early return from a kernel" if name == "main" else "early return from a helper"
+
+
+def test_the_random_kernels_use_every_construct_and_type():
+    sources, types = zip(*map(generate, SEEDS), strict=True)
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    seen = {name for node in nodes for name in constructs(node)}
+    assert seen >= {
+        *["If", "IfExp", "For", "While", "Break", "Continue", "AugAssign", "And", "Or", "Not"],
+        *["FloorDiv", "Mod", "Pow", "LShift", "RShift", "USub", "Invert"],
+        *["range of 1", "range of 3", "nested loop", "chained comparison"],
+        *["tuple assignment", "unpacked helper"],
+        *["atomic in an augmented store", "atomic after a load"],
+        *["early return from a kernel", "early return from a helper"],
+    }
+    assert {name for pair in types for name in pair} == set(wrapping.TYPES)
