@@ -56,6 +56,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
     if any(callee is known for known in _ON_TUPLES):
         return _on_tuples(b, callee, args, keywords)
     if _is_pure(callee) and is_static(tuple(args)):
+        if callee is min or callee is max:
+            return operations.fold(b, _extreme, callee, *args)
         return operations.fold(b, callee, *args)
     return _builtin(b, callee, name, args)
 
@@ -78,6 +80,14 @@ def _is_pure(callee: object) -> bool:
         return True
     owner = getattr(callee, "__self__", None)
     return owner is math or isinstance(owner, int | float)
+
+
+def _extreme(choose: Callable[..., Any], *args: Any) -> Any:
+    """`min` or `max` of constants, with NaN and zeros as lanes treat them, in either order."""
+    values = args[0] if len(args) == 1 else args
+    if any(isinstance(value, float) and math.isnan(value) for value in values):
+        return math.nan
+    return choose(values, key=lambda value: (value, value == 0 and math.copysign(1, value)))
 
 
 def _count(b: Builder, name: str, args: Sequence[Any], wanted: int) -> None:
