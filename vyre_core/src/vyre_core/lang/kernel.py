@@ -1,0 +1,177 @@
+"""`@vy.kernel`, and the object that it makes of a function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import struct
+from collections.abc import Callable, Hashable
+from typing import Any, overload
+
+from vyre_core.lang.compiler import compile_kernel
+
+from vyre_core.errors import InvalidLaunch, InvalidProgram, shown
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, DataTypeLike, data_type, triple
+from vyre_core.lang.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
+from vyre_core.memory.array import Array
+from vyre_core.memory.heap import ResidentHandle
+from vyre_core.plan.plan import SLOT
+from vyre_core.steps import ResidentDispatchStep, Resource, Sizes, pack_scalar
+
+_INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
+
+
+class Kernel:
+    """A Python function compiled to `program`. Call it to run it, or take a `step` of it."""
+
+    def __init__(
+        self,
+        function: Callable[..., None],
+        workgroup: Sizes | None = None,
+        index: DataTypeLike = DataType.I32,
+    ) -> None:
+        self._index = data_type(index, InvalidProgram)
+        if not inspect.isfunction(function) or self._index not in _INDEX_TYPES:
+            raise InvalidProgram(
+                f"vy.kernel was given {shown(function)} with index={self._index!r}.",
+                "put it on a def, as @vy.kernel or @vy.kernel(workgroup=128, index=vy.i64); "
+                "the index type is vy.i32, vy.u32 or vy.i64.",
+            )
+        self._workgroup = (
+            None if workgroup is None else triple(workgroup, "workgroup", 1, InvalidProgram)
+        )
+        compiled = compile_kernel(function, self._workgroup, self._index)
+        self.program: Program = compiled.program
+        self._signature = inspect.signature(function)
+        self._buffers = {k: p for k, p in enumerate(compiled.parameters) if p.axes}
+        self._scalars = [k for k, p in enumerate(compiled.parameters) if not p.axes]
+        self._shaped = [k for k, p in self._buffers.items() if p.axes > 1]
+        self._arity = len(compiled.parameters)
+        dtypes = [scalar.dtype for scalar in self.program.scalars]
+        self._plain_types = [type(dtype.from_bits(0).item()) for dtype in dtypes]
+        self._pack_plain = struct.Struct("<" + "".join(map(_slot_format, dtypes))).pack
+        functools.update_wrapper(self, function)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.program.name}>"
+
+    def step(
+        self,
+        /,
+        *args: Any,
+        lanes: Sizes | None = None,
+        workgroup: Sizes | None = None,
+        over: Resource | None = None,
+        limit: Resource | None = None,
+        **named: Any,
+    ) -> ResidentDispatchStep:
+        """A launch with these arguments, to go in a sequence.
+
+        `lanes` and `workgroup` take one to three numbers, x first. `over` gives a lane for each
+        element of an array, with x along its last axis, and is implied if all the arrays have
+        one shape. `limit`, a one-element u32 array, lowers the lanes along x on the device.
+        """
+        if named or len(args) != self._arity:
+            args = self._bind(args, named)
+        shapes = {p.name: buffer_shape(p, args[k]) for k, p in self._buffers.items()}
+        lanes = choose_lanes(lanes, over, shapes)
+        if workgroup is None:
+            workgroup = self._workgroup or default_workgroup(lanes)
+        workgroup = triple(workgroup, "workgroup", 1, InvalidLaunch)
+        whole = workgroup if self.program.runs_whole_workgroups else None
+        check_sizes(self._index, lanes, whole, list(shapes.values()))
+        scalars = [args[k] for k in self._scalars]
+        scalars += [length for shape in shapes.values() if len(shape) > 1 for length in shape]
+        resources = [args[k] for k in self._buffers]
+        return ResidentDispatchStep(self.program, resources, None, workgroup, scalars, lanes, limit)
+
+    def __call__(
+        self,
+        /,
+        *args: Any,
+        lanes: Sizes | None = None,
+        workgroup: Sizes | None = None,
+        over: Resource | None = None,
+        limit: Resource | None = None,
+        **named: Any,
+    ) -> None:
+        """Run `step(...)` on the backend of its arrays. This does not wait for the device."""
+        if named or len(args) != self._arity:
+            args = self._bind(args, named)
+        # The arrays settle all about a launch but its scalars, so a repeat of one builds no step.
+        arrays = [args[k] for k in self._buffers]
+        sizing: list[Any] = [] if over is None and limit is None else [over, limit]
+        try:
+            keys = [None if array is None else array._key for array in arrays + sizing]
+            key: Hashable | None = (self, lanes, workgroup, *keys)
+            backend = arrays[0].backend
+            if backend._run_again(key, self._pack(args)):
+                return
+        except (AttributeError, IndexError, TypeError):
+            key = None
+        step = self.step(*args, lanes=lanes, workgroup=workgroup, over=over, limit=limit)
+        for resource in (*arrays, over, limit):
+            if isinstance(resource, Array | ResidentHandle):
+                resource.backend._run((step,), (), None, key)
+                return
+        raise InvalidLaunch(
+            f"{self.program.name} was called with no array that is on a device.",
+            f"pass arrays from backend.array, or use backend.run([{self.program.name}.step(...)]).",
+        )
+
+    def _bind(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        try:
+            bound = self._signature.bind(*args, **named)
+        except TypeError as error:
+            raise InvalidLaunch(
+                f"{self.program.name} cannot take these arguments: {error}.",
+                f"call it with ({', '.join(self._signature.parameters)}).",
+            ) from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _pack(self, args: tuple[Any, ...]) -> bytes:
+        values = [args[k] for k in self._scalars]
+        for k in self._shaped:
+            values += args[k].shape
+        if len(values) != len(self._plain_types):
+            raise TypeError("an array has the wrong number of axes")
+        if [*map(type, values)] == self._plain_types:
+            try:
+                return self._pack_plain(*values)
+            except (struct.error, OverflowError):
+                pass  # pack_scalar says which value does not fit.
+        pairs = zip(values, self.program.scalars, strict=True)
+        return b"".join([pack_scalar(value, scalar.dtype, scalar.name) for value, scalar in pairs])
+
+
+def _slot_format(dtype: DataType) -> str:
+    code = {DataType.U64: "Q", DataType.I64: "q"}.get(dtype, dtype.numpy.char)
+    return f"{code}{SLOT - dtype.numpy.itemsize}x"
+
+
+@overload
+def kernel(function: Callable[..., None], /) -> Kernel: ...
+@overload
+def kernel(
+    *, workgroup: Sizes | None = None, index: DataTypeLike = DataType.I32
+) -> Callable[[Callable[..., None]], Kernel]: ...
+def kernel(
+    function: Callable[..., None] | None = None,
+    /,
+    *,
+    workgroup: Sizes | None = None,
+    index: DataTypeLike = DataType.I32,
+) -> Kernel | Callable[[Callable[..., None]], Kernel]:
+    """Compile a function that one lane runs.
+
+        @vy.kernel
+        def scale(x: vy.ReadWrite[vy.f32], a: vy.f32) -> None:
+            x[vy.gid_x()] *= a
+
+    A kernel with barriers or subgroup operations declares its `workgroup`. `index` is the type
+    of lane values, lengths and shapes.
+    """
+    decorate = functools.partial(Kernel, workgroup=workgroup, index=index)
+    return decorate if function is None else decorate(function)

@@ -1,0 +1,88 @@
+"""What a kernel's arguments say about its launch: the lanes, the workgroup and the shapes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from vyre_core.lang.compiler import Parameter
+
+from vyre_core.driver import grid_for
+from vyre_core.errors import InvalidLaunch, InvalidResource, shown
+from vyre_core.ir.types import DataType, Triple, triple
+from vyre_core.memory.array import Array
+from vyre_core.memory.borrowed import Borrowed
+from vyre_core.memory.heap import ResidentHandle
+
+Shape = tuple[int, ...]
+
+
+def buffer_shape(parameter: Parameter, resource: object) -> Shape:
+    """The shape that a buffer parameter gets. Plain bytes are one axis of whole elements."""
+    if isinstance(resource, Array):
+        shape = resource.shape
+    elif isinstance(resource, ResidentHandle):
+        shape = (resource.nbytes // parameter.dtype.itemsize,)
+    else:
+        try:
+            borrowed = Borrowed(resource)
+        except InvalidResource as error:
+            raise InvalidResource(f"For {parameter.name!r}: {error.message}", error.fix) from None
+        is_typed = borrowed.dtype is not None
+        shape = borrowed.host.shape if is_typed else (borrowed.nbytes // parameter.dtype.itemsize,)
+    shape = shape or (1,)
+    if len(shape) != parameter.axes:
+        raise InvalidResource(
+            f"{parameter.name!r} takes {parameter.axes}-D arrays, but was given shape {shape}.",
+            "reshape the array, or change the annotation: vy.Read has one axis, vy.Read2 two.",
+        )
+    return shape
+
+
+def choose_lanes(lanes: object, over: object, shapes: dict[str, Shape]) -> Triple:
+    """The lanes asked for, or one for each element of `over`, or of the arrays' common shape."""
+    if lanes is not None:
+        if over is not None:
+            raise InvalidLaunch("A launch has both lanes= and over=.", "give only one.")
+        return triple(lanes, "lanes", 0, InvalidLaunch)
+    if over is not None:
+        shape = getattr(over, "shape", None)
+        if not isinstance(shape, tuple) or len(shape) > 3:
+            raise InvalidLaunch(
+                f"over= is {shown(over)}.", "give an array of up to three axes, or use lanes=."
+            )
+    elif len(set(shapes.values())) == 1:
+        (shape,) = set(shapes.values())
+    else:
+        raise InvalidLaunch(
+            f"The arrays' shapes {shapes} do not say how many lanes to run.",
+            "give over=array for a lane per element, or lanes=count.",
+        )
+    return triple(shape[::-1] or 1, "The launch's size", 0, InvalidLaunch)
+
+
+def default_workgroup(lanes: Triple) -> Triple:
+    """256 lanes, in one of a few shapes, so that few of them lie outside the launch."""
+    x, y, z = lanes
+    if y == z == 1:
+        return 256, 1, 1
+    if y < 4 <= z:
+        return (32, 1, 8) if x > 8 else (4, 1, 64)
+    return (32, 8, 1) if x > 8 else (4, 64, 1)
+
+
+def check_sizes(
+    index: DataType, lanes: Triple, whole: Triple | None, shapes: Sequence[Shape]
+) -> None:
+    """Refuse sizes that the kernel's index type would wrap.
+
+    `whole` is the workgroup, if the launch is rounded up to whole ones.
+    """
+    sizes = [*lanes, *(size for shape in shapes for size in (*shape, math.prod(shape)))]
+    if whole:
+        sizes += [count * size for count, size in zip(grid_for(lanes, whole), whole, strict=True)]
+    if max(sizes) > index.bounds[1]:
+        raise InvalidLaunch(
+            f"A size of {max(sizes):,} does not fit {index}, the kernel's index type.",
+            "declare the kernel with @vy.kernel(index=vy.i64).",
+        )
