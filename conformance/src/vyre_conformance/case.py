@@ -11,15 +11,23 @@ from vyre_core import Backend, DataType
 
 Check = TypeVar("Check", bound=Callable[..., None])
 
+# Each level also runs the cases of those before it.
+LEVELS = ("quick", "full")
+
 
 @dataclass(frozen=True)
 class Case:
-    """One behaviour. `needs` holds the optional capabilities that its programs use."""
+    """One behaviour.
+
+    `needs` holds the optional capabilities that its programs use, and `level` is the first of
+    `LEVELS` that runs it.
+    """
 
     area: str
     name: str
     check: Callable[[Backend], None]
     needs: frozenset[str]
+    level: str = "quick"
 
     @property
     def id(self) -> str:
@@ -39,12 +47,16 @@ class Area:
         self.cases: list[Case] = []
 
     def case(
-        self, needs: Iterable[str] | Callable[..., Iterable[str]] = (), **axes: Iterable[Any]
+        self,
+        needs: Iterable[str] | Callable[..., Iterable[str]] = (),
+        *,
+        full: bool | Callable[..., bool] = False,
+        **axes: Iterable[Any],
     ) -> Callable[[Check], Check]:
         """Register a function once for each combination of `axes`, which it gets by keyword.
 
-        `needs` may be a function of the same keywords. What a `DataType` among them needs is
-        added without being asked for.
+        `full` keeps a case out of the quick level. It and `needs` may be functions of the same
+        keywords. What a `DataType` among them needs is added without being asked for.
         """
 
         def register(check: Check) -> Check:
@@ -54,7 +66,8 @@ class Area:
                 types = [value for value in values if isinstance(value, DataType)]
                 suffix = f"[{'-'.join(map(str, values))}]" if values else ""
                 name, needed = check.__name__ + suffix, type_needs(*types).union(stated)
-                self.cases.append(Case(self.name, name, _bound(check, given), needed))
+                level = "full" if (full(**given) if callable(full) else full) else "quick"
+                self.cases.append(Case(self.name, name, _bound(check, given), needed, level))
             return check
 
         return register

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,21 @@ _MORE_LANES_SHOWN = 8
 
 class Mismatch(AssertionError):
     """A backend did something other than what the specification says."""
+
+
+class _Tally:
+    """Counts the lanes compared in this process. Cases may compare on several threads."""
+
+    def __init__(self) -> None:
+        self.lanes = 0
+        self._lock = Lock()
+
+    def __call__(self, lanes: int) -> None:
+        with self._lock:
+            self.lanes += lanes
+
+
+tally = _Tally()
 
 
 def expect_bits(
@@ -40,6 +56,7 @@ def describe_difference(
     if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
         return f"{what}: got {got.dtype}{got.shape}, expected {wanted.dtype}{wanted.shape}"
     got, wanted = got.ravel(), wanted.ravel()
+    tally(got.size)
     wrong = np.flatnonzero(_bits(got) != _bits(wanted))
     if not wrong.size:
         return None
