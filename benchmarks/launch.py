@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import cupy
 import numpy as np
@@ -28,7 +27,7 @@ def add(y: vy.ReadWrite[vy.i32], x: vy.Read[vy.i32], a: vy.i32) -> None:
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def triton_add(y: Any, x: Any, a: Any, n: Any) -> None:
+def triton_add(y: tl.tensor, x: tl.tensor, a: tl.tensor, n: tl.tensor) -> None:
     i = tl.program_id(0) * 256 + tl.arange(0, 256)
     tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
 

@@ -1,91 +1,51 @@
-"""Runs the generated C, in every variant, through the conformance suite."""
+"""The generator's variants. The template backend runs the whole suite on the general one."""
 
-import ctypes
-import hashlib
-import shutil
-import subprocess
+from functools import cache
 
-import numpy as np
 import pytest
 
 import vyre_core as vy
+from vyre_c.compiler import Compiler
+from vyre_c.driver import CDriver, Kernel
 from vyre_conformance.cases import all_cases
 from vyre_core import BufferDecl, Expr, Node, Program
-from vyre_core.plugin import (
-    CAPABILITIES,
-    Binding,
-    DeviceInfo,
-    Dialect,
-    Dispatch,
-    Limits,
-    generate,
-    specialise,
-)
-
-# Undefined behaviour traps, which the suite's edge values would otherwise pass over on a CPU.
-FLAGS = (
-    "-O1 -shared -fPIC -ffp-contract=off -fsanitize=undefined -fsanitize-undefined-trap-on-error"
-)
+from vyre_core.plugin import Binding, Dialect, Dispatch, generate, specialise
 
 
-class CDriver:
-    device = DeviceInfo("C", Limits(max_allocation_bytes=1 << 33), 1, CAPABILITIES - {"barriers"})
-
-    def __init__(self, folder):
-        self.folder, self.built = folder, {}
-
-    def allocate(self, nbytes):
-        return np.zeros(nbytes, np.uint8)
-
-    def free(self, memory):
-        pass
-
-    def write(self, memory, byte_offset, data):
-        memory[byte_offset : byte_offset + len(data)] = data
-
-    def read(self, memory, byte_offset, into):
-        into[:] = memory[byte_offset : byte_offset + len(into)]
+class Specialising(CDriver):
+    def __init__(self):
+        super().__init__(Compiler("cc", sanitize=True))
+        self.kernel = cache(self.build)
 
     def compile(self, program):
         return None
 
-    def wait(self):
-        pass
+    def build(self, program, variant):
+        source = generate(program, Dialect(), variant)
+        return Kernel(source, self.compiler.load(source))
 
     def launch(self, kernel, launch):
-        step = Dispatch(launch.program, launch.bindings, launch.lanes, (), None, launch.label)
-        step, variant = specialise(step)
-        function, source = self.build(step.program, variant)
-        words = [n for b in step.bindings for n in (b.memory.ctypes.data + b.byte_offset, b.length)]
-        words += [int.from_bytes(scalar.tobytes(), "little") for scalar in launch.scalars]
-        words += [*step.lanes, launch.round_index, 0, 0, *source.groups(step.lanes)]
-        function(*map(ctypes.c_uint64, words))
-
-    def build(self, program, variant):
-        if (program, variant) not in self.built:
-            source = generate(program, Dialect(), variant)
-            library = self.folder / f"{hashlib.sha256(source.text.encode()).hexdigest()}.so"
-            command = ["cc", *FLAGS.split(), "-xc", "-", "-o", library, "-lm"]
-            subprocess.run(command, input=source.text.encode(), check=True)
-            self.built[program, variant] = ctypes.CDLL(library)[source.name], source
-        return self.built[program, variant]
+        launch, variant = specialise(launch)
+        super().launch(self.kernel(launch.program, variant), launch)
 
 
 @pytest.fixture(scope="module")
-def compiled(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler named cc")
-    with vy.Backend(CDriver(tmp_path_factory.mktemp("c"))) as backend:
+def compiled():
+    try:
+        driver = Specialising()
+    except vy.BackendUnavailable as error:
+        pytest.skip(error.message)
+    with vy.Backend(driver) as backend:
         yield backend
 
 
-# Operators on literals are the same templates again, in programs that take minutes to compile.
-CASES = [c for c in all_cases() if "barriers" not in c.needs and "literal" not in c.name]
+AREAS = {"matrix", "bindings", "lanewise", "geometry", "fill_copy", "limits", "repeats"}
+CASES = [c for c in all_cases("quick") if c.area in AREAS and "barriers" not in c.needs]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
-def test_generated_c_conforms(case, compiled):
+def test_specialised_c_conforms(case, compiled):
     case.check(compiled)
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, overload
-
-from vyre_core.lang.compiler import compile_kernel
 
 from vyre_core.errors import InvalidLaunch, InvalidProgram, shown
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type, triple
+from vyre_core.lang.compiler import compile_kernel
 from vyre_core.lang.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import ResidentHandle
@@ -104,7 +103,7 @@ class Kernel:
         sizing: list[Any] = [] if over is None and limit is None else [over, limit]
         try:
             keys = [None if array is None else array._key for array in arrays + sizing]
-            key: Hashable | None = (self, lanes, workgroup, *keys)
+            key: tuple[object, ...] | None = (self, lanes, workgroup, *keys)
             backend = arrays[0].backend
             if backend._run_again(key, self._pack(args)):
                 return

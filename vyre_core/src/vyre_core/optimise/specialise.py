@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from vyre_core.driver import Launch
 from vyre_core.ir.program import Program
 from vyre_core.optimise.lanewise import is_lanewise
 from vyre_core.optimise.rewrite import rename_buffers
@@ -14,6 +15,8 @@ from vyre_core.plan.plan import Dispatch
 
 # A lane that loops is worth a thread of its own until there are enough to fill any device.
 _LANES_TO_WIDEN_LOOPS = 1 << 20
+
+Bound = TypeVar("Bound", Dispatch, Launch)
 
 
 class Variant(NamedTuple):
@@ -27,7 +30,7 @@ class Variant(NamedTuple):
     wide: bool = False
 
 
-def specialise(step: Dispatch) -> tuple[Dispatch, Variant]:
+def specialise(step: Bound) -> tuple[Bound, Variant]:
     """The same launch with twice-bound memory bound once, and the variant that suits it."""
     aliased = _aliased(step)
     if aliased:
@@ -43,7 +46,7 @@ def specialise(step: Dispatch) -> tuple[Dispatch, Variant]:
     return step, Variant(aliased, wide)
 
 
-def _aliased(step: Dispatch) -> frozenset[str]:
+def _aliased(step: Dispatch | Launch) -> frozenset[str]:
     names = [buffer.name for buffer in step.program.bound_buffers]
     written = step.program.written
     return frozenset(
@@ -54,7 +57,7 @@ def _aliased(step: Dispatch) -> frozenset[str]:
     )
 
 
-def _merge_twins(step: Dispatch) -> Dispatch:
+def _merge_twins(step: Bound) -> Bound:
     """`map(a, a)` is an in-place map: with one buffer in place of two, it is lane-wise again."""
     firsts: dict[object, str] = {}
     twins, kept = [], []

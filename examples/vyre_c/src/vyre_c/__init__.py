@@ -1,0 +1,1 @@
+"""A small, real Vyre backend to copy. Open it with `vyre_core.open_backend("c")`."""
