@@ -28,6 +28,7 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
+from vyre_core.jobs.job import Job
 from vyre_core.lang import (
     Kernel,
     Read,
@@ -163,6 +164,7 @@ __all__ = [
     "InvalidLaunch",
     "InvalidProgram",
     "InvalidResource",
+    "Job",
     "Kernel",
     "Node",
     "OutOfMemory",

@@ -6,11 +6,12 @@ from vyre_core import __version__
 from vyre_core.cli.backends import backends
 from vyre_core.cli.demo import demo
 from vyre_core.cli.group import VyreGroup
+from vyre_core.cli.run import run
 
 __all__ = ["main"]
 
 
-@click.group("vyre", cls=VyreGroup, commands=[backends, demo])
+@click.group("vyre", cls=VyreGroup, commands=[backends, demo, run])
 @click.help_option("-h", "--help")
 @click.version_option(__version__, message="vyre %(version)s")
 def main() -> None:

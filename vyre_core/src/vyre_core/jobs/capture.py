@@ -1,0 +1,171 @@
+"""Turns a call into a job's contents, without running or compiling it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from vyre_core.backend import Backend, _signature
+from vyre_core.errors import InvalidLaunch, shown
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, Number
+from vyre_core.jobs.contents import Contents
+from vyre_core.jobs.manifest import (
+    CopyEntry,
+    DispatchEntry,
+    FillEntry,
+    Manifest,
+    RepeatEntry,
+    StepEntry,
+    View,
+)
+from vyre_core.jobs.snapshot import Snapshot, word_type
+from vyre_core.memory.array import Array
+from vyre_core.memory.borrowed import check_overlaps
+from vyre_core.plan.bind import Binder
+from vyre_core.plan.reads import read_region
+from vyre_core.plan.resolve import Resolver
+from vyre_core.steps import (
+    Copy,
+    Fill,
+    Param,
+    Readable,
+    Repeat,
+    ResidentDispatchStep,
+    ResidentReadRange,
+    Step,
+    check_steps,
+    pack_scalar,
+)
+
+
+def capture(
+    backend: Backend,
+    steps: tuple[Step, ...],
+    reads: tuple[Readable, ...],
+    params: Mapping[str, Number],
+    read_all: bool,
+) -> Contents:
+    """The call and its data as they stand. It is refused if `backend.run` would refuse it."""
+    _signature(check_steps(steps), reads)
+    with backend._lock:
+        backend._enter()
+        resolver = Resolver(backend._heap)
+        try:
+            _resolve(resolver, backend, steps, reads, params)
+            snapshot = Snapshot(resolver)
+            encoder = _Encoder(snapshot, params)
+            entries = encoder.steps(steps)
+            views = [encoder.read(read) for read in reads]
+        finally:
+            backend._heap.dropped.extend(each for each in resolver.allocations if each.is_scratch)
+            backend._heap.collect()
+    views += [
+        snapshot.view(loan.region, loan.source.dtype or DataType.U8, loan.source.host.shape)
+        for loan in resolver.loans.values()
+        if loan.is_written
+    ]
+    manifest = Manifest(
+        format="vyre-job",
+        version=1,
+        note="",
+        subgroup_size=backend.device.subgroup_size,
+        programs=len(encoder.programs),
+        memories=snapshot.sizes,
+        steps=entries,
+        reads=views + (snapshot.whole_memories() if read_all else []),
+        has_expected=False,
+    )
+    contents = Contents(manifest, tuple(encoder.programs), snapshot.download(backend))
+    contents.check()
+    return contents
+
+
+def _resolve(
+    resolver: Resolver,
+    backend: Backend,
+    steps: Sequence[Step],
+    reads: Sequence[Readable],
+    params: Mapping[str, Number],
+) -> None:
+    """Check the call as far as its compilation: a job may be the report of a failure there."""
+    binder = Binder(resolver, backend.device)
+    binder.bind(steps)
+    for read in reads:
+        read_region(resolver, read)
+    check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
+    names = {slot.name for slot in binder.params}
+    if not isinstance(params, Mapping) or params.keys() != names:
+        raise InvalidLaunch(
+            f"The sequence has parameters {sorted(names)}, but params= is {shown(params)}.",
+            'give each parameter by its name, as in params={"dt": 0.1}.',
+        )
+
+
+class _Encoder:
+    """Stores every resource as the typed array that its step takes it for."""
+
+    def __init__(self, snapshot: Snapshot, params: Mapping[str, Number]) -> None:
+        self._snapshot = snapshot
+        self._params = params
+        self.programs: dict[Program, int] = {}
+
+    def steps(self, steps: Sequence[Step]) -> list[StepEntry]:
+        return [self._step(step) for step in steps]
+
+    def read(self, read: Readable) -> View:
+        if isinstance(read, ResidentReadRange):
+            region = self._snapshot.region(read.resource)
+            part = region.part(int(read.byte_offset), int(read.byte_len))
+            return self._snapshot.view(part, DataType.U8)
+        return self._view(read, read.dtype if isinstance(read, Array) else DataType.U8)
+
+    def _step(self, step: Step) -> StepEntry:
+        if isinstance(step, ResidentDispatchStep):
+            return self._dispatch(step)
+        if isinstance(step, Repeat):
+            return RepeatEntry(
+                kind="repeat",
+                steps=self.steps(step.steps),
+                times=int(step.times),
+                while_set=self._word(step.while_set),
+                rounds=self._word(step.rounds),
+            )
+        if isinstance(step, Fill):
+            array = self._view(step.array, step._dtype)
+            return FillEntry(kind="fill", array=array, value=self._bits(step.value, step._dtype))
+        assert isinstance(step, Copy)
+        src, dst = self._snapshot.region(step.src), self._snapshot.region(step.dst)
+        starts = src.allocation.address, dst.allocation.address
+        dtype = src.dtype or dst.dtype or word_type(src.nbytes, *starts)
+        return CopyEntry(
+            kind="copy", src=self._view(step.src, dtype), dst=self._view(step.dst, dtype)
+        )
+
+    def _dispatch(self, step: ResidentDispatchStep) -> DispatchEntry:
+        program = step.program
+        grid, workgroup, lanes = (None if sizes is None else list(sizes) for sizes in step._sizes)
+        resources = zip(step.resources, program.bound_buffers, strict=True)
+        scalars = zip(step.scalars, program.scalars, strict=True)
+        return DispatchEntry(
+            kind="dispatch",
+            program=self.programs.setdefault(program, len(self.programs)),
+            resources=[self._view(resource, buffer.dtype) for resource, buffer in resources],
+            scalars=[self._bits(value, scalar.dtype) for value, scalar in scalars],
+            grid=grid,
+            workgroup=workgroup,
+            lanes=lanes,
+            limit=self._word(step.limit),
+        )
+
+    def _view(self, resource: object, dtype: DataType) -> View:
+        shape = resource.shape if isinstance(resource, Array) else None
+        return self._snapshot.view(self._snapshot.region(resource), dtype, shape)
+
+    def _word(self, resource: object) -> View | None:
+        return None if resource is None else self._view(resource, DataType.U32)
+
+    def _bits(self, value: Number | Param, dtype: DataType) -> str:
+        name, number = (
+            (value.name, self._params[value.name]) if isinstance(value, Param) else ("", value)
+        )
+        return hex(int.from_bytes(pack_scalar(number, dtype, name), "little"))

@@ -1,0 +1,92 @@
+"""Lays the memory of a call out as a job's memories, and copies what it holds."""
+
+from __future__ import annotations
+
+import math
+
+from vyre_core.backend import Backend
+from vyre_core.ir.types import DataType
+from vyre_core.jobs.manifest import View
+from vyre_core.memory.array import Array
+from vyre_core.memory.heap import Allocation, ResidentHandle
+from vyre_core.plan.resolve import Region, Resolver
+
+_WIDEST_ELEMENT = 8
+
+
+class Snapshot:
+    """Allocations that overlap, as shared ones can, become one memory, and so does each loan."""
+
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._handles: dict[Allocation, ResidentHandle] = {}
+        self._places: dict[Allocation, tuple[int, int]] = {}
+        self._types: dict[int, DataType] = {}
+        self.sizes: list[int] = []
+        resident = [each for each in resolver.allocations if not each.is_scratch]
+        # In order of age, since addresses change from run to run and the file should not.
+        for group in sorted(_overlapping(resident), key=lambda g: min(a.serial for a in g)):
+            self._add(group)
+        for loan in resolver.loans.values():
+            self._add([loan.region.allocation])
+
+    def _add(self, group: list[Allocation]) -> None:
+        # Padding at the front keeps every element as aligned as it was.
+        base = group[0].address - group[0].address % _WIDEST_ELEMENT
+        for allocation in group:
+            self._places[allocation] = len(self.sizes), allocation.address - base
+        self.sizes.append(max(each.address + each.nbytes for each in group) - base)
+
+    def region(self, resource: object) -> Region:
+        """The bytes of a resource of the call."""
+        handle = resource.handle if isinstance(resource, Array) else resource
+        region = self._resolver.region(resource)
+        if isinstance(handle, ResidentHandle):
+            self._handles[region.allocation] = handle
+        return region
+
+    def view(self, region: Region, dtype: DataType, shape: tuple[int, ...] | None = None) -> View:
+        """A region as an array: by default, one axis of the whole elements that fit."""
+        memory, start = self._places[region.allocation]
+        self._types.setdefault(memory, dtype)
+        lengths = [region.nbytes // dtype.itemsize] if shape is None else list(shape)
+        return View(memory=memory, offset=start + region.byte_offset, type=dtype, shape=lengths)
+
+    def whole_memories(self) -> list[View]:
+        """A view of every byte of each memory, in the type that it was first used as if it can."""
+        views = []
+        for memory, nbytes in enumerate(self.sizes):
+            dtype = self._types[memory]
+            if dtype is DataType.BOOL or nbytes % dtype.itemsize:
+                dtype = word_type(nbytes)
+            shape = [nbytes // dtype.itemsize]
+            views.append(View(memory=memory, offset=0, type=dtype, shape=shape))
+        return views
+
+    def download(self, backend: Backend) -> tuple[bytes, ...]:
+        """What each memory holds now."""
+        arrays = backend.run((), read=list(self._handles.values()))
+        pieces = {each: array.data for each, array in zip(self._handles, arrays, strict=True)}
+        for loan in self._resolver.loans.values():
+            pieces[loan.region.allocation] = loan.source.contents()
+        memories = [bytearray(nbytes) for nbytes in self.sizes]
+        for allocation, data in pieces.items():
+            memory, start = self._places[allocation]
+            memories[memory][start : start + len(data)] = data
+        return tuple(map(bytes, memories))
+
+
+def word_type(*byte_counts: int) -> DataType:
+    """The widest unsigned type, up to u32, that divides all the counts."""
+    return DataType(f"u{8 * math.gcd(4, *byte_counts)}")
+
+
+def _overlapping(allocations: list[Allocation]) -> list[list[Allocation]]:
+    groups: list[list[Allocation]] = []
+    reach = 0
+    for allocation in sorted(allocations, key=lambda allocation: allocation.address):
+        if allocation.address >= reach:
+            groups.append([])
+        groups[-1].append(allocation)
+        reach = max(reach, allocation.address + allocation.nbytes)
+    return groups
