@@ -10,13 +10,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vyre_core import BackendError
+from vyre_core import BackendError, Job
 
 _MORE_LANES_SHOWN = 8
 
 
 class Mismatch(AssertionError):
-    """A backend did something other than what the specification says."""
+    """A backend did something other than what the specification says.
+
+    `job`, if there is one, shows the fault again when it is saved and given to `vyre run`.
+    """
+
+    def __init__(self, message: str, job: Job | None = None) -> None:
+        super().__init__(message)
+        self.job = job
 
 
 class _Tally:
@@ -57,15 +64,15 @@ def describe_difference(
         return f"{what}: got {got.dtype}{got.shape}, expected {wanted.dtype}{wanted.shape}"
     got, wanted = got.ravel(), wanted.ravel()
     tally(got.size)
-    wrong = np.flatnonzero(_bits(got) != _bits(wanted))
+    wrong = np.flatnonzero(element_bits(got) != element_bits(wanted))
     if not wrong.size:
         return None
     lane = int(wrong[0])
     lines = [f"{what}: {wrong.size} of {got.size} lanes differ, first lane {lane}"]
     for name, values in (inputs or {}).items():
         if lane < np.size(values):
-            lines.append(f"  input {name} = {_shown(np.ravel(values), lane)}")
-    lines += [f"  got      {_shown(got, lane)}", f"  expected {_shown(wanted, lane)}"]
+            lines.append(f"  input {name} = {element_shown(np.ravel(values), lane)}")
+    lines += [f"  got      {element_shown(got, lane)}", f"  expected {element_shown(wanted, lane)}"]
     if wrong.size > 1:
         lines.append(f"  next at {wrong[1 : 1 + _MORE_LANES_SHOWN].tolist()}, last at {wrong[-1]}")
     return "\n".join(lines)
@@ -87,9 +94,11 @@ def refused(error: type[BackendError], what: str) -> Iterator[None]:
     raise Mismatch(f"{what} was accepted, but should raise {error.__name__}")
 
 
-def _bits(values: NDArray[Any]) -> NDArray[Any]:
+def element_bits(values: NDArray[Any]) -> NDArray[Any]:
+    """The bit patterns, which tell -0 from +0 and one NaN from another."""
     return values.view(f"u{values.itemsize}")
 
 
-def _shown(values: NDArray[Any], lane: int) -> str:
-    return f"0x{int(_bits(values)[lane]):0{2 * values.itemsize}x} ({values[lane]!s})"
+def element_shown(values: NDArray[Any], lane: int) -> str:
+    """One element, as bits and as a number."""
+    return f"0x{int(element_bits(values)[lane]):0{2 * values.itemsize}x} ({values[lane]!s})"
