@@ -11,16 +11,13 @@ from vyre_core import Backend, DataType
 
 Check = TypeVar("Check", bound=Callable[..., None])
 
-# Each level also runs the cases of those before it.
-LEVELS = ("quick", "full")
-
 
 @dataclass(frozen=True)
 class Case:
     """One behaviour.
 
-    `needs` holds the optional capabilities that its programs use, and `level` is the first of
-    `LEVELS` that runs it.
+    `needs` holds the optional capabilities that its programs use, and `level` is "quick", or
+    "full" if only that level runs it.
     """
 
     area: str

@@ -1,24 +1,55 @@
-"""The `--vyre-backend` option and the `vyre_backend` fixture."""
+"""The `--vyre-...` options and the `vyre_backend` fixture."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
+
+from vyre_conformance.runner import defaults
 
 if TYPE_CHECKING:
     from vyre_core import Backend
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    """Add `--vyre-backend`."""
-    parser.getgroup("vyre").addoption(
+    """Add `--vyre-backend`, and the options of the suite."""
+    add = parser.getgroup("vyre").addoption
+    add(
         "--vyre-backend",
         default="reference",
         metavar="NAME",
-        help="the backend behind the vyre_backend fixture, such as cuda:device=1 "
-        "(default: reference)",
+        help="the backend of the conformance suite and of the vyre_backend fixture, such as "
+        "cuda:device=1 (default: %(default)s)",
+    )
+    add(
+        "--vyre-level",
+        choices=defaults.LEVELS,
+        default=defaults.LEVEL,
+        help="how much of the conformance suite to run (default: %(default)s)",
+    )
+    add(
+        "--vyre-seed",
+        type=int,
+        default=defaults.SEED,
+        metavar="N",
+        help="picks the suite's random programs (default: %(default)s)",
+    )
+    add("--vyre-xfail", type=Path, metavar="FILE", help="the cases that are expected to fail")
+    add(
+        "--vyre-timeout",
+        type=float,
+        default=defaults.TIMEOUT_SECONDS,
+        metavar="SECONDS",
+        help="a case that takes longer fails (default: %(default)s)",
+    )
+    add(
+        "--vyre-save-jobs",
+        default=defaults.JOB_FOLDER,
+        metavar="DIR",
+        help="where the job files of failed cases go (default: %(default)s)",
     )
 
 

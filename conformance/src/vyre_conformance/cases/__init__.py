@@ -5,7 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from importlib.util import find_spec
 
-from vyre_conformance.case import LEVELS, Case
+from vyre_conformance.case import Case
+from vyre_conformance.runner.defaults import LEVELS
 from vyre_core import InvalidInput
 
 # In the order of running: each area leans on those before it.
@@ -37,7 +38,7 @@ _AREAS = (
 def all_cases(level: str = "full", seed: int = 0) -> list[Case]:
     """The cases of a level, in the same order in every process. `seed` picks the random ones."""
     if level not in LEVELS:
-        raise InvalidInput(f"There is no level {level!r}.", f"Choose {' or '.join(LEVELS)}.")
+        raise InvalidInput(f"There is no level {level!r}.", f"choose {' or '.join(LEVELS)}.")
     written = [case for area in _AREAS for case in import_module(f"{__name__}.{area}").AREA.cases]
     cases = [case for case in written if LEVELS.index(case.level) <= LEVELS.index(level)]
     if find_spec(f"{__name__}.random_programs"):
