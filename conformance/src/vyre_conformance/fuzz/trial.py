@@ -1,0 +1,154 @@
+"""Arrays and steps as plain data, which any backend can run and the shrinker can edit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+import vyre_core as vy
+from vyre_conformance.values import Values
+
+
+class View(NamedTuple):
+    """`length` elements of `dtype`, from element `first` of an array that is seen in that type."""
+
+    array: str
+    dtype: vy.DataType
+    first: int
+    length: int
+
+    @property
+    def span(self) -> slice:
+        """The bytes of the array that the view covers."""
+        size = self.dtype.itemsize
+        return slice(self.first * size, (self.first + self.length) * size)
+
+    def overlaps(self, other: View) -> bool:
+        """Whether the two share a byte."""
+        start, stop = max(self.span.start, other.span.start), min(self.span.stop, other.span.stop)
+        return self.array == other.array and start < stop
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A dispatch. Each of `scalars` holds one scalar's value in each call."""
+
+    program: vy.Program
+    views: tuple[View, ...]
+    lanes: tuple[int, ...] | None = None
+    grid: tuple[int, ...] | None = None
+    scalars: tuple[tuple[float, ...], ...] = ()
+    limit: View | None = None
+
+
+@dataclass(frozen=True)
+class Fill:
+    """A fill, with its value in each call."""
+
+    view: View
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A copy."""
+
+    src: View
+    dst: View
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A repeat."""
+
+    steps: tuple[Action, ...]
+    times: int
+    while_set: View | None = None
+    rounds: View | None = None
+
+
+Action: TypeAlias = Launch | Fill | Copy | Repeat
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Steps that run `calls` times in the same arrays, each time with new scalar values.
+
+    Each call reads every array whole, and then `ranges`, which are views of bytes.
+    """
+
+    name: str
+    arrays: Mapping[str, Values]
+    steps: tuple[Action, ...]
+    ranges: tuple[View, ...] = ()
+    calls: int = 1
+
+    def run(self, backend: vy.Backend) -> list[Values]:
+        """All that the calls read, in order, starting from fresh copies of the arrays."""
+        placed = Placed(self, backend)
+        return [result for call in range(self.calls) for result in placed.call(call)]
+
+
+class Placed:
+    """A trial whose arrays are on a backend."""
+
+    def __init__(self, trial: Trial, backend: vy.Backend) -> None:
+        self._trial = trial
+        self._backend = backend
+        self._bytes = {
+            name: backend.array(host.view(np.uint8)) for name, host in trial.arrays.items()
+        }
+        self.read: list[vy.Array | vy.ResidentReadRange] = [
+            *(self._bytes[name].view(host.dtype) for name, host in trial.arrays.items()),
+            *(vy.ResidentReadRange(self._bytes[r.array], r.first, r.length) for r in trial.ranges),
+        ]
+
+    def steps(self, call: int) -> list[vy.Step]:
+        """The backend's steps, with the scalars of one call."""
+        return [self._step(action, call) for action in self._trial.steps]
+
+    def call(self, call: int) -> list[Values]:
+        """Run one call, and return what it reads."""
+        return list(self._backend.run(self.steps(call), read=self.read))
+
+    def _step(self, action: Action, call: int) -> vy.Step:
+        match action:
+            case Launch():
+                return vy.ResidentDispatchStep(
+                    action.program,
+                    [self._array(view) for view in action.views],
+                    grid_override=action.grid,
+                    scalars=[values[call] for values in action.scalars],
+                    lanes=action.lanes,
+                    limit=self._word(action.limit),
+                )
+            case Fill():
+                return vy.fill(self._array(action.view), action.values[call])
+            case Copy():
+                return vy.copy(self._array(action.src), self._array(action.dst))
+            case Repeat():
+                body = [self._step(inner, call) for inner in action.steps]
+                flag, rounds = self._word(action.while_set), self._word(action.rounds)
+                return vy.repeat(body, action.times, flag, rounds)
+
+    def _array(self, view: View) -> vy.Array:
+        return self._bytes[view.array][view.span].view(view.dtype)
+
+    def _word(self, view: View | None) -> vy.Array | None:
+        return None if view is None else self._array(view)
+
+
+def actions(steps: Sequence[Action]) -> Iterator[Action]:
+    """Every step in the order written, a repeat before its body."""
+    for action in steps:
+        yield action
+        if isinstance(action, Repeat):
+            yield from actions(action.steps)
+
+
+def programs(steps: Sequence[Action]) -> list[vy.Program]:
+    """The programs that the steps launch, each once."""
+    return list(dict.fromkeys(a.program for a in actions(steps) if isinstance(a, Launch)))
