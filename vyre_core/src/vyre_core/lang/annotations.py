@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args, get_origin
 
+import numpy as np
+
 from vyre_core.ir.types import DataType
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
@@ -29,6 +31,11 @@ def resolve(b: Builder, definition: Definition, annotation: Any, names: Mapping[
     generic = get_origin(annotation) or annotation
     if isinstance(generic, type) and issubclass(generic, AnyBuffer):
         return BufferType(generic.kind, generic.axes, None)
+    if isinstance(generic, type) and issubclass(generic, np.generic):
+        raise b.refusal(
+            f"NumPy's {generic.__name__} is not a type of the kernel language.",
+            "use one such as vy.u32 or vy.f32.",
+        )
     return DataType.BOOL if annotation is bool else annotation
 
 

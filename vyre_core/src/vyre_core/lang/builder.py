@@ -8,6 +8,7 @@ from typing import Any
 
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.declarations import BufferDecl
+from vyre_core.ir.expr import Expr
 from vyre_core.ir.limits import MAX_NODES, too_many_nodes
 from vyre_core.ir.types import DataType
 from vyre_core.lang.source import Site
@@ -114,7 +115,10 @@ class Builder:
 
     def typed(self, value: object, wanted: Type | DataType) -> Term:
         """`value` as a term of the wanted type. Only literals adapt."""
-        wanted = wanted if isinstance(wanted, Type) else Type(wanted)
+        if isinstance(wanted, DataType):
+            wanted = Type(wanted)
+            if isinstance(value, int):  # Refused even if nothing goes on to use it.
+                literal(self.term("literal", wanted, number=value))
         if isinstance(value, int) and wanted.known is not None:
             return self.term("literal", wanted, number=value)
         term = self.scalar(value)
@@ -166,6 +170,16 @@ class Builder:
             )
         kept.of_local |= other.of_local
         other.joined = kept
+
+
+def literal(term: Term) -> Expr:
+    """A literal in the IR, if it fits its type."""
+    try:
+        return Expr.literal(term.number, term.type.final)
+    except InvalidProgram as error:
+        wider = DataType.F64 if term.type.final.is_float else DataType.I64
+        fix = f"change the value, or state a type that holds it, as in {wider!r}(x)."
+        raise term.site.refusal(error.message, fix) from None
 
 
 def _is_of_kind(dtype: DataType, kind: Kind) -> bool:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+from vyre_core.ir.limits import MAX_NODES
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import memory, operations
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.helpers import Overloaded
 from vyre_core.lang.intrinsics import Intrinsic
-from vyre_core.lang.values import Buffer, Term, described, is_static
+from vyre_core.lang.values import Buffer, Range, Term, described, is_static, whole_constant
 
 _ARITIES = {
     **{name: len(row.operands) + (row.result == "target") for name, row in OPERATORS.items()},
@@ -24,15 +24,6 @@ _ARITIES = {
 }
 _ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
-
-
-@dataclass(frozen=True)
-class Range:
-    """What `range(...)` gives."""
-
-    start: Any
-    stop: Any
-    step: Any = 1
 
 
 def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -138,7 +129,10 @@ def _on_tuples(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[s
 
 def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if callee is range and 1 <= len(args) <= 3:
-        return Range(0, *args) if len(args) == 1 else Range(*args)
+        bounds = b.frozen(tuple(args), "bound")
+        return Range(0, *bounds) if len(bounds) == 1 else Range(*bounds)
+    if callee is tuple and len(args) == 1 and isinstance(args[0], Range):
+        return _listed(b, args[0])
     if callee is min or callee is max:
         values = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
         if len(values) < 2:
@@ -153,6 +147,14 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
     raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee, name))
+
+
+def _listed(b: Builder, items: Range) -> tuple[int, ...]:
+    """`tuple(range(...))`, which is how a loop is unrolled."""
+    bounds = [whole_constant(bound) for bound in (items.start, items.stop, items.step)]
+    if None in bounds or operations.fold(b, range, *bounds)[MAX_NODES:]:
+        raise b.refusal("Only a short, constant range can be a tuple.", "loop over the range.")
+    return tuple(operations.fold(b, range, *bounds))
 
 
 def _advice(callee: object, name: str) -> str:

@@ -71,7 +71,7 @@ def flat_index(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
         if axis:
             flat = Expr.add(Expr.mul(flat, narrow[axes + axis]), narrow[axis])
         position, length = constant(index), constant(size)
-        if position is None or length is None or position >= length:
+        if position is None or length is None or not 0 <= position < length:
             inside.append(_is_below(index, types[axis], size, types[axes + axis]))
     return Expr.select(reduce(Expr.and_, inside), flat, _NOWHERE) if inside else flat
 
@@ -85,8 +85,12 @@ def _is_below(index: Expr, dtype: DataType, size: Expr, size_type: DataType) -> 
 
 
 def pick(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
-    """The item of a tuple at an index that lanes compute, or 0 outside it, as from a buffer."""
+    """The item of a tuple at an index that lanes compute, or 0 where Python would raise."""
     index, *items = args
+    if types[0].is_signed:
+        index, types = converted(index, types[0], DataType.I64), [DataType.I64, *types[1:]]
+        from_end = Expr.add(index, Expr.i64(len(items)))
+        index = Expr.select(Expr.lt(index, Expr.i64(0)), from_end, index)
     position = converted(index, types[0], DataType.U32)
 
     def among(low: int, high: int) -> Expr:

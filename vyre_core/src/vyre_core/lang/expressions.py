@@ -113,7 +113,8 @@ class Expressions:
         if not isinstance(index, Term):
             return operations.fold(b, operator.getitem, owner, index)
         position = b.integer(index, "An index")
-        if (constant := whole_constant(position)) is not None:
+        constant = whole_constant(position)
+        if constant is not None and 0 <= constant < len(owner):
             return operations.fold(b, operator.getitem, owner, constant)
         return self._pick([operations.captured(b, part) for part in owner], position)
 

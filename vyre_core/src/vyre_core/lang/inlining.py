@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Sequence
+from inspect import Parameter
 from typing import Any
 
 from vyre_core.lang import jumps
@@ -33,9 +33,7 @@ def inline(b: Builder, helper: Helper, args: Sequence[Any], keywords: dict[str, 
         body = _Inlined(b)
         for name, value in given.arguments.items():
             annotation = body.annotation(name)
-            if isinstance(definition.tree.args.vararg, ast.arg) and (
-                name == definition.tree.args.vararg.arg
-            ):
+            if definition.signature.parameters[name].kind is Parameter.VAR_POSITIONAL:
                 annotation = tuple[annotation, ...]  # type: ignore[valid-type]
             body.scope.declared[name] = annotation
             with b.at(call):

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vyre_core.errors import InvalidProgram
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Location, Node
 from vyre_core.lang import expansions
+from vyre_core.lang.builder import literal
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Statement, Term
 
@@ -119,11 +119,7 @@ class Lowering:
             case "var":
                 return Expr.var(self._fresh(term.name))
             case "literal":
-                try:
-                    return Expr.literal(term.number, dtype)
-                except InvalidProgram as error:
-                    fix = "change the value, or state a type that holds it, as in vy.i64(x)."
-                    raise term.site.refusal(error.message, fix) from None
+                return literal(term)
             case "cast":
                 return expansions.converted(args[0], term.args[0].type.final, dtype)
         return Expr(term.op, args, term.name, stated=dtype)

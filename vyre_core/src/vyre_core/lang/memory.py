@@ -13,7 +13,14 @@ from vyre_core.ir.types import DataType
 from vyre_core.ir.validate import check_declarations
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.source import Site
-from vyre_core.lang.values import Buffer, Statement, Term, described, whole_constant
+from vyre_core.lang.values import (
+    Buffer,
+    Statement,
+    Term,
+    described,
+    whole_constant,
+    written_constant,
+)
 
 
 def element(b: Builder, buffer: Buffer, index: object) -> Term:
@@ -24,7 +31,7 @@ def element(b: Builder, buffer: Buffer, index: object) -> Term:
             f"{buffer.name!r} takes {len(buffer.shape)} indices, not {len(given)}.",
             "give one index for each axis, as in a[i] or a[y, x].",
         )
-    if any((whole_constant(part) or 0) < 0 for part in given):
+    if any((written_constant(part) or 0) < 0 for part in given):
         raise b.refusal(
             "A negative index does not count from the end here.", "write a[len(a) - 1]."
         )

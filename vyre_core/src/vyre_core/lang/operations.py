@@ -6,6 +6,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from vyre_core.lang.values import (
     is_static,
     same,
     whole_constant,
+    written_constant,
 )
 
 _BOOL = DataType.BOOL
@@ -57,6 +59,7 @@ _BINARY: dict[type[ast.AST], tuple[str, Callable[[Any, Any], Any], str]] = {
 }
 _ON_BOOLS = {"bitand": "and_", "bitor": "or_", "bitxor": "ne"}
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_EXACT = 1 << 24  # Every type of 32 bits or more holds the whole numbers below this.
 _LARGEST_SHIFT = 1 << 16  # Far past any float, and still quick for Python to work out.
 
 
@@ -98,7 +101,7 @@ def apply(b: Builder, name: str, values: Sequence[Any], label: str = "") -> Term
             args.append(terms.pop(0))
         else:
             args.append(b.scalar(truth(b, value)) if role == "bool" else b.integer(value, label))
-    if name in ("shl", "shr") and (count := whole_constant(values[1])) is not None:
+    if name in ("shl", "shr") and (count := written_constant(values[1])) is not None:
         b.refuse_if(
             of,
             lambda dtype: not 0 <= count < dtype.bits,
@@ -154,7 +157,7 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
     terms = [left, right] if name in ("shl", "shr") else b.alike([left, right])
     if name in ("floor_div", "floor_mod"):
         b.restrict(terms[0].type, "integer", f"`{symbol}`")
-        return b.term(name, terms[0].type, *terms)
+        return _folded(b.term(name, terms[0].type, *terms), function)
     if name == "div":
         if terms[0].type.known in INTEGERS:
             raise b.refusal(
@@ -166,7 +169,18 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
     result = apply(b, name, terms, f"`{symbol}`")
     if name in _COMPARISONS and all(map(_is_typed_integer, terms)):
         return function(terms[0].number, terms[1].number)
-    return result
+    return _folded(result, function) if name in ("add", "sub", "mul") else result
+
+
+def _folded(term: Term, function: Callable[[int, int], int]) -> Term:
+    """Work out small constants that have a type, so that a shape may be `len(tile) + 1`."""
+    left, right = (whole_constant(arg) or 0 for arg in term.args)
+    if term.type.final.bits < 32 or not (0 < left < _EXACT and 0 < right < _EXACT):
+        return term
+    number = function(left, right)
+    if not 0 <= number < _EXACT:
+        return term
+    return replace(term, op="literal", args=(), name="folded", number=number)
 
 
 def _python_evaluates(op: ast.AST, left: object, right: object) -> bool:
@@ -212,9 +226,9 @@ def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
     term = b.scalar(value)
     root = term.type.root
     # In vy.u64(1 << n), the literal has met nothing but the cast.
-    if not (root.dtype or root.of_local) and root.final.is_float == dtype.is_float:
-        if dtype.bits >= 32:
-            return b.typed(term, dtype)
+    is_literal = root.dtype is None and not root.of_local
+    if is_literal and root.final.is_float == dtype.is_float and dtype.bits >= 32:
+        return b.typed(term, dtype)
     return term if root.dtype is dtype else b.term("cast", dtype, term)
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -64,10 +65,13 @@ class Scope:
             return tuple([self._held(name, (*path, k), part, keep_constants) for k, part in parts])
         if not is_scalar(value):
             return value
+        if isinstance(value, Term) and value.op == "literal":
+            value = replace(value, name=name)
         if name not in self.changing and (keep_constants or isinstance(value, bool)):
             return b.frozen(value, name)
         if name not in self.changing:
-            held: Term = b.frozen(b.scalar(value), name)
+            term = b.frozen(value, name) if isinstance(value, Term) else None
+            held: Term = term or replace(b.scalar(value), name=name)
         else:
             if (name, path) not in self._variables:
                 of = b.scalar(value).type
@@ -116,17 +120,16 @@ def _survey(function: ast.FunctionDef) -> tuple[frozenset[str], frozenset[str]]:
             changing.add(node.target.id)
 
     # A name that is read outside the loops that assign it holds whatever the last turn left.
-    read_inside: dict[str, set[ast.Name]] = defaultdict(set)
+    looped: set[str] = set()
+    read_inside: set[ast.Name] = set()
     for loop in loops:
         inner = {name.id for part in loop.body for name in _names(part, ast.Store)}
         own = {name.id for name in _names(loop.target, ast.Store)}
         changing |= own & inner
-        reads = [name for part in loop.body for name in _names(part, ast.Load)]
-        for name in own | inner:
-            read_inside[name].update(read for read in reads if read.id == name)
-    for read in _names(function, ast.Load):
-        if read.id in read_inside and read not in read_inside[read.id]:
-            changing.add(read.id)
+        looped |= (assigned := own | inner)
+        reads = (read for part in loop.body for read in _names(part, ast.Load))
+        read_inside.update(read for read in reads if read.id in assigned)
+    changing |= looped & {read.id for read in _names(function, ast.Load) if read not in read_inside}
     return frozenset({*counts, *(name.id for name in stores)}), frozenset(changing)
 
 

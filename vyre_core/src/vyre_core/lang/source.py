@@ -6,16 +6,15 @@ import ast
 import builtins
 import inspect
 import linecache
+import re
 from collections import ChainMap
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple, TypeVar
+from types import FunctionType
+from typing import Any, NamedTuple
 
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.node import Location
-from vyre_core.ir.types import DataType
-from vyre_core.lang.buffers import BufferType
 
 
 class Definition:
@@ -33,7 +32,7 @@ class Definition:
         linecache.checkcache(self.file)
         self.lines = linecache.getlines(self.file, function.__globals__)
         self._captured = _referred_to(function)
-        self.annotation_names = _annotation_names(function)
+        self.annotation_names = _annotation_names(function, self.lines)
 
     @cached_property
     def tree(self) -> ast.FunctionDef:
@@ -67,36 +66,40 @@ class Definition:
         if name in self._captured:
             return self._captured[name]
         if name in self.function.__code__.co_freevars:
-            return _referred_to(self.function)[name]
+            return _closure(self.function)[name]
         return ChainMap(self.function.__globals__, vars(builtins))[name]
 
 
-def _referred_to(function: FunctionType) -> dict[str, Any]:
-    code, outer = function.__code__, ChainMap(function.__globals__, vars(builtins))
-    found = {name: outer[name] for name in code.co_names if name in outer}
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        found.pop(name, None)
+def _closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The cell is still empty.
             found[name] = cell.cell_contents
     return found
 
 
-def _annotation_names(function: FunctionType) -> dict[str, Any]:
+def _referred_to(function: FunctionType) -> dict[str, Any]:
+    code, outer = function.__code__, function.__globals__
+    names = set(code.co_names) - set(code.co_freevars)
+    return {name: outer[name] for name in names if name in outer} | _closure(function)
+
+
+def _annotation_names(function: FunctionType, lines: list[str]) -> dict[str, Any]:
     """What annotations may name. A closure leaves out the names that only annotations use."""
-    scopes: list[dict[str, Any]] = []
-    code, frame = function.__code__, inspect.currentframe()
+    code = function.__code__
+    last = max(line or 0 for _, _, line in code.co_lines())
+    # Only names that the source mentions, so that a helper does not keep its factory's data alive.
+    words = set(re.findall(r"\w+", "".join(lines[code.co_firstlineno - 1 : last])))
+    generics = {item.__name__: item for item in getattr(function, "__type_params__", ())}
+    scopes = ChainMap(generics, _closure(function))
+    frame = inspect.currentframe()
     while frame is not None:
-        if any(inner is code for inner in frame.f_code.co_consts if isinstance(inner, CodeType)):
-            scopes.append(frame.f_locals)
+        if any(constant is code for constant in frame.f_code.co_consts):
+            scopes.maps.append(frame.f_locals)
             code = frame.f_code
         frame = frame.f_back
-    # Arrays are left out, so that a kernel does not keep its factory's data alive.
-    return {
-        name: value
-        for name, value in ChainMap(*scopes, function.__globals__).items()
-        if isinstance(value, DataType | BufferType | ModuleType | type | tuple | TypeVar)
-        or (name not in function.__globals__ and not hasattr(type(value), "shape"))
-    }
+    scopes.maps.append(function.__globals__)
+    return {name: scopes[name] for name in words if name in scopes}
 
 
 @lru_cache(16)
@@ -107,7 +110,7 @@ def _functions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     except SyntaxError:
         return {}
     return {
-        (node.name, min(part.lineno for part in (node, *node.decorator_list))): node
+        (node.name, min([node.lineno, *(mark.lineno for mark in node.decorator_list)])): node
         for node in ast.walk(module)
         if isinstance(node, ast.FunctionDef)
     }

@@ -10,10 +10,9 @@ from typing import Any
 from vyre_core.lang import jumps, memory, operations
 from vyre_core.lang.annotations import conformed, resolve
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.calls import Range
 from vyre_core.lang.expressions import Expressions, Inliner
 from vyre_core.lang.scope import Bindings, Scope
-from vyre_core.lang.values import Buffer, Region, Statement, Term, described, whole_constant
+from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described, whole_constant
 
 # These change what the whole function means, even where no lane reaches them.
 _NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
@@ -220,8 +219,6 @@ class Body:
                 raise b.refusal("The step of a range cannot be 0.", "use another step.")
             bounds = b.alike([items.start, items.stop, items.step])
             b.restrict(bounds[0].type, "integer", "range")
-            if whole_constant(items.step) != 1:  # Each turn then reads the start and the step.
-                bounds = b.frozen(tuple(bounds), "bound")
         counter = b.term("var", bounds[0].type, name=ast.unparse(node.target))
         body: list[Statement] = []
         with b.looping(), b.into(body):

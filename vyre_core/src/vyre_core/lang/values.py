@@ -56,7 +56,8 @@ class Term:
     """An expression without side effects, whose type may still be open.
 
     `op` is one of the IR's, or one that lowering.py expands. A variable is one "var" term,
-    shared by all its uses; `mutable` says that it may be set again after it has been read.
+    shared by all its uses; `mutable` says that it may be set again after it has been read. A
+    literal has a `name` if a local holds it.
     """
 
     op: str
@@ -99,6 +100,15 @@ class Buffer:
     writable: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Range:
+    """What `range(...)` gives."""
+
+    start: Any
+    stop: Any
+    step: Any = 1
+
+
 def is_number(value: object) -> bool:
     """Whether this is a Python number, which takes the type of what it meets."""
     return isinstance(value, int | float)
@@ -113,7 +123,7 @@ def is_static(value: object) -> bool:
     """Whether Python itself can work with this value."""
     if isinstance(value, tuple):
         return all(map(is_static, value))
-    return not isinstance(value, Term | Buffer)
+    return not isinstance(value, Term | Buffer | Range)
 
 
 def whole_constant(value: object) -> int | None:
@@ -121,6 +131,11 @@ def whole_constant(value: object) -> int | None:
     if isinstance(value, Term) and value.op == "literal" and not value.type.final.is_float:
         value = value.number
     return value if isinstance(value, int) else None
+
+
+def written_constant(value: object) -> int | None:
+    """The same, unless it came through a local: the rules on constants do not bind a variable."""
+    return None if isinstance(value, Term) and value.name else whole_constant(value)
 
 
 def same(first: object, second: object) -> bool:
@@ -138,6 +153,8 @@ def described(value: object) -> str:
         return f"a tuple of {len(value)}"
     if isinstance(value, Buffer):
         return f"the buffer {value.name!r}"
+    if isinstance(value, Range):
+        return "a range"
     if value is None or isinstance(value, DataType):
         return repr(value)
     return f"a Python {type(value).__name__}"
