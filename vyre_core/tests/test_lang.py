@@ -252,15 +252,15 @@ def test_a_variable_index_or_count_is_not_held_to_the_rules_on_constants(run):
     assert run(kernel, ints(5, 6)) == [0, 12]
 
 
-def test_lanes_index_a_tuple_as_they_do_a_buffer(run):
+def test_lanes_index_a_tuple_as_python_does_and_get_zero_outside_it(run):
     table = ((1, 10), (2, 20), (3, 30))
 
     @vy.kernel
     def kernel(out: vy.Write[vy.i32]):
-        small, large = table[vy.gid_x() - 1]
+        small, large = table[vy.gid_x() - 4]
         out[vy.gid_x()] = small + large
 
-    assert run(kernel, zeros(5), lanes=5) == [0, 11, 22, 33, 0]
+    assert run(kernel, zeros(8), lanes=8) == [0, 11, 22, 33, 11, 22, 33, 0]
 
 
 def test_a_local_array_is_zeroed_each_time_it_is_reached(run):
