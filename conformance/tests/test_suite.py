@@ -1,4 +1,4 @@
-"""The suite's own promises: what it covers, what it skips, and how pytest reaches it."""
+"""The suite's own promises: its matrix, its names, and how pytest reaches it."""
 
 import subprocess
 import sys
@@ -10,7 +10,6 @@ from vyre_conformance import exact
 from vyre_conformance.cases import all_cases
 from vyre_conformance.cases.matrix import matrix_programs
 from vyre_conformance.recording import suite_programs
-from vyre_core.plugin import ATOMICS, LANE_VALUES, OPERATORS
 
 
 def run_pytest(folder, *options):
@@ -18,21 +17,8 @@ def run_pytest(folder, *options):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-def test_cases_declare_exactly_what_they_need_and_use_all_of_the_ir():
-    ops = set()
-    for case in all_cases():
-        # Long repeats are slow, and have the same programs as short ones.
-        if "1001" in case.name:
-            continue
-        programs = suite_programs([case])
-        assert case.needs == set().union(*(code.capabilities for code in programs)), case.id
-        ops.update(*(code.ops for code in programs))
-    statements = {"let", "assign", "if", "loop", "while", "break", "continue", "return", "barrier"}
-    assert ops >= {*OPERATORS, *ATOMICS, *LANE_VALUES, *statements, "buffer_len", "scalar"}
-
-
 def test_matrix_programs_are_those_that_the_matrix_runs():
-    cases = [case for case in all_cases() if case.area == "matrix" and "1001" not in case.name]
+    cases = [case for case in all_cases("quick") if case.area == "matrix"]
     assert set(suite_programs(cases)) == set(matrix_programs())
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -16,14 +18,16 @@ def fma(a: Values, b: Values | float, c: Values | float) -> Values:
     for x, y, z in zip(*(part.tolist() for part in np.broadcast_arrays(a, b, c)), strict=True):
         exact = Fraction(x) * Fraction(y) + Fraction(z)
         # Fractions have no -0, but where the result is zero the floats are exact too.
-        results.append(_nearest(exact, info.nmant, info.minexp) if exact else x * y + z)
+        results.append(nearest(exact, info) if exact else x * y + z)
     return np.array(results, a.dtype)
 
 
-def _nearest(exact: Fraction, mantissa_bits: int, least_exponent: int) -> float:
+def nearest(exact: Fraction, info: np.finfo[Any]) -> float:
+    """The float nearest to a number other than 0, ties to even. It may be infinite or a zero."""
     size = abs(exact)
-    # The denominator is a power of two, so this is the floor of the logarithm.
     exponent = size.numerator.bit_length() - size.denominator.bit_length()
-    unit = Fraction(2) ** (max(exponent, least_exponent) - mantissa_bits)
-    rounded = float(round(size / unit) * unit)
-    return rounded if exact > 0 else -rounded
+    exponent -= size < Fraction(2) ** exponent
+    unit = Fraction(2) ** (max(exponent, info.minexp) - info.nmant)
+    rounded = round(size / unit) * unit
+    magnitude = math.inf if rounded >= 2**info.maxexp else float(rounded)
+    return magnitude if exact > 0 else -magnitude

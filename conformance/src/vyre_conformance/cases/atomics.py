@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from vyre_conformance.build import GID, launch, own, program, put, u32
+from vyre_conformance.build import F32, GID, I32, I64, U32, U64, launch, own, program, put, u32
 from vyre_conformance.case import Area
 from vyre_conformance.compare import expect_bits
 from vyre_conformance.values import EDGE_COUNT, Values, edges, generator, hashed
@@ -70,7 +70,12 @@ def _operand_counts(dtype: DataType) -> dict[str, int]:
     return {row.name.removeprefix("atomic_"): row.values for row in rows}
 
 
-@AREA.case(_needs, dtype=_TYPES, memory=_MEMORIES)
+@AREA.case(
+    _needs,
+    dtype=_TYPES,
+    memory=_MEMORIES,
+    full=lambda dtype, memory: memory == "workgroup" and dtype not in (I32, U64, F32),
+)
 def each_returns_the_old_value_and_leaves_the_new(
     backend: Backend, dtype: DataType, memory: str
 ) -> None:
@@ -112,7 +117,9 @@ def each_returns_the_old_value_and_leaves_the_new(
         expect_bits(f"atomic_{op} outside the buffer", outside[row], np.zeros_like(a))
 
 
-@AREA.case(_needs, dtype=_TYPES, memory=_MEMORIES)
+@AREA.case(
+    _needs, dtype=_TYPES, memory=_MEMORIES, full=lambda dtype, memory: dtype not in (U32, I64, F32)
+)
 def no_update_is_lost_when_lanes_contend(backend: Backend, dtype: DataType, memory: str) -> None:
     """Every lane updates one of a few bins: of the whole launch, or of its workgroup."""
     ops = [op for op in _operand_counts(dtype) if op in _COMBINERS]
@@ -142,7 +149,9 @@ def no_update_is_lost_when_lanes_contend(backend: Backend, dtype: DataType, memo
         expect_bits(f"the bins of atomic_{op}", got, expected)
 
 
-@AREA.case(lambda dtype: _needs(dtype, "buffer"), dtype=_TYPES)
+@AREA.case(
+    lambda dtype: _needs(dtype, "buffer"), dtype=_TYPES, full=lambda dtype: dtype not in (U32, F32)
+)
 def atomics_on_one_element_take_effect_in_one_order(backend: Backend, dtype: DataType) -> None:
     """`add` deals out each ticket once, and `exchange` passes on each value once."""
     lanes, one = 5001, Expr.literal(1, dtype)
@@ -162,7 +171,11 @@ def atomics_on_one_element_take_effect_in_one_order(backend: Backend, dtype: Dat
     expect_bits("sorted exchanges", np.sort(np.append(passed, cells[1])), each_once)
 
 
-@AREA.case(lambda dtype: _needs(dtype, "buffer"), dtype=ATOMICS["atomic_compare_exchange"].types)
+@AREA.case(
+    lambda dtype: _needs(dtype, "buffer"),
+    dtype=ATOMICS["atomic_compare_exchange"].types,
+    full=lambda dtype: dtype is not U32,
+)
 def retrying_a_failed_exchange_ends_and_loses_nothing(backend: Backend, dtype: DataType) -> None:
     """A product, which no atomic computes by itself."""
     at, seen = Expr.rem(GID, u32(_BINS)), Expr.var("seen")

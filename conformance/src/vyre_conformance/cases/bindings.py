@@ -53,7 +53,7 @@ def a_program_may_have_32_buffers_and_32_scalars(backend: Backend) -> None:
     expect_bits("the buffers in order", np.concatenate(got), np.repeat(np.array(values, "u8"), 9))
 
 
-@AREA.case(dtype=(U8, U32, U64), offset=(0, 1))
+@AREA.case(dtype=(U8, U32, U64), offset=(0, 1), full=lambda dtype, offset: dtype is not U32)
 def one_array_at_several_bindings_is_one_buffer(
     backend: Backend, dtype: DataType, offset: int
 ) -> None:
@@ -88,7 +88,7 @@ def buffers_of_different_types_may_alias(backend: Backend) -> None:
         expect_bits("the word", got, [0x40000000] * _COUNT)
 
 
-@AREA.case(narrow=(U8, U16, U32))
+@AREA.case(narrow=(U8, U16, U32), full=lambda narrow: narrow is not U16)
 def aliasing_is_defined_on_bytes(backend: Backend, narrow: DataType) -> None:
     """A lane writes its u64, changes the top part through a narrow view, and reads it back."""
     parts = 8 // narrow.itemsize
@@ -159,3 +159,12 @@ def programs_that_differ_in_one_literal_are_told_apart(backend: Backend) -> None
     for k in (1, 2, 1, 2):
         code = program([put("x", u32(k))], writes={"x": U32})
         expect_bits(f"k = {k}", backend.run([step(code, x)], read=[x])[0], [k] * 3)
+
+
+@AREA.case(["exact_floats"])
+def programs_that_differ_in_the_sign_of_a_zero_are_told_apart(backend: Backend) -> None:
+    """The two literals compare equal."""
+    x = backend.zeros(3, F32)
+    for zero in (0.0, -0.0):
+        code = program([put("x", Expr.f32(zero))], writes={"x": F32})
+        expect_bits(f"the literal {zero}", backend.run([step(code, x)], read=[x])[0], [zero] * 3)

@@ -4,7 +4,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from vyre_conformance.build import GID, INTEGERS, U8, U32, U64, launch, own, program, put, step, u32
+from vyre_conformance.build import (
+    GID,
+    I8,
+    I32,
+    I64,
+    INTEGERS,
+    U8,
+    U32,
+    U64,
+    launch,
+    own,
+    program,
+    put,
+    step,
+    u32,
+)
 from vyre_conformance.case import Area
 from vyre_conformance.compare import expect_bits
 from vyre_conformance.mirror import Mirror
@@ -28,7 +43,7 @@ def _indices(dtype: DataType) -> tuple[Values, Values]:
     return np.array(chosen, dtype.numpy), np.array([0 <= index < _COUNT for index in chosen])
 
 
-@AREA.case(index_type=INTEGERS)
+@AREA.case(index_type=INTEGERS, full=lambda index_type: index_type not in (I8, U32, I32, I64))
 def an_index_outside_a_slice_touches_nothing(backend: Backend, index_type: DataType) -> None:
     """Live data lies on both sides of each slice."""
     indices, inside = _indices(index_type)

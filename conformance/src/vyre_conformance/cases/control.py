@@ -99,6 +99,15 @@ def a_while_loop_runs_as_long_as_each_lane_needs(backend: Backend) -> None:
 
 
 @AREA.case()
+def a_long_loop_runs_to_its_end(backend: Backend) -> None:
+    """A while of thousands of turns in a few lanes, while their neighbours have none."""
+    turns = Expr.select(Expr.lt(_X, u32(10)), Expr.add(_X, u32(4096)), u32(0))
+    turn = [_note(_K), Node.assign("k", Expr.sub(_K, u32(1)))]
+    body = [Node.let("k", turns), Node.while_(Expr.ne(_K, u32(0)), turn)]
+    _check(backend, body, lambda x: list(range(x + 4096, 0, -1)) if x < 10 else [])
+
+
+@AREA.case()
 def return_leaves_every_loop_and_ends_only_its_own_lane(backend: Backend) -> None:
     """Nothing after it runs."""
     leave = Node.if_then(Expr.eq(Expr.rem(_X, u32(9)), _J), [put("out", _SUM), Node.return_()])

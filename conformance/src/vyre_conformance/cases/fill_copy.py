@@ -60,6 +60,18 @@ def a_large_overlapping_copy_does_not_race(backend: Backend, shift: int) -> None
     mirror.check([copy(x[src], x[dst])], model, calls=1)
 
 
+@AREA.case(count=(4, 1 << 18))
+def an_upload_takes_its_turn_among_queued_steps(backend: Backend, count: int) -> None:
+    """The step before it sees the old data, and the step after it the new."""
+    old, new = hashed(U32, count, "old"), hashed(U32, count, "new")
+    x, before, after = backend.array(old), backend.zeros(count, U32), backend.zeros(count, U32)
+    backend.run([repeat([copy(x, before)], 20), fill(x, 7)])
+    x.upload(new)
+    got_before, got_after = backend.run([copy(x, after)], read=[before, after])
+    expect_bits("the copy before the upload", got_before, old)
+    expect_bits("the copy after the upload", got_after, new)
+
+
 @AREA.case()
 def copy_keeps_the_bits_of_nans_and_bools(backend: Backend) -> None:
     """A store would make both canonical."""

@@ -35,7 +35,10 @@ _LAUNCHES: dict[str, tuple[tuple[int, ...], dict[str, Any]]] = {
 }
 
 
-@AREA.case(shape=_LAUNCHES)
+@AREA.case(
+    shape=_LAUNCHES,
+    full=lambda shape: shape in ("1d_odd_workgroup", "1d_both_overridden", "2d_partial"),
+)
 def exactly_the_lanes_asked_for_run_and_know_their_place(backend: Backend, shape: str) -> None:
     """Results go into a box that is larger than the launch on every axis."""
     declared, sizes = _LAUNCHES[shape]

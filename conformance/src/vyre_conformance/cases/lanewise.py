@@ -55,7 +55,9 @@ def _needs(types: str) -> frozenset[str]:
     return type_needs(*_TYPES[types])
 
 
-@AREA.case(_needs, types=_TYPES)
+@AREA.case(
+    _needs, types=_TYPES, full=lambda types: types not in ("u8_to_u8", "f32_to_f32", "i8_to_u64")
+)
 def a_map_writes_its_lanes_and_no_others(backend: Backend, types: str) -> None:
     """dst = src + i, and echo is updated in place."""
     target = _TYPES[types][1]
@@ -70,7 +72,7 @@ def a_map_writes_its_lanes_and_no_others(backend: Backend, types: str) -> None:
     )
 
 
-@AREA.case(_needs, types=_TYPES)
+@AREA.case(_needs, types=_TYPES, full=lambda types: types not in ("u8_to_u8", "u32_to_u32"))
 def a_lane_that_skips_a_store_leaves_its_element(backend: Backend, types: str) -> None:
     """One store is under a condition, and the other follows an early return."""
 
@@ -87,7 +89,7 @@ def a_lane_that_skips_a_store_leaves_its_element(backend: Backend, types: str) -
     _check(backend, types, body, model)
 
 
-@AREA.case(_needs, types=_TYPES)
+@AREA.case(_needs, types=_TYPES, full=lambda types: types != "u32_to_u32")
 def a_load_after_a_store_sees_it_only_inside_the_buffer(backend: Backend, types: str) -> None:
     """A value kept in a register must still read as 0 past the end."""
     target = _TYPES[types][1]
@@ -99,7 +101,7 @@ def a_load_after_a_store_sees_it_only_inside_the_buffer(backend: Backend, types:
     _check(backend, types, [put("dst", _value(target)), put("echo", own("dst"))], model)
 
 
-@AREA.case(dtype=(U8, I16, U32, U64))
+@AREA.case(dtype=(U8, I16, U32, U64), full=lambda dtype: dtype is not I16)
 def a_read_buffer_may_be_loaded_at_any_index(backend: Backend, dtype: DataType) -> None:
     """The neighbours of the first and the last lane lie outside the slice, and are 0."""
     left, right = (Expr.load("src", move(GID, u32(1))) for move in (Expr.sub, Expr.add))
@@ -118,7 +120,11 @@ def a_read_buffer_may_be_loaded_at_any_index(backend: Backend, dtype: DataType) 
         mirror.check([step(code, src[part], dst[part])], twin, f"on {part}")
 
 
-@AREA.case(dtype=(U8, U32, U64), workgroup=(1, 100, 256))
+@AREA.case(
+    dtype=(U8, U32, U64),
+    workgroup=(1, 100, 256),
+    full=lambda dtype, workgroup: (dtype, workgroup) not in ((U8, 100), (U32, 1)),
+)
 def a_large_map_is_right_with_any_workgroup(
     backend: Backend, dtype: DataType, workgroup: int
 ) -> None:

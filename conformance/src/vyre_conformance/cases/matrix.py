@@ -143,7 +143,12 @@ def a_step_sees_what_the_one_before_wrote(backend: Backend, dtype: DataType, rea
     _compare(backend, run, models, dtype, reads)
 
 
-@AREA.case(dtype=REPEATED, times=REPEAT_COUNTS, reads=READS)
+@AREA.case(
+    dtype=REPEATED,
+    times=REPEAT_COUNTS,
+    reads=READS,
+    full=lambda times, **_: times not in (0, 1, 3, 9),
+)
 def a_step_repeats_after_its_prefix(
     backend: Backend, dtype: DataType, times: int, reads: str
 ) -> None:
@@ -151,7 +156,9 @@ def a_step_repeats_after_its_prefix(
     _check_repeated(backend, dtype, REPEATED[dtype], times, reads)
 
 
-@AREA.case(times=REPEAT_COUNTS, reads=READS)
+@AREA.case(
+    times=REPEAT_COUNTS, reads=READS, full=lambda times, reads: times > 9 and reads != "whole"
+)
 def every_round_runs_once_and_in_order(backend: Backend, times: int, reads: str) -> None:
     """3x + round_index + 1."""
     _check_repeated(backend, U32, APERIODIC, times, reads)

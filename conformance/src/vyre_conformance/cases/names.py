@@ -22,10 +22,20 @@ _NAMES = {
 }
 
 
-@AREA.case(kind=_NAMES)
+@AREA.case(kind=_NAMES, full=True)
 def any_string_is_a_safe_name(backend: Backend, kind: str) -> None:
     """Each names a buffer, a scalar and a variable at once. All of them name the program."""
-    names, body = _NAMES[kind], []
+    _check(backend, _NAMES[kind])
+
+
+@AREA.case()
+def names_of_every_kind_are_safe_together(backend: Backend) -> None:
+    """The first two of each kind, in one program."""
+    _check(backend, [name for names in _NAMES.values() for name in names[:2]])
+
+
+def _check(backend: Backend, names: list[str]) -> None:
+    body = []
     for name in names:
         mine, counter = f"{name} local", f"{name} counter"
         keep = Node.store(mine, Expr.var(counter), mix(Expr.var(name), Expr.scalar(name)))

@@ -1,4 +1,7 @@
-"""Results that compilers are known to get wrong, with values that owe nothing to the reference."""
+"""Results that compilers are known to get wrong, with values that owe nothing to the reference.
+
+Those that the `operators` area also crosses are left to the full level.
+"""
 
 from __future__ import annotations
 
@@ -46,7 +49,7 @@ def _check(
     expect_bits("from literals", folded, wanted[: len(rows)], columns)
 
 
-@AREA.case()
+@AREA.case(full=True)
 def integer_division_goes_toward_zero(backend: Backend) -> None:
     """Flooring division is built on this."""
     operands = [[-7, 7, -6, 5, -(2**31)], [2, -2, 5, 0, -1]]
@@ -54,14 +57,14 @@ def integer_division_goes_toward_zero(backend: Backend) -> None:
     _check(backend, Expr.rem, I32, operands, [-1, 1, -1, 0, 0])
 
 
-@AREA.case()
+@AREA.case(full=True)
 def only_a_signed_shift_drags_the_sign_in(backend: Backend) -> None:
     """The same bits as u32 and as i32."""
     _check(backend, Expr.shr, U32, [[0xFFFFFFFE], [5]], [134217727])
     _check(backend, Expr.shr, I32, [[-2], [5]], [-1])
 
 
-@AREA.case(["exact_floats"])
+@AREA.case(["exact_floats"], full=True)
 def unsigned_conversions_are_unsigned(backend: Backend) -> None:
     """In both directions."""
     _check(backend, lambda x: Expr.cast(x, F32), U32, [[3_000_000_000]], [3e9], F32)
@@ -70,7 +73,7 @@ def unsigned_conversions_are_unsigned(backend: Backend) -> None:
     )
 
 
-@AREA.case(dtype=_FLOATS)
+@AREA.case(dtype=_FLOATS, full=True)
 def min_and_max_do_not_depend_on_operand_order(backend: Backend, dtype: DataType) -> None:
     """NaN wins, and -0 is below +0."""
     operands = [[-1, np.nan, 0.0, -0.0], [np.nan, -1, -0.0, 0.0]]
@@ -100,7 +103,7 @@ def fma_rounds_once_beside_a_tie(backend: Backend, dtype: DataType) -> None:
     _check(backend, Expr.fma, dtype, [a, b, c], exact.fma(a, b, c))
 
 
-@AREA.case(dtype=_FLOATS)
+@AREA.case(dtype=_FLOATS, full=True)
 def subnormals_are_kept(backend: Backend, dtype: DataType) -> None:
     """Half of the least normal."""
     normal = 1 << np.finfo(dtype.numpy).nmant

@@ -2,21 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 import numpy as np
 
-from vyre_conformance.build import BOOL, GID, U32, launch, own, program, resident, step
+from vyre_conformance.build import (
+    BOOL,
+    F32,
+    F64,
+    GID,
+    I8,
+    I16,
+    I32,
+    I64,
+    INTEGERS,
+    U8,
+    U16,
+    U32,
+    launch,
+    own,
+    program,
+    resident,
+    step,
+)
 from vyre_conformance.case import Area
+from vyre_conformance.identities import tempting
 from vyre_conformance.operator_table import Application, Table, Term, applications
-from vyre_conformance.values import EDGE_COUNT, Values, edges, generator, hashed, random_bits
+from vyre_conformance.values import (
+    EDGE_COUNT,
+    Values,
+    edges,
+    from_bits,
+    generator,
+    hashed,
+    random_bits,
+)
 from vyre_core import Backend, DataType, Expr
 
 AREA = Area("operators")
 
 # Each literal costs code and each scalar a launch, so only the worst edges are crossed there.
 _FEW = 6
+# Indices into the edges. With w the width: (MIN, -1, 7), (0, 0, 1) and (-7, w + 1, 0).
+_WORST_INTEGERS = ((3, 2, 4), (0, 0, 1), (11, 5, 0))
+# (-0, 0, -0), (NaN, 1, 0), (the greatest, NaN, 1) and (-2.5, -1/3, the least subnormal).
+_WORST_FLOATS = ((1, 0, 1), (3, 2, 0), (8, 3, 2), (19, 15, 5))
+_NUMBERS = (*INTEGERS, F32, F64)
 
 
 @AREA.case(dtype=DataType)
@@ -40,32 +72,49 @@ def agree_on_values_from_buffers(backend: Backend, dtype: DataType) -> None:
 @AREA.case(dtype=DataType)
 def agree_on_literals(backend: Backend, dtype: DataType) -> None:
     """A compiler folds these by its own rules, in which some of them are undefined."""
-    terms = []
-    for item in applications(dtype):
-        for pick in _literal_picks(item):
-            values = [edges(kind)[[at]] for kind, at in zip(item.operands, pick, strict=False)]
-            literals = [_literal(*pair) for pair in zip(values, item.operands, strict=True)]
-            terms.append(Term(item, item.on(literals), values))
-    table = Table(terms, rows=1)
-    code = program(table.stores(None), writes=table.outputs)
-    table.compare(backend, lambda target: launch(target, code, table.blank(), lanes=1))
+    _check_literals(backend, dtype, _worst_picks)
 
 
-@AREA.case(dtype=DataType)
+@AREA.case(dtype=DataType, full=True)
+def agree_on_crossed_literals(backend: Backend, dtype: DataType) -> None:
+    """About a thousand expressions, over which a compiler may take several seconds."""
+    _check_literals(backend, dtype, _crossed_picks)
+
+
+@AREA.case(dtype=_NUMBERS, full=lambda dtype: dtype not in (U32, I32, I64, F32, F64))
 def agree_when_one_operand_is_a_literal(backend: Backend, dtype: DataType) -> None:
     """A compiler rewrites x / 7, x * 0 and x + 0, and must keep their meaning."""
-    pairs = [item for item in applications(dtype) if item.operands == (dtype, dtype)]
-    terms, x = [], edges(dtype)
-    for item, at in product(pairs, range(_FEW + 4)):
-        value = np.repeat(x[at], x.size)
-        literal = _literal(value, dtype)
-        terms.append(Term(item, item.on([own("x"), literal]), [x, value]))
-        if at < _FEW:
-            terms.append(Term(item, item.on([literal, own("x")]), [value, x]))
-    _check_lanes(backend, terms, {"x": x}, {"x": dtype})
+    if dtype.is_float:
+        values = np.array([0, -0.0, 1, -1, 1.5], dtype.numpy)
+    else:
+        values = from_bits([0, -1, 2, 7, 1 << (dtype.bits - 1)], dtype)
+    items = [item for item in _pairs(dtype) if item.op in ("add", "mul", "div", "rem", "shr")]
+    _check_with_a_literal(backend, items, left=values[:0], right=values)
 
 
-@AREA.case(dtype=DataType)
+@AREA.case(dtype=DataType, full=True)
+def agree_with_a_literal_on_either_side(backend: Backend, dtype: DataType) -> None:
+    """Every operator of two operands."""
+    values = edges(dtype)
+    _check_with_a_literal(backend, _pairs(dtype), left=values[:_FEW], right=values[: 2 * _FEW])
+
+
+@AREA.case(dtype=_NUMBERS, full=lambda dtype: dtype not in (I32, I64, F32, F64))
+def agree_where_algebra_does_not_hold(backend: Backend, dtype: DataType) -> None:
+    """An optimiser must not assume that integers never wrap, or that floats are real numbers."""
+    picks = _crossed(EDGE_COUNT, 2)
+    columns = {
+        name: np.concatenate([edges(dtype)[picks[:, place]], hashed(dtype, 256, name)])
+        for place, name in enumerate("abc")
+    }
+    terms = [
+        Term(Application(f"[{text}]", (dtype,), result), expr, list(columns.values()))
+        for text, result, expr in tempting(dtype, own("a"), own("b"), own("c"))
+    ]
+    _check_lanes(backend, terms, columns, dict.fromkeys(columns, dtype))
+
+
+@AREA.case(dtype=DataType, full=lambda dtype: dtype not in (I8, F32))
 def agree_on_scalars(backend: Backend, dtype: DataType) -> None:
     """One launch for each row, with scalars of several widths side by side."""
     others = generator("scalars").integers(_FEW, EDGE_COUNT, (16, 3))
@@ -91,7 +140,7 @@ def agree_on_scalars(backend: Backend, dtype: DataType) -> None:
     table.compare(backend, run)
 
 
-@AREA.case(dtype=[dtype for dtype in DataType if dtype.is_integer and dtype.bits < 32])
+@AREA.case(dtype=(U8, I8, U16, I16), full=lambda dtype: dtype in (I8, U16))
 def narrow_results_wrap_before_they_are_used(backend: Backend, dtype: DataType) -> None:
     """C computes these in `int`. A store hides the extra bits, but a widening cast does not."""
     picks = _crossed(EDGE_COUNT, 2)
@@ -103,6 +152,33 @@ def narrow_results_wrap_before_they_are_used(backend: Backend, dtype: DataType) 
             widened = Expr.cast(item.on([own(name) for name in names]), U32)
             terms.append(Term(item._replace(result=U32), widened, [columns[n] for n in names]))
     _check_lanes(backend, terms, columns, dict.fromkeys(columns, dtype))
+
+
+def _check_literals(
+    backend: Backend, dtype: DataType, picks: Callable[[Application], Iterable[Sequence[int]]]
+) -> None:
+    terms = []
+    for item in applications(dtype):
+        for pick in picks(item):
+            values = [edges(kind)[[at]] for kind, at in zip(item.operands, pick, strict=False)]
+            literals = [_literal(*pair) for pair in zip(values, item.operands, strict=True)]
+            terms.append(Term(item, item.on(literals), values))
+    table = Table(terms, rows=1)
+    code = program(table.stores(None), writes=table.outputs)
+    table.compare(backend, lambda target: launch(target, code, table.blank(), lanes=1))
+
+
+def _check_with_a_literal(
+    backend: Backend, items: Sequence[Application], left: Values, right: Values
+) -> None:
+    dtype = items[0].operands[0]
+    terms, x = [], edges(dtype)
+    for item in items:
+        for value in np.repeat(left[:, None], x.size, axis=1):
+            terms.append(Term(item, item.on([_literal(value, dtype), own("x")]), [value, x]))
+        for value in np.repeat(right[:, None], x.size, axis=1):
+            terms.append(Term(item, item.on([own("x"), _literal(value, dtype)]), [x, value]))
+    _check_lanes(backend, terms, {"x": x}, {"x": dtype})
 
 
 def _check_lanes(
@@ -122,13 +198,28 @@ def _crossed(count: int, operands: int) -> Values:
     return picks
 
 
-def _literal_picks(item: Application) -> Values:
+def _worst_picks(item: Application) -> Iterable[Sequence[int]]:
+    """A few rows of indices into the edges for each application, to keep the program small."""
+    source = item.operands[0]
+    if item.op == "cast" and item.result is source:
+        # This changes nothing, so it shows how each literal is written.
+        return [(at,) for at in range(EDGE_COUNT // 2 if source.bits == 64 else 2 * _FEW)]
+    if len(item.operands) == 2 and item.operands[1] is not source:
+        return []
+    return _WORST_FLOATS if source.is_float else _WORST_INTEGERS
+
+
+def _crossed_picks(item: Application) -> Iterable[Sequence[int]]:
     if len(item.operands) == 1:
         return _crossed(EDGE_COUNT if item.operands[0].is_float else 2 * _FEW, 1)
     if len(item.operands) == 2 and item.operands[0] is not item.operands[1]:
         # A count of another type: -1, the sign bit and one past its width.
-        return np.array([(4, 2), (3, 3), (3, 5)])
+        return [(4, 2), (3, 3), (3, 5)]
     return _crossed(_FEW, 2)
+
+
+def _pairs(dtype: DataType) -> list[Application]:
+    return [item for item in applications(dtype) if item.operands == (dtype, dtype)]
 
 
 def _literal(values: Values, dtype: DataType) -> Expr:

@@ -61,7 +61,7 @@ def round_index_counts_from_zero_and_is_zero_outside(backend: Backend, times: in
     mirror.check([_advance_step(x, 1), loop, _advance_step(x, 3)], model)
 
 
-@AREA.case(outer=(1, 3, 33), inner=(0, 1, 2, 33, 65))
+@AREA.case(outer=(1, 3, 33), inner=(0, 1, 2, 33, 65), full=lambda outer, inner: outer * inner > 200)
 def round_index_belongs_to_the_innermost_repeat(backend: Backend, outer: int, inner: int) -> None:
     """The outer round comes back after the inner loop."""
     mirror = Mirror(backend)
@@ -75,6 +75,19 @@ def round_index_belongs_to_the_innermost_repeat(backend: Backend, outer: int, in
             advance(host, 3 + round_index)
 
     mirror.check([repeat(body, outer)], model)
+
+
+@AREA.case()
+def a_repeat_of_only_a_repeat_is_not_one_long_loop(backend: Backend) -> None:
+    """`round_index` starts again in each outer round."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+
+    def model() -> None:
+        for _ in range(3):
+            advance(host, 1, 5)
+
+    mirror.check([repeat([repeat([_advance_step(x, 1)], 5)], 3)], model)
 
 
 @AREA.case()
@@ -94,7 +107,7 @@ def repeats_nest_deeply(backend: Backend) -> None:
     mirror.check(steps, model)
 
 
-@AREA.case(needed=_COUNTS, spare=(-1, 0, 1, 4_000_000_000))
+@AREA.case(needed=_COUNTS, spare=(-1, 0, 1, 4_000_000_000), full=lambda needed, spare: needed > 65)
 def while_set_stops_at_a_clear_flag_or_when_times_runs_out(
     backend: Backend, needed: int, spare: int
 ) -> None:

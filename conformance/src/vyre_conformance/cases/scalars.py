@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from vyre_conformance.build import F32, U32, launch, program, put, step
+from vyre_conformance.build import BOOL, F32, F64, I8, I64, U32, launch, program, put, step
 from vyre_conformance.case import Area
 from vyre_conformance.cases.repeats import advance, advance_program
 from vyre_conformance.compare import expect, expect_bits, refused
@@ -45,7 +45,7 @@ def a_sequence_seen_before_takes_new_values(backend: Backend, door: str, times: 
         mirror.check_call(calls[door], partial(model, first, second), f"with {first}, {second}")
 
 
-@AREA.case(door=("run", "prepare"), times=(1, 3, 40))
+@AREA.case(door=("run", "prepare"), times=(1, 3, 40), full=lambda door, times: times > 3)
 def queued_calls_each_keep_their_own_values(backend: Backend, door: str, times: int) -> None:
     """Nothing waits between the calls, so one staging area for scalars would be overwritten."""
     mirror = Mirror(backend)
@@ -70,7 +70,7 @@ def queued_calls_each_keep_their_own_values(backend: Backend, door: str, times: 
     mirror.check_call(call, model)
 
 
-@AREA.case(dtype=DataType)
+@AREA.case(dtype=DataType, full=lambda dtype: dtype not in (BOOL, I8, I64, F32, F64))
 def a_parameter_of_any_type_arrives_whole(backend: Backend, dtype: DataType) -> None:
     """It lies between two narrow scalars, which shows wrong padding."""
     scalars = {"before": DataType.U8, "value": dtype, "after": DataType.U8}

@@ -28,8 +28,8 @@ def bytes_come_back_as_they_went(backend: Backend, nbytes: int) -> None:
 @AREA.case()
 def an_upload_at_an_offset_changes_nothing_else(backend: Backend) -> None:
     """Later uploads land on top of earlier ones, whatever their sizes."""
-    host = np.zeros(3 << 20, np.uint8)
-    handle = backend.allocate_resident(host.size)
+    host = random_bits(U8, 3 << 20, "neighbours")
+    handle = resident(backend, host)
     for offset, count in ((5, 2 << 20), (1, 1), (7, 70_001), (9, 3), (host.size - 1, 1), (64, 0)):
         host[offset : offset + count] = random_bits(U8, count, offset)
         backend.upload_resident(handle, host[offset : offset + count].tobytes(), offset)

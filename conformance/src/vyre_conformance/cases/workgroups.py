@@ -4,7 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from vyre_conformance.build import BOOL, GID, U8, U32, U64, launch, mix, own, program, put, u32
+from vyre_conformance.build import (
+    BOOL,
+    F32,
+    GID,
+    I16,
+    U8,
+    U32,
+    U64,
+    launch,
+    mix,
+    own,
+    program,
+    put,
+    u32,
+)
 from vyre_conformance.case import Area
 from vyre_conformance.compare import expect_bits
 from vyre_conformance.values import Values, hashed
@@ -19,7 +33,7 @@ def _as_stored(values: Values, dtype: DataType) -> Values:
     return values.astype(dtype.numpy).astype(dtype.storage) if dtype is BOOL else values
 
 
-@AREA.case(["barriers"], dtype=DataType)
+@AREA.case(["barriers"], dtype=DataType, full=lambda dtype: dtype not in (BOOL, I16, U64, F32))
 def a_barrier_shows_each_lane_what_the_others_stored(backend: Backend, dtype: DataType) -> None:
     """Each workgroup reverses its elements. An odd array comes first, to upset the alignment."""
     body = [
@@ -59,7 +73,7 @@ def workgroup_memory_starts_as_zeros_in_every_workgroup(backend: Backend, workgr
     expect_bits("elements that were not 0, by workgroup", got, [0] * groups)
 
 
-@AREA.case(["barriers"], size=(1, 32, 100, 256))
+@AREA.case(["barriers"], size=(1, 32, 100, 256), full=lambda size: size < 100)
 def barriers_in_a_loop_order_every_turn(backend: Backend, size: int) -> None:
     """A prefix sum. The last workgroup is partial, but all of its lanes take part."""
     reach = Expr.var("reach")
@@ -101,16 +115,16 @@ def a_barrier_orders_bound_buffers_too(backend: Backend) -> None:
     expect_bits("y", y, expected)
 
 
-@AREA.case(dtype=DataType)
+@AREA.case(dtype=DataType, full=lambda dtype: dtype not in (U8, U64, F32))
 def a_local_array_starts_as_zeros_in_every_lane(backend: Backend, dtype: DataType) -> None:
     """Lanes that share a thread must not share the array."""
     body = [
         Node.store("mine", Expr.rem(GID, u32(5)), own("x")),
-        put("x", Expr.load("mine", Expr.rem(GID, u32(3)))),
+        put("x", Expr.load("mine", Expr.rem(Expr.div(GID, u32(5)), u32(5)))),
     ]
     code = program(body, writes={"x": dtype}, memory=[BufferDecl.local("mine", 5, dtype)])
     x, lane = hashed(dtype, 4099, "x"), np.arange(4099)
-    expected = np.where(lane % 5 == lane % 3, _as_stored(x, dtype), 0)
+    expected = np.where(lane % 5 == lane // 5 % 5, _as_stored(x, dtype), 0)
     expect_bits("x", launch(backend, code, [x])[0], expected, {"x": x})
 
 

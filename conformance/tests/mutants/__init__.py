@@ -1,0 +1,6 @@
+"""Backends with one realistic fault each, by which the suite is measured."""
+
+from . import arithmetic, folding, launches, memory, plans, statements
+from .wrappers import MUTANTS
+
+__all__ = ["MUTANTS", "arithmetic", "folding", "launches", "memory", "plans", "statements"]
