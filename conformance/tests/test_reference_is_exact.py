@@ -5,13 +5,16 @@ from itertools import product
 import numpy as np
 import pytest
 
-from vyre_conformance.build import launch, own, program, put
-from vyre_conformance.compare import expect_bits
+from vyre_conformance.build import GID, launch, own, program, put
+from vyre_conformance.compare import Mismatch, expect_bits
 from vyre_conformance.operator_table import applications
-from vyre_conformance.values import EDGE_COUNT, edges, hashed, random_bits
-from vyre_core import DataType, open_backend
+from vyre_conformance.values import EDGE_COUNT, edges, generator, hashed, random_bits
+from vyre_core import Backend, DataType, Expr, Node, open_backend
 
+from .mutants import MUTANTS
 from .scalar_model import evaluate
+
+OUTPUTS = ("from buffers", "with a literal", "on literals")
 
 
 def inputs_for(item):
@@ -28,18 +31,39 @@ def inputs_for(item):
     }
 
 
+def check(reference, item):
+    """Operands come from buffers, and in a few rows the last or all of them are literals."""
+    inputs = inputs_for(item)
+    types = dict(zip(inputs, item.operands, strict=True))
+    columns = [inputs[name].astype(kind.numpy).tolist() for name, kind in types.items()]
+    rows = list(zip(*columns, strict=True))
+    values = [evaluate(item, row) for row in rows]
+    expected = np.array([np.nan if x != x else x for x in values], item.result.storage)
+
+    loads = [own(name) for name in types]
+    body = [put(name, item.on(loads)) for name in OUTPUTS]
+    for lane in generator(str(item)).integers(0, len(rows), 4).tolist():
+        literals = list(map(Expr.literal, rows[lane], item.operands))
+        stores = [
+            put("with a literal", item.on([*loads[:-1], literals[-1]])),
+            put("on literals", item.on(literals)),
+        ]
+        body.append(Node.if_then(Expr.eq(GID, Expr.u32(lane)), stores))
+    code = program(body, types, dict.fromkeys(OUTPUTS, item.result))
+    blanks = [hashed(item.result, len(rows), "blank")] * len(OUTPUTS)
+    results = launch(reference, code, [*inputs.values(), *blanks])[len(inputs) :]
+    for name, got in zip(OUTPUTS, results, strict=True):
+        expect_bits(f"{item} {name}", got, expected, inputs)
+
+
 @pytest.mark.parametrize("dtype", DataType, ids=str)
 def test_the_reference_agrees_with_exact_arithmetic(dtype):
     with open_backend("reference") as reference:
         for item in applications(dtype):
-            inputs = inputs_for(item)
-            types = dict(zip(inputs, item.operands, strict=True))
-            columns = [inputs[name].astype(kind.numpy).tolist() for name, kind in types.items()]
-            values = [evaluate(item, row) for row in zip(*columns, strict=True)]
-            expected = np.array([np.nan if x != x else x for x in values], item.result.storage)
+            check(reference, item)
 
-            body = [put("out", item.on([own(name) for name in types]))]
-            code = program(body, types, {"out": item.result})
-            blank = hashed(item.result, expected.size, "blank")
-            got = launch(reference, code, [*inputs.values(), blank])[-1]
-            expect_bits(str(item), got, expected, inputs)
+
+def test_the_model_tells_ties_to_even_from_ties_away():
+    (item,) = (item for item in applications(DataType.F64) if item.op == "round")
+    with Backend(MUTANTS["ties_rounded_away"].open()) as faulty, pytest.raises(Mismatch):
+        check(faulty, item)

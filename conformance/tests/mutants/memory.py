@@ -2,6 +2,8 @@
 
 import threading
 
+import numpy as np
+
 from vyre_conformance.recording import WrappedReference
 
 from .wrappers import mutant
@@ -69,6 +71,23 @@ class UploadReadsTheCallersMemoryLater(WrappedReference):
     def launch(self, kernel, launch):
         self.wait()
         super().launch(kernel, launch)
+
+
+@mutant("borrowed")
+class UploadFromTheSameAddressIsSkipped(WrappedReference):
+    def __init__(self):
+        super().__init__()
+        self.last = {}
+
+    def write(self, memory, byte_offset, data):
+        source = (np.asarray(data).ctypes.data, data.nbytes, byte_offset)
+        if self.last.get(id(memory)) != source:
+            super().write(memory, byte_offset, data)
+        self.last[id(memory)] = source
+
+    def free(self, memory):
+        self.last.pop(id(memory), None)
+        super().free(memory)
 
 
 @mutant("threads")

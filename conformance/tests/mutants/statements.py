@@ -15,14 +15,13 @@ def translates(first):
 
 def renamed(nodes, old, new):
     """Swap one kind of statement for another, without entering loops."""
-    return tuple(
-        Node(new)
-        if node.op == old
-        else replace(node, blocks=tuple(renamed(inner, old, new) for inner in node.blocks))
-        if node.op == "if"
-        else node
-        for node in nodes
-    )
+
+    def rename(node):
+        if node.op == "if":
+            return replace(node, blocks=tuple(renamed(inner, old, new) for inner in node.blocks))
+        return Node(new) if node.op == old else node
+
+    return tuple(map(rename, nodes))
 
 
 def inside(buffer, index):
@@ -94,8 +93,9 @@ def narrow_index_is_taken_as_unsigned(expr, index):
 
 @translates("bounds")
 def byte_offset_of_a_store_wraps(self, node):
-    if node.op == "store" and node.args[0].dtype is U32:
-        mask = u32(2**32 // self.buffers[node.name].dtype.itemsize - 1)
+    if node.op == "store" and node.args[0].op == "load" and node.args[0].dtype is U32:
+        buffer = self.buffers[node.name]
+        mask = u32(2**32 // (buffer.dtype.itemsize if buffer.is_bound else 1) - 1)
         return [Node.store(node.name, Expr.bitand(node.args[0], mask), node.args[1])]
 
 

@@ -51,26 +51,28 @@ def an_index_outside_a_slice_touches_nothing(backend: Backend, index_type: DataT
     body = [
         put("loaded", Expr.load("source", at)),
         Node.store("stored", at, Expr.cast(GID, U8)),
+        Node.store("wide", at, Expr.cast(GID, U64)),
         Node.atomic("add", "counts", at, u32(7), result="old"),
         put("olds", Expr.var("old")),
     ]
-    writes = {"loaded": U64, "stored": U8, "counts": U32, "olds": U32}
+    writes = {"loaded": U64, "stored": U8, "wide": U64, "counts": U32, "olds": U32}
     code = program(body, {"index": index_type, "source": U64}, writes)
     mirror, part = Mirror(backend), slice(_COUNT, 2 * _COUNT)
     loaded, host_loaded = mirror.array("loaded", indices.size, U64)
     olds, host_olds = mirror.array("olds", indices.size)
     source, host_source = mirror.array("source", 3 * _COUNT, U64)
     stored, host_stored = mirror.array("stored", 3 * _COUNT, U8)
+    wide, host_wide = mirror.array("wide", 3 * _COUNT, U64)
     counts, host_counts = mirror.array("counts", 3 * _COUNT)
 
     def model() -> None:
         host_loaded[:], host_olds[:] = 0, 0
         host_loaded[inside], host_olds[inside] = host_source[part][hit], host_counts[part][hit]
-        host_stored[part][hit] = np.flatnonzero(inside)
+        host_stored[part][hit] = host_wide[part][hit] = np.flatnonzero(inside)
         host_counts[part][hit] += 7
 
-    resources = [backend.array(indices), source[part], loaded, stored[part], counts[part], olds]
-    steps = [step(code, *resources, lanes=indices.size)]
+    written = [loaded, stored[part], wide[part], counts[part], olds]
+    steps = [step(code, backend.array(indices), source[part], *written, lanes=indices.size)]
     mirror.check(steps, model, f"with indices {indices.tolist()}", calls=1)
 
 
