@@ -4,35 +4,54 @@ from __future__ import annotations
 
 import time
 import traceback
+from dataclasses import replace
 
 from vyre_conformance.case import Case
 from vyre_conformance.compare import Mismatch, tally
-from vyre_conformance.runner.outcome import Outcome, Status, failure_status
+from vyre_conformance.reproduce import job_for_failure
+from vyre_conformance.runner.outcome import Outcome, Reply, Status, failure_status
 from vyre_conformance.runner.settings import Settings
 from vyre_core import Backend, BackendError, DeviceLost, Job
 
+_FRAMES_SHOWN = 6
 
-def attempt(case: Case, backend: Backend, settings: Settings) -> tuple[Outcome, bool]:
-    """The outcome, and whether the backend is fit for another case."""
+
+def attempt(case: Case, backend: Backend, settings: Settings) -> Reply:
+    """Run a case, unless the backend declares that it lacks what the case needs."""
     if lacking := case.lacking(backend):
         reason = f"{backend.name} declares that it lacks {', '.join(sorted(lacking))}"
-        return Outcome(case.id, Status.SKIPPED, reason), True
+        return Reply(Outcome(case.id, Status.SKIPPED, reason))
     lanes_before, start = tally.lanes, time.perf_counter()
-    status, message, saved, fit = Status.PASSED, "", None, True
+    error = _error_of(case, backend)
+    lanes, seconds = tally.lanes - lanes_before, time.perf_counter() - start
+    if error is None:
+        return Reply(Outcome(case.id, Status.PASSED, "", lanes, seconds))
+    outcome = Outcome(case.id, failure_status(case.id, settings), _described(error), lanes, seconds)
+    fit = isinstance(error, Exception) and not isinstance(error, DeviceLost) and _works(backend)
+    if outcome.status is Status.XFAILED or not isinstance(error, Mismatch):
+        return Reply(outcome, fit)
+    if error.job:
+        return Reply(_with_job(outcome, error.job, settings), fit)
+    return Reply(outcome, fit, may_have_job=fit)
+
+
+def add_job(case: Case, outcome: Outcome, backend: Backend, settings: Settings) -> Reply:
+    """Run a failed case again to find the call that shows its fault, and save that."""
+    if job := job_for_failure(case, backend, Mismatch(outcome.message)):
+        outcome = _with_job(outcome, job, settings)
+    return Reply(outcome, _works(backend))
+
+
+def _error_of(case: Case, backend: Backend) -> BaseException | None:
     try:
         case.check(backend)
         # Work that is still queued may yet fail, and must not be blamed on the next case.
         backend.synchronize()
     except BaseException as error:  # Not even sys.exit(0) or pytest.skip() may pass for success.
-        status, message = failure_status(case.id, settings), _described(error)
-        if status is Status.FAILED and isinstance(error, Mismatch) and error.job:
-            try:
-                saved = _save(error.job, case, settings)
-            except (OSError, BackendError) as refusal:
-                message += f"\nThe job could not be saved: {refusal}"
-        fit = _survived(backend, error)
-    lanes, seconds = tally.lanes - lanes_before, time.perf_counter() - start
-    return Outcome(case.id, status, message, lanes, seconds, saved), fit
+        # Its frames hold the case's arrays, which the next case would count as live.
+        traceback.clear_frames(error.__traceback__)
+        return error
+    return None
 
 
 def _described(error: BaseException) -> str:
@@ -41,21 +60,22 @@ def _described(error: BaseException) -> str:
         return str(error)
     # Core wraps what a driver raises. The frames that its author needs are in the cause.
     unforeseen = error.__cause__ if isinstance(error, BackendError) else error
-    frames = traceback.format_exception(unforeseen) if unforeseen else []
+    frames = traceback.format_exception(unforeseen, limit=-_FRAMES_SHOWN) if unforeseen else []
     return "".join([f"{type(error).__name__}: {error}\n", *frames]).rstrip()
 
 
-def _save(job: Job, case: Case, settings: Settings) -> str:
-    path = settings.job_file(case.id)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    job.save(path)
-    return str(path)
+def _with_job(outcome: Outcome, job: Job, settings: Settings) -> Outcome:
+    path = settings.job_file(outcome.id)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        job.save(path)
+    except (OSError, BackendError) as refusal:
+        return outcome.adding(f"The job could not be saved: {refusal}")
+    return replace(outcome, job=str(path))
 
 
-def _survived(backend: Backend, error: BaseException) -> bool:
-    if isinstance(error, DeviceLost) or not isinstance(error, Exception):
-        return False
-    # A case may have caught the loss of the device, and raised something else.
+def _works(backend: Backend) -> bool:
+    """A case may have caught the loss of the device, and raised something else."""
     try:
         backend.download_resident(backend.allocate_resident(4))
     except BaseException:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from vyre_conformance.runner.settings import Settings
@@ -39,6 +39,10 @@ class Outcome:
         """The area of the case."""
         return self.id.partition(".")[0]
 
+    def adding(self, text: str) -> Outcome:
+        """The outcome, with any text on further lines of its message."""
+        return replace(self, message=f"{self.message}\n{text}") if text else self
+
     def commands(self, settings: Settings) -> dict[str, str]:
         """The commands that show a failure again, by what they do."""
         if self.status not in (Status.FAILED, Status.XFAILED):
@@ -50,6 +54,15 @@ class Outcome:
         """The message, and then the commands."""
         commands = [f"To {verb}: {command}" for verb, command in self.commands(settings).items()]
         return "\n".join([self.message, *commands])
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A worker's answer. `fit` says whether its backend can take another case."""
+
+    outcome: Outcome
+    fit: bool = True
+    may_have_job: bool = False
 
 
 def failure_status(case_id: str, settings: Settings) -> Status:

@@ -1,7 +1,7 @@
 """The program of a worker process.
 
 It reads `Settings` and answers with an `Identity`, or with why the backend cannot open. Then it
-answers each case id with what `attempt` returns, until it reads None.
+gives a `Reply` to each case id, and to each `Outcome` that wants a job, until it reads None.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from queue import SimpleQueue
 from typing import Any, BinaryIO
 
 from vyre_conformance.cases import all_cases
-from vyre_conformance.runner.attempt import attempt
+from vyre_conformance.runner.attempt import add_job, attempt
 from vyre_conformance.runner.identity import identify
+from vyre_conformance.runner.outcome import Outcome
 from vyre_conformance.runner.pipes import kill_group, receive_into, send
 from vyre_conformance.runner.settings import Settings
 from vyre_core import BackendError, open_backend
@@ -36,10 +37,13 @@ def main() -> None:
         return
     with backend:
         send(replies, identify(backend))
-        while case_id := inbox.get():
+        while request := inbox.get():
             # The runner ends a hang. This only records where it was.
             faulthandler.dump_traceback_later(settings.timeout)
-            reply = attempt(cases[case_id], backend, settings)
+            if isinstance(request, Outcome):
+                reply = add_job(cases[request.id], request, backend, settings)
+            else:
+                reply = attempt(cases[request], backend, settings)
             faulthandler.cancel_dump_traceback_later()
             send(replies, reply)
 

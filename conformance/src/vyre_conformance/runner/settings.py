@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from vyre_conformance.runner import defaults
 from vyre_core import InvalidInput
 
 _LONGEST_TIMEOUT_SECONDS = 1_000_000
@@ -37,6 +38,8 @@ class Settings:
     def reproducer(self, case_id: str) -> str:
         """The command that runs one case again."""
         options = ["--backend", self.backend, "--level", self.level, "--seed", str(self.seed)]
+        if self.timeout != defaults.TIMEOUT_SECONDS:
+            options += ["--timeout", f"{self.timeout:g}"]
         return shlex.join(["vyre", "conform", *options, "-k", case_id])
 
     def replay(self, job: str) -> str:
@@ -47,4 +50,4 @@ class Settings:
         """Where a case's job goes. Runs on other backends or seeds do not overwrite it."""
         run = zlib.crc32(ascii((self.backend, self.level, self.seed, case_id)).encode())
         stem = re.sub(r"[^A-Za-z0-9_.]+", "-", case_id)[:100].strip("-")
-        return self.job_folder / f"{stem}-{run:08x}.vyre"
+        return self.job_folder / f"{stem}-{run:08x}.job"

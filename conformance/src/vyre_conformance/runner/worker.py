@@ -16,7 +16,7 @@ from queue import Empty, SimpleQueue
 from typing import IO, Any, cast
 
 from vyre_conformance.runner.identity import Identity
-from vyre_conformance.runner.outcome import Outcome, Status, failure_status
+from vyre_conformance.runner.outcome import Outcome, Reply, Status, failure_status
 from vyre_conformance.runner.pipes import kill_group, receive_into, send
 from vyre_conformance.runner.settings import Settings
 from vyre_conformance.runner.text import printable
@@ -52,21 +52,17 @@ class Worker:
     def run(self, case_id: str) -> Outcome:
         """Run a case. A failure's message ends with whatever the backend printed."""
         self.open()
-        process, start = cast(_Process, self._process), time.perf_counter()
-        outcome: Outcome
+        process = cast(_Process, self._process)
         try:
-            outcome, fit = process.ask(case_id, self._settings.timeout)
-        except _Lost as lost:
-            status, seconds = failure_status(case_id, self._settings), time.perf_counter() - start
-            outcome, fit = Outcome(case_id, status, str(lost), seconds=seconds), False
+            reply = self._attempt(process, case_id)
+            if reply.may_have_job:
+                reply = self._add_job(process, reply.outcome)
         except BaseException:
             self._kill()
             raise
-        if outcome.status in (Status.FAILED, Status.XFAILED):
-            outcome = replace(outcome, message=outcome.message + process.output())
-        if not fit:
+        if not reply.fit:
             self._kill()
-        return outcome
+        return reply.outcome
 
     def cancel(self) -> None:
         """From another thread, make `open` and `run` give up with `CancelledError`."""
@@ -84,12 +80,34 @@ class Worker:
         try:
             reply = process.ask(self._settings, max(self._settings.timeout, _LEAST_OPENING_SECONDS))
         except _Lost as lost:
-            reply = (f"{lost}{process.output()}", "check the backend and its installation.")
+            reply = (
+                f"{lost}\n{process.output()}".strip(),
+                "check the backend and its installation.",
+            )
         if isinstance(reply, Identity):
             return reply
         reason, fix = reply
         message = f"The backend {self._settings.backend!r} cannot be opened. {reason}"
         raise BackendUnavailable(printable(message), printable(fix))
+
+    def _attempt(self, process: _Process, case_id: str) -> Reply:
+        start = time.perf_counter()
+        try:
+            reply: Reply = process.ask(case_id, self._settings.timeout)
+        except _Lost as lost:
+            status, seconds = failure_status(case_id, self._settings), time.perf_counter() - start
+            reply = Reply(Outcome(case_id, status, str(lost), seconds=seconds), fit=False)
+        if reply.outcome.status in (Status.FAILED, Status.XFAILED):
+            return replace(reply, outcome=reply.outcome.adding(process.output()))
+        return reply
+
+    def _add_job(self, process: _Process, outcome: Outcome) -> Reply:
+        """This is a request of its own, so that a crash or a hang in it cannot cost the report."""
+        try:
+            return cast(Reply, process.ask(outcome, self._settings.timeout))
+        except _Lost as lost:
+            outcome = outcome.adding(f"The search for a job was given up. {lost}")
+            return Reply(outcome.adding(process.output()), fit=False)
 
     def _kill(self) -> None:
         process, self._process = self._process, None
@@ -141,7 +159,7 @@ class _Process:
         size = self._log.seek(0, os.SEEK_END)
         self._log.seek(max(0, size - _OUTPUT_BYTES_SHOWN))
         text = self._log.read().decode(errors="backslashreplace").strip()
-        return f"\nOutput of the process:\n{text}" if text else ""
+        return f"Output of the process:\n{text}" if text else ""
 
     def finish(self) -> None:
         self._tell(None)
