@@ -37,8 +37,9 @@ def attempt(case: Case, backend: Backend, settings: Settings) -> Reply:
 
 def add_job(case: Case, outcome: Outcome, backend: Backend, settings: Settings) -> Reply:
     """Run a failed case again to find the call that shows its fault, and save that."""
-    if job := job_for_failure(case, backend, Mismatch(outcome.message)):
-        outcome = _with_job(outcome, job, settings)
+    if job := job_for_failure(case, backend):
+        note = f"{case.id} failed on {backend.name}.\n{outcome.message}"
+        outcome = _with_job(outcome, job.with_note(note), settings)
     return Reply(outcome, _works(backend))
 
 
