@@ -13,7 +13,7 @@ from vyre_conformance.case import Case
 from vyre_conformance.compare import expect, expect_bits
 from vyre_conformance.mirror import Mirror
 from vyre_conformance.recording import WrappedReference
-from vyre_conformance.reproduce import check_with_job
+from vyre_conformance.reproduce import job_for_failure
 
 INCREMENT = program([put("x", vy.Expr.add(own("x"), u32(1)))], writes={"x": U32}, name="increment")
 
@@ -115,13 +115,32 @@ def prepared_on_borrowed(backend):
 def test_a_failed_case_carries_a_job_that_fails_only_where_the_fault_is(faulty, check):
     case = Case("sample", "case", check, frozenset())
     with vy.open_backend("reference") as sound:
-        check_with_job(case, sound)
-        with pytest.raises(Mismatch) as caught:
-            check_with_job(case, faulty)
-        job = caught.value.job
+        job = job_for_failure(case, faulty)
         assert job.run(sound)[0].tolist() == job.expected[0].tolist()
     assert (job.run(faulty)[0] - job.expected[0]).tolist() == [1] * 4
-    assert job.note.startswith("sample.case failed on faulty.")
+
+
+class MixesUpRanges(WrappedReference):
+    """Takes all the ranges of a call from the memory of its first."""
+
+    first = None
+
+    def wait(self):
+        self.first = None
+        super().wait()
+
+    def read(self, memory, byte_offset, into):
+        self.first = self.first or [memory]
+        super().read(self.first[0], byte_offset, into)
+
+
+def test_a_fault_in_reading_ranges_does_not_spoil_the_data_of_its_job():
+    def check(backend):
+        backend.run([], read=[backend.array([1], vy.u8), backend.array([2], vy.u8)])
+
+    with vy.Backend(MixesUpRanges()) as backend:
+        job = job_for_failure(Case("sample", "case", check, frozenset()), backend)
+    assert [result.tolist() for result in job.expected] == [[1], [2]]
 
 
 def test_no_job_is_offered_that_would_pass(faulty):
@@ -129,6 +148,4 @@ def test_no_job_is_offered_that_would_pass(faulty):
         backend.run([vy.fill(backend.zeros(1, vy.u32), 1)])
         expect(False, "not the call's fault")
 
-    with pytest.raises(Mismatch) as caught:
-        check_with_job(Case("sample", "case", check, frozenset()), faulty)
-    assert caught.value.job is None
+    assert job_for_failure(Case("sample", "case", check, frozenset()), faulty) is None

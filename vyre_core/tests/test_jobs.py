@@ -157,10 +157,16 @@ def command(tmp_path):
 
 
 def test_the_command_prints_results_and_a_note_that_cannot_steer_the_terminal(backend, command):
-    job = vy.Job.capture(backend, [], [backend.array(range(9), vy.u8)]).with_note("a\x1b[2J")
+    job = vy.Job.capture(backend, [], [backend.array(range(9), vy.u8)]).with_note(
+        "a\x1b[2J\xa0\ud800"
+    )
     result = command(job, "--compare", "reference")
     assert result.exit_code == 0
-    for line in ("Note: a\\x1b[2J", "u8[9] 0 1 2 3 4 5 ...", "OK: all 9 values match reference"):
+    for line in (
+        "Note: a\\x1b[2J\xa0\\ud800",
+        "u8[9] 0 1 2 3 4 5 ...",
+        "OK: all 9 values match reference",
+    ):
         assert line in result.output
 
 

@@ -161,3 +161,13 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_other(tmp_path, monkeypatc
     with pytest.raises(vy.InvalidInput, match="No space"):
         vy.Job.load(VERSION_1).save(tmp_path / "kept.job")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_saving_writes_through_a_link_and_never_replaces_a_pipe(tmp_path):
+    job = vy.Job.load(VERSION_1)
+    (tmp_path / "link").symlink_to(tmp_path / "real.job")
+    job.save(tmp_path / "link")
+    assert vy.Job.load(tmp_path / "real.job").note == job.note
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(vy.InvalidInput, match="regular"):
+        job.save(tmp_path / "pipe")

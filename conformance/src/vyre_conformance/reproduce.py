@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any, cast
 
 from vyre_conformance.case import Case
-from vyre_conformance.compare import Mismatch
 from vyre_conformance.oracle import reference_for
 from vyre_conformance.values import Values
 from vyre_core import Backend, BackendError, Job, Step, repeat
@@ -16,21 +15,11 @@ from vyre_core import Backend, BackendError, Job, Step, repeat
 _JOBS_KEPT = 256
 
 
-def check_with_job(case: Case, backend: Backend) -> None:
-    """Run a case. If it raises `Mismatch`, that carries a job wherever one shows the fault."""
-    try:
-        case.check(backend)
-    except Mismatch as mismatch:
-        if mismatch.job is None and (job := job_for_failure(case, backend)):
-            mismatch.job = job.with_note(f"{case.id} failed on {backend.name}.\n{mismatch}")
-        raise
-
-
 def job_for_failure(case: Case, backend: Backend) -> Job | None:
-    """Run a failed case again, and return a call of it that differs from the reference's.
+    """A call of a failed case that differs from the reference's.
 
-    The job expects the reference's results. There is none for a fault that a single call on
-    fresh memory does not show.
+    The case is run again to find that call, and the job expects the reference's results. There
+    is none for a fault that no single call shows on this backend, given fresh memory.
     """
     recorder = _Recorder(backend)
     # It is meant to fail again, and no other way of failing may hide the first report.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import click
@@ -17,6 +18,8 @@ from vyre_core.plugins.selection import open_backend
 
 _RESULTS_SHOWN = 10
 _VALUES_SHOWN = 6
+# Control characters but tab and newline, and the surrogates, which no encoding can print.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @click.command()
@@ -120,4 +123,4 @@ def _brief(array: NDArray[Any]) -> str:
 
 def _printable(text: str) -> str:
     """A stranger's note must not be able to steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)

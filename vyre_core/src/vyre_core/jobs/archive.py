@@ -29,8 +29,11 @@ _ZIP_ERRORS = (BadZipFile, EOFError, OSError, OverflowError, RuntimeError, Value
 
 def save(contents: Contents, path: Path) -> None:
     """Write the file beside its place and then rename it, so that no part of one is ever seen."""
-    draft = path.parent / f".{secrets.token_hex(8)}.draft"
     try:
+        target = Path(os.path.realpath(path))
+        if target.exists() and not target.is_file():
+            raise OSError("it is not a regular file")
+        draft = target.with_name(f".{secrets.token_hex(8)}.draft")
         file = draft.open("xb")
         try:
             with file:
@@ -40,7 +43,7 @@ def save(contents: Contents, path: Path) -> None:
                         archive.writestr(ZipInfo(name), data)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except (OSError, ValueError) as error:

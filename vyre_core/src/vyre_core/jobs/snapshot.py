@@ -65,8 +65,11 @@ class Snapshot:
 
     def download(self, backend: Backend) -> tuple[bytes, ...]:
         """What each memory holds now."""
-        arrays = backend.run((), read=list(self._handles.values()))
-        pieces = {each: array.data for each, array in zip(self._handles, arrays, strict=True)}
+        # One plain read each: the job may be the report of a backend that mixes up ranges.
+        pieces = {
+            allocation: backend.run((), read=[handle])[0].data
+            for allocation, handle in self._handles.items()
+        }
         for loan in self._resolver.loans.values():
             pieces[loan.region.allocation] = loan.source.contents()
         memories = [bytearray(nbytes) for nbytes in self.sizes]
