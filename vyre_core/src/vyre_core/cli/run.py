@@ -41,7 +41,7 @@ def run(path: str, name: str | None, compare: str | None) -> None:
     if job.note:
         click.echo(f"Note: {_printable(job.note)}\n")
     with open_backend(name) as backend:
-        click.echo(f"Backend: {backend.name} on {backend.device.name}")
+        click.echo(f"Backend: {backend.name} on {_printable(backend.device.name)}")
         judges = {}
         if job.expected is not None:
             if _suits(job, job.subgroup_size, backend):
