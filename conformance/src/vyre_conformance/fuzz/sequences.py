@@ -130,7 +130,7 @@ class _Draft:
             if depth < 3 and dice.chance(0.22 if depth == 0 else 0.15):
                 steps.append(self._repeat(depth, rounds))
             elif dice.chance(0.12):
-                steps.append(dice.pick([self._fill, self._copy])())
+                steps.append(self._fill() if dice.chance(0.5) else self._copy())
             else:
                 kinds = _ACROSS if dice.chance(across) else _LANEWISE
                 steps.append(self._launch(dice.weighted(kinds)))

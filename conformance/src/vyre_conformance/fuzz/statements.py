@@ -21,7 +21,8 @@ TRACE = Expr.var("trace")
 _COMMUTING = (("add", "sub"), ("min",), ("max",), ("and",), ("or",), ("xor",))
 
 
-class Output(NamedTuple):
+@dataclass(frozen=True)
+class Output:
     """A buffer, and an index that is different in each lane."""
 
     name: str
@@ -162,7 +163,8 @@ class Statements:
         return Node.atomic(self._dice.pick(tally.atomics), tally.name, index, value)
 
     def _own_atomic(self, place: Place) -> list[Node]:
-        name, dtype, index = self._dice.pick(self._memory.atomic_outputs)
+        output = self._dice.pick(self._memory.atomic_outputs)
+        name, dtype, index = output.name, output.dtype, output.index
         rows = [row for row in ATOMICS.values() if dtype in row.types]
         # Adding floats atomically may flush subnormals.
         row = self._dice.pick([r for r in rows if not (dtype.is_float and r.name == "atomic_add")])

@@ -102,7 +102,7 @@ class Placed:
             name: backend.array(host.view(np.uint8)) for name, host in trial.arrays.items()
         }
         self.read: list[vy.Array | vy.ResidentReadRange] = [
-            *(self._bytes[name].view(host.dtype) for name, host in trial.arrays.items()),
+            *(self._bytes[name].view(host.dtype.type) for name, host in trial.arrays.items()),
             *(vy.ResidentReadRange(self._bytes[r.array], r.first, r.length) for r in trial.ranges),
         ]
 
