@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from vyre_conformance.case import Case
+from vyre_conformance.cases.random_programs import random_cases
 from vyre_conformance.runner.defaults import LEVELS
 from vyre_core import InvalidInput
 
@@ -41,6 +41,4 @@ def all_cases(level: str = "full", seed: int = 0) -> list[Case]:
         raise InvalidInput(f"There is no level {level!r}.", f"choose {' or '.join(LEVELS)}.")
     written = [case for area in _AREAS for case in import_module(f"{__name__}.{area}").AREA.cases]
     cases = [case for case in written if LEVELS.index(case.level) <= LEVELS.index(level)]
-    if find_spec(f"{__name__}.random_programs"):
-        cases += import_module(f"{__name__}.random_programs").random_cases(level, seed)
-    return cases
+    return cases + random_cases(level, seed)
