@@ -28,6 +28,9 @@ def _on_integers(dtype: DataType, a: Expr, b: Expr) -> Tempting:
     yield "a << 3 >> 3", dtype, Expr.shr(Expr.shl(a, u32(3)), u32(3))
     yield "a << b << 1", dtype, Expr.shl(Expr.shl(a, b), u32(1))
     yield "i64(a + 1)", I64, Expr.cast(Expr.add(a, one), I64)
+    yield "i32(-a)", I32, Expr.cast(Expr.neg(a), I32)
+    yield "i32(-b as u16)", I32, Expr.cast(Expr.cast(Expr.neg(b), DataType.U16), I32)
+    yield "min(min(-a, b), 6)", dtype, Expr.min(Expr.min(Expr.neg(a), b), six)
     yield "a through i8", dtype, Expr.cast(Expr.cast(a, I8), dtype)
 
 

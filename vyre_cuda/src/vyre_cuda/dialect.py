@@ -48,6 +48,9 @@ _PRIMITIVES = {
     "mulhi64": "return __umul64hi(a, b);",
     "shuffle32": "return __shfl_sync(~0u, a, lane);",
     "shuffle64": "return __shfl_sync(~0u, a, lane);",
+    # NVRTC 12.9 and 13.0 lose the wrap-around of a 16-bit negation: -(-32768) comes out as 32768.
+    # They cannot see through this, and so do all arithmetic in 32 bits.
+    "before_narrowing": 'asm("" : "+r"(a)); return a;',
     "ballot": "return __ballot_sync(~0u, a);",
 }
 

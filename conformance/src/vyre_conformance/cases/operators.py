@@ -99,7 +99,7 @@ def agree_with_a_literal_on_either_side(backend: Backend, dtype: DataType) -> No
     _check_with_a_literal(backend, _pairs(dtype), left=values[:_FEW], right=values[: 2 * _FEW])
 
 
-@AREA.case(dtype=_NUMBERS, full=lambda dtype: dtype not in (I32, I64, F32, F64))
+@AREA.case(dtype=_NUMBERS, full=lambda dtype: dtype not in (DataType.I16, I32, I64, F32, F64))
 def agree_where_algebra_does_not_hold(backend: Backend, dtype: DataType) -> None:
     """An optimiser must not assume that integers never wrap, or that floats are real numbers."""
     picks = _crossed(EDGE_COUNT, 2)

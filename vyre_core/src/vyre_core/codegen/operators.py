@@ -55,7 +55,7 @@ _UNSIGNED = {
 
 _SIGNED = _UNSIGNED | {
     "abs": "{a} < 0 ? 0u - ({W}){a} : ({W}){a}",
-    "div": "{b} == 0 ? 0 : {b} == -1 ? ({T})(0u - ({W}){a}) : {a} / {b}",
+    "div": "{b} == 0 ? 0 : {b} == -1 ? 0u - ({W}){a} : ({W})({a} / {b})",
     "rem": "{b} == 0 || {b} == -1 ? 0 : {a} % {b}",
     "mulhi": "(i64){a} * (i64){b} >> {bits}",
 }
@@ -99,7 +99,11 @@ def operation(op: str, dtype: DataType, operands: Sequence[str]) -> str:
         spare=wide - dtype.bits,
         infinity=f"{dtype.to_bits(float('inf')):#x}u" if dtype.is_float else "",
     )
-    return text if op in _ANY or dtype.is_float else f"({dtype})({text})"
+    return text if op in _ANY or dtype.is_float else _integer(text, dtype)
+
+
+def _integer(value: str, dtype: DataType) -> str:
+    return f"({dtype})({value})" if dtype.bits >= 32 else f"({dtype})vy_before_narrowing({value})"
 
 
 def literal(bits: int, dtype: DataType) -> str:
@@ -113,16 +117,17 @@ def cast(value: str, source: DataType, target: DataType) -> str:
     """A conversion of the value."""
     if target is DataType.BOOL:
         return f"{value} != 0"
-    if not (source.is_float and target.is_integer):
+    if target.is_float:
         return f"({target}){value}"
+    if not source.is_float:
+        return _integer(value, target)
     low, high = target.bounds
     # Both thresholds are 0 or powers of two, so the float type holds them exactly.
     floor, ceiling = (literal(source.to_bits(bound), source) for bound in (low, high + 1))
     least, most = (literal(target.to_bits(bound), target) for bound in (low, high))
-    return (
-        f"{value} != {value} ? 0 : {value} <= {floor} ? {least} "
-        f": {value} >= {ceiling} ? {most} : ({target}){value}"
-    )
+    truncated = f"({target if target.bits >= 32 else DataType.I32}){value}"
+    clamped = f"{value} <= {floor} ? {least} : {value} >= {ceiling} ? {most} : {truncated}"
+    return _integer(f"{value} != {value} ? 0 : {clamped}", target)
 
 
 def to_word(value: str, dtype: DataType) -> str:

@@ -52,6 +52,8 @@ _PRIMITIVES = {
     **_for_width(32),
     **_for_width(64),
     "mulhi64": _Primitive("u64", "u64 a, u64 b", "return (unsigned __int128)a * b >> 64;"),
+    # Every 8- and 16-bit result passes through this as 32 bits.
+    "before_narrowing": _Primitive("u32", "u32 a", "return a;"),
     "ballot": _Primitive("u64", "bool a", "return a;"),
     # An i32 index is inside if, as a u32, it is below this: negative ones start at 2^31.
     "signed_bound": _Primitive("u32", "u32 a", "return a < 0x80000000u ? a : 0x80000000u;"),
