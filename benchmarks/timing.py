@@ -10,16 +10,21 @@ WARM_UP = 3
 
 
 def race(
-    rivals: Mapping[str, Callable[[], object]], rounds: int, calls: int = 1
+    rivals: Mapping[str, Callable[[], object]],
+    rounds: int,
+    calls: int = 1,
+    before: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """The median wall time of one call of each rival, in seconds.
 
     Each call must wait for its own work. Rivals take turns, `calls` at a time, so that a
     machine that speeds up or slows down treats all alike. The first turns are not counted.
+    `before` runs ahead of every turn, and is not timed.
     """
     samples: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(WARM_UP + rounds):
         for name, rival in rivals.items():
+            before()
             start = time.perf_counter()
             for _ in range(calls):
                 rival()
@@ -31,11 +36,3 @@ def require(is_right: object, what: str) -> None:
     """End the run if an output is wrong: its time would mean nothing."""
     if not is_right:
         raise SystemExit(f"Wrong output: {what}.")
-
-
-def report(work: str, times: Mapping[str, float], peer: str) -> None:
-    """Print each time, with its speed as a multiple of the peer's."""
-    print(f"\n{work}")
-    for name, seconds in times.items():
-        shown = f"{seconds * 1e3:9.3f} ms" if seconds >= 1e-4 else f"{seconds * 1e6:9.2f} µs"
-        print(f"  {name:<36}{shown}  {times[peer] / seconds:6.3f}x", flush=True)

@@ -1,0 +1,61 @@
+"""Prints the seconds that the first run of two maps takes, with its read. gpu.py starts this."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy_backends.cuda.libs import nvrtc
+from numpy.typing import NDArray
+
+import vyre_core as vy
+from suite import kernels
+from suite.expected import mixed, turned
+from suite.peers.cuda_c import BLOCK, SOURCES
+from timing import require
+
+LANES = 2048
+HOST = np.random.default_rng(0).integers(0, 1 << 32, LANES, np.uint32)
+
+
+def time_once(run: Callable[[], NDArray[Any]]) -> None:
+    """Print the time of a call, if its output is right."""
+    start = time.perf_counter()
+    got = run()
+    seconds = time.perf_counter() - start
+    expected = turned(mixed(HOST), np.arange(LANES, dtype=np.uint32))
+    require(np.array_equal(got, expected), "the first run")
+    print(seconds)
+
+
+def vyre() -> None:
+    """The backend is open, and its arrays are made, before the clock starts."""
+    with vy.open_backend("cuda") as backend:
+        x, middle, y = backend.array(HOST), *(backend.zeros(LANES, vy.u32) for _ in range(2))
+        steps = [kernels.mix.step(x, middle), kernels.turn.step(middle, y)]
+        backend.synchronize()
+        time_once(lambda: backend.run(steps, read=[y])[0])
+
+
+def raw_kernel() -> None:
+    """NVRTC is loaded before the clock starts, as it is by opening Vyre's backend."""
+    nvrtc.getVersion()
+
+    def run() -> Any:
+        for name, source, out in (("mix", x, middle), ("turn", middle, y)):
+            kernel = cupy.RawKernel(SOURCES[name], name)
+            kernel((LANES // BLOCK,), (BLOCK,), (source, out, np.int32(LANES)))
+        return y.get()
+
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, middle, y = cupy.asarray(HOST), *(cupy.zeros(LANES, np.uint32) for _ in range(2))
+        stream.synchronize()
+        time_once(run)
+
+
+if __name__ == "__main__":
+    {"Vyre": vyre, "RawKernel": raw_kernel}[sys.argv[1]]()

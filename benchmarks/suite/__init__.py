@@ -1,0 +1,1 @@
+"""The parts of gpu.py: rows of work, the peers that run them, and the results."""
