@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -74,6 +75,8 @@ def measure(names: Sequence[str], all_peers: bool) -> Report:
         bench = Bench(backend, stream, all_peers)
         report = Report(f"{backend.device.name}, CuPy {cupy.__version__}", {})
         for name in names:
+            # Letting go of an earlier row's buffers waits, which would spoil a capture or a time.
+            gc.collect()
             row, start = ROWS[name], time.perf_counter()
             result = report.rows[name] = Result(row.title, dict(row.targets), row.most_seconds)
             with result.attempt("the row"):
