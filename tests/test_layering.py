@@ -11,6 +11,7 @@ DOORS = ("vyre_core", "vyre_core.plugin")
 
 # The oracle is independent only while it shares no more than data classes and the protocol.
 OPEN_TO_THE_REFERENCE = (
+    "vyre_core.memory.sharing",
     "builtins",
     "pluggy",
     "vyre_core.backend",

@@ -8,6 +8,7 @@ import vyre_core as vy
 from vyre_c.compiler import Compiler
 from vyre_c.driver import CDriver, Kernel
 from vyre_conformance.cases import all_cases
+from vyre_conformance.fuzz import check, random_sequence
 from vyre_core import BufferDecl, Expr, Node, Program
 from vyre_core.plugin import Binding, Dialect, Dispatch, generate, specialise
 
@@ -35,7 +36,7 @@ def compiled():
         driver = Specialising()
     except vy.BackendUnavailable as error:
         pytest.skip(error.message)
-    with vy.Backend(driver) as backend:
+    with vy.Backend(driver, optimize=True) as backend:
         yield backend
 
 
@@ -47,6 +48,13 @@ CASES = [c for c in all_cases("quick") if c.area in AREAS and "barriers" not in 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 def test_specialised_c_conforms(case, compiled):
     case.check(compiled)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(0, 60, 10))
+def test_optimised_sequences_give_the_references_bits_in_c(first, compiled):
+    for seed in range(first, first + 10):
+        check(random_sequence(seed, compiled.device), compiled)
 
 
 I = Expr.gid_x()  # noqa: E741

@@ -10,7 +10,7 @@ import pytest
 from mpmath import libmp
 
 import vyre_core as vy
-from vyre_core.optimise.lanewise import is_lanewise
+from vyre_core.optimise.lanewise import lanewise
 
 SAMPLES = 100_000
 UNARY = ["exp", "log", "sin", "cos", "tanh"]
@@ -259,7 +259,7 @@ def test_pow_has_c99s_special_cases(real):
 @both_types
 @pytest.mark.parametrize("name", ALL)
 def test_a_map_stays_lanewise(name, real):
-    assert is_lanewise(kernel_of(name, real).program)
+    assert lanewise(kernel_of(name, real).program)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -7,14 +7,16 @@ import pytest
 
 import vyre_core as vy
 from vyre_conformance.cases import all_cases
-from vyre_conformance.recording import suite_programs
+from vyre_conformance.fuzz import random_sequence
+from vyre_conformance.fuzz.trial import Placed
+from vyre_conformance.recording import WrappedReference, suite_programs
 from vyre_core.plugin import Variant, generate
 from vyre_cuda.dialect import CUDA
 
 pytest.importorskip("cuda.bindings.nvrtc")
 from vyre_cuda.compiler import Compiler
 
-PLAIN, WIDE = Variant(frozenset()), Variant(frozenset(), wide=True)
+PLAIN, WIDE = Variant(frozenset()), Variant(frozenset(), "wide")
 
 
 @pytest.fixture(autouse=True)
@@ -38,16 +40,47 @@ def test_every_matrix_program_compiles_in_every_variant(architecture):
 
 
 def test_the_rest_of_the_suite_compiles():
-    programs = suite_programs(case for case in all_cases() if case.area != "matrix")
+    programs = suite_programs(
+        case for case in all_cases("quick") if case.area not in ("matrix", "random")
+    )
     compile_all({generate(program, CUDA, PLAIN).text for program in programs}, 90)
 
 
 @pytest.mark.parametrize("architecture", [80, 90])
 def test_the_backends_own_kernels_compile(architecture):
-    from vyre_cuda.readback import GATHER_SOURCE
+    from vyre_cuda.gather import GATHER_SOURCE
+    from vyre_cuda.inspection import DELAY_SOURCE
     from vyre_cuda.schedule import LOOP_SOURCE
 
-    compile_all([GATHER_SOURCE, LOOP_SOURCE], architecture)
+    compile_all([DELAY_SOURCE, GATHER_SOURCE, LOOP_SOURCE], architecture)
+
+
+class Planning(WrappedReference):
+    """Keeps the plans that a driver would get."""
+
+    def __init__(self):
+        super().__init__()
+        self.plans = []
+
+    def prepare(self, plan, stats):
+        self.plans.append(plan)
+
+
+def test_persistent_kernels_of_random_sequences_compile():
+    from vyre_cuda.persistent import PersistentKernel
+    from vyre_cuda.strategy import choose_team
+
+    driver, sources = Planning(), []
+    with vy.Backend(driver, optimize=True) as backend:
+        for seed in range(16):
+            backend.prepare(Placed(random_sequence(seed, backend.device), backend).steps(0))
+            steps, strategy = driver.plans[-1].steps, ["block", "grid"][seed % 2]
+            if team := choose_team(steps, strategy, may_use_grid=True):
+                gather = () if team.is_grid else (1, 2, 3, 4)
+                sources.append(
+                    PersistentKernel(steps, team.is_grid, team.widest_block, gather).text
+                )
+    compile_all(sources, 80)
 
 
 def test_the_cache_tells_sources_and_architectures_apart(cache, affine):

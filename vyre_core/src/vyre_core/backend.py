@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from vyre_core.driver import DeviceInfo, Driver, PlanDriver, Stats
+from vyre_core.driver import DeviceInfo, Driver, Executable, PlanDriver, Stats
 from vyre_core.errors import (
     BackendUnavailable,
     DispatchFailed,
@@ -27,6 +27,8 @@ from vyre_core.memory.heap import Heap, ResidentHandle
 from vyre_core.memory.host import byte_view, host_array, storage_bytes
 from vyre_core.plan.cache import CallCache
 from vyre_core.plan.call import Call, Target
+from vyre_core.plan.inspection import Profile, Profiler, explanation
+from vyre_core.plan.plan import Plan
 from vyre_core.plan.resolve import resident_region
 from vyre_core.plan.stepwise import Stepwise
 from vyre_core.prepared import Prepared
@@ -43,10 +45,13 @@ class Backend:
     """A device to keep data on and to run steps on. Get one from `vy.open_backend`.
 
     A call is checked, compiled and allocated whole before anything runs, so a refused call
-    changes nothing. Threads may share a backend; their calls take turns.
+    changes nothing. Threads may share a backend; their calls take turns. With `optimize`, steps
+    are fused where that changes no result.
     """
 
-    def __init__(self, driver: Driver | PlanDriver, name: str | None = None) -> None:
+    def __init__(
+        self, driver: Driver | PlanDriver, name: str | None = None, optimize: bool = False
+    ) -> None:
         if not isinstance(getattr(driver, "device", None), DeviceInfo):
             raise BackendUnavailable(
                 f"A {type(driver).__name__} is not a driver: its device is not a DeviceInfo.",
@@ -57,8 +62,8 @@ class Backend:
         self._driver = driver
         self._stats = Stats()
         self._heap = Heap(driver, self._stats)
-        planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
-        self._target = Target(driver, planner.prepare, self._heap, self._stats)
+        self._planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
+        self._target = Target(driver, self._planner.prepare, self._heap, self._stats, optimize)
         self._calls = CallCache()
         self._abandoned: deque[Call] = deque()
         self._lock = threading.Lock()
@@ -154,7 +159,43 @@ class Backend:
         _, scalars = _signature(steps, read)
         with self._lock:
             self._enter()
-            return Prepared(self, Call(self._target, steps, read), scalars, (steps, read))
+            call = Call(replace(self._target, is_prepared=True), steps, read)
+            return Prepared(self, call, scalars, (steps, read))
+
+    def explain(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> str:
+        """What `run` would launch: which steps are fused, why others are not, and the source.
+
+        Nothing is compiled or run.
+        """
+        steps, read = listed(steps, "steps"), listed(read, "reads")
+        _signature(steps, read)
+        texts = []
+
+        def describe(plan: Plan, stats: Stats) -> Executable:
+            texts.append(explanation(plan, self._planner))
+            return lambda scalars: None
+
+        with self._lock:
+            self._enter()
+            self._abandoned.append(Call(replace(self._target, prepare=describe), steps, read))
+            self._tidy()
+        return texts[0]
+
+    def profile(self, steps: Iterable[Step]) -> Profile:
+        """Run the steps a launch at a time, and return a table of each launch's device time.
+
+        The steps take effect as they do in `run`, but repeats go through the host, so the whole
+        takes longer.
+        """
+        steps = listed(steps, "steps")
+        _, scalars = _signature(steps, ())
+        profiler = Profiler(self._driver, self._planner)
+        with self._lock:
+            self._enter()
+            call = Call(replace(self._target, prepare=profiler.prepare), steps, ())
+            self._abandoned.append(call)
+            self._run_first(call, scalars, None)
+        return profiler.profile
 
     # The resident protocol
 
@@ -240,15 +281,20 @@ class Backend:
             call = Call(self._target, steps, reads)
             if key is None or not self._calls.offer(key, call):
                 self._abandoned.append(call)
-            try:
-                if call.params:
-                    raise InvalidLaunch(
-                        f"The parameter {call.params[0].name!r} has no value.",
-                        "use backend.prepare for steps with vy.param, or give the number itself.",
-                    )
-                return _finish(call, scalars, outputs)
-            finally:
-                self._tidy()
+            return self._run_first(call, scalars, outputs)
+
+    def _run_first(
+        self, call: Call, scalars: bytes, outputs: Sequence[Any] | None
+    ) -> list[NDArray[Any]]:
+        try:
+            if call.params:
+                raise InvalidLaunch(
+                    f"The parameter {call.params[0].name!r} has no value.",
+                    "use backend.prepare for steps with vy.param, or give the number itself.",
+                )
+            return _finish(call, scalars, outputs)
+        finally:
+            self._tidy()
 
     def _run_again(self, known_as: Hashable, scalars: bytes) -> bool:
         """Run the call of that key with new scalars, if it is still cached."""

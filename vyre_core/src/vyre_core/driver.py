@@ -77,6 +77,11 @@ class Binding:
         """The size in bytes."""
         return self.length * self.dtype.itemsize
 
+    @property
+    def extent(self) -> tuple[int, int, DataType]:
+        """Equal for bindings that are the same elements."""
+        return self.address, self.length, self.dtype
+
     def overlaps(self, other: Binding) -> bool:
         """Whether the two share a byte."""
         end = min(self.address + self.nbytes, other.address + other.nbytes)
@@ -144,7 +149,11 @@ Executable: TypeAlias = Callable[[bytes], "NDArray[np.uint8] | None"]
 
 @runtime_checkable
 class PlanDriver(MemoryDriver, Protocol):
-    """A driver that takes whole plans, to replay them as graphs or to send them elsewhere."""
+    """A driver that takes whole plans, to replay them as graphs or to send them elsewhere.
+
+    It may also define `explain(plan)`, which returns text for `backend.explain`, and
+    `time_launch(dispatch, scalars, round_index)`, which runs one launch and returns its seconds.
+    """
 
     def prepare(self, plan: Plan, stats: Stats) -> Executable:
         """Compile and allocate all that the plan needs, running none of it.

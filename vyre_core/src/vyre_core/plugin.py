@@ -19,7 +19,7 @@ from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.memory.sharing import Adopted, SharingDriver
 from vyre_core.optimise.specialise import Variant, specialise
-from vyre_core.plan.plan import Dispatch, Loop, Plan
+from vyre_core.plan.plan import Dispatch, Loop, Plan, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "SharingDriver",
     "Stats",
     "Variant",
+    "dispatches",
     "generate",
     "hookimpl",
     "specialise",

@@ -59,8 +59,15 @@ class Context:
             self._pool = cupy.cuda.MemoryPool()
             self.cancel = self.pinned(4)
             self.cancel[:] = 0
+            major, minor = map(
+                self.attribute, ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR")
+            )
+            self.architecture = 10 * major + minor
+            self.can_sync_grid = major >= 7 and bool(self.attribute("COOPERATIVE_LAUNCH"))
         # Whether queued work has a loop, which may run for any length of time.
         self.looping = False
+        # Whether queued work may still write to the mailbox.
+        self.is_delivering = False
         # Finalizers run at any time and in any thread, so they leave their CUDA calls here.
         self.retired: deque[Callable[[], object]] = deque()
 
@@ -116,6 +123,12 @@ class Context:
                 f"{nbytes:,} bytes do not fit on the GPU: {free:,} of {total:,} are free.",
                 "free arrays that are no longer needed, or work on smaller pieces.",
             ) from None
+
+    def zeros(self, nbytes: int) -> cupy.cuda.MemoryPointer:
+        """Pooled device memory, cleared."""
+        memory = self.allocate(nbytes)
+        check(cu.cuMemsetD8Async(memory.ptr, 0, nbytes, self.stream))
+        return memory
 
     def pinned(self, nbytes: int) -> NDArray[np.uint8]:
         """Page-locked host memory, which the GPU reaches at the same address."""

@@ -9,19 +9,21 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre_core import DeviceLost
-from vyre_core.plugin import Adopted, DeviceInfo, Executable, Limits, Plan, Stats
+from vyre_core.plugin import Adopted, DeviceInfo, Dispatch, Executable, Limits, Plan, Stats
 from vyre_cuda.context import Context, check
 from vyre_cuda.dialect import CUDA
 from vyre_cuda.executable import CudaExecutable
+from vyre_cuda.inspection import explain, time_launch
 from vyre_cuda.memory import DeviceMemory, Exposed, adopt
+from vyre_cuda.strategy import Strategy
 from vyre_cuda.workspace import Workspace
 
 
 class CudaDriver:
     """One GPU. All work goes to one stream, which keeps it in order."""
 
-    def __init__(self, ordinal: int) -> None:
-        self._workspace = Workspace(ordinal)
+    def __init__(self, ordinal: int, strategy: Strategy) -> None:
+        self._workspace = Workspace(ordinal, strategy)
         self._context = self._workspace.context
         with self._context:
             self.device = _describe(self._context)
@@ -30,8 +32,7 @@ class CudaDriver:
         """Zero-filled memory from the pool."""
         with self._context:
             self._context.sweep()
-            pooled = self._context.allocate(nbytes)
-            check(cu.cuMemsetD8Async(pooled.ptr, 0, nbytes, self._context.stream))
+            pooled = self._context.zeros(nbytes)
             return DeviceMemory(pooled.ptr, pooled)
 
     def free(self, memory: DeviceMemory) -> None:
@@ -70,13 +71,22 @@ class CudaDriver:
 
     def prepare(self, plan: Plan, stats: Stats) -> Executable:
         """Compile a plan's kernels and pack their arguments."""
-        loaded = self._workspace.kernels.for_program.cache_info
+        loaded = self._workspace.kernels.generated.cache_info
         before = loaded().misses
         with self._context:
             self._context.sweep()
             executable = CudaExecutable(self._workspace, plan, stats)
         stats.compiles += loaded().misses - before
         return executable
+
+    def explain(self, plan: Plan) -> str:
+        """How each loop would run, and the source of every kernel."""
+        return explain(self._workspace, plan)
+
+    def time_launch(self, step: Dispatch, scalars: bytes, round_index: int) -> float:
+        """Run one launch, and return its time on the device in seconds."""
+        with self._context:
+            return time_launch(self._workspace, step, scalars, round_index)
 
     def close(self) -> None:
         """Stop queued loops, and give all memory back to CUDA."""

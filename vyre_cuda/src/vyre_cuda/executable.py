@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
-from cupy_backends.cuda.api.driver import launchKernel
 from cupy_backends.cuda.api.runtime import graphLaunch
+from cupy_backends.cuda.libs.nvtx import RangePop, RangePush
 from numpy.typing import NDArray
 
-from vyre_core.plugin import Plan, Stats
+from vyre_core.plugin import Loop, Plan, Stats, dispatches
 from vyre_cuda.graph import Graph
 from vyre_cuda.kernels import KernelLaunch
-from vyre_cuda.readback import plan_reads
-from vyre_cuda.schedule import Scheduler, count_launches
+from vyre_cuda.readback import MailboxReads, plan_reads
+from vyre_cuda.schedule import Operation, Scheduler, count_launches
 from vyre_cuda.workspace import Workspace
+
+_RANGE_CHARACTERS = 200
 
 
 class CudaExecutable:
@@ -26,17 +28,21 @@ class CudaExecutable:
         buffer = np.zeros(plan.scalar_bytes, np.uint8)
         self._scalar_buffer = buffer.data
         self._scalars: bytes | None = bytes(plan.scalar_bytes)
-        self._scheduler = Scheduler(context, workspace.kernels, buffer.ctypes.data)
-        self._operations = self._scheduler.lower(plan.steps)
-        self._reads = plan_reads(workspace, plan.reads) if plan.reads else None
-        if self._reads:
-            self._operations += self._reads.launches
-        self._direct = [
-            op.on(context.stream) for op in self._operations if isinstance(op, KernelLaunch)
-        ]
-        self._loops = len(self._direct) < len(self._operations)
-        # Only a graph can loop on the device.
-        self.graph = Graph(context, self._operations) if self._loops else None
+        self._reads = reads = plan_reads(workspace, plan.reads) if plan.reads else None
+        gather = reads.gather if isinstance(reads, MailboxReads) else None
+        self._scheduler = scheduler = Scheduler(workspace, plan, buffer.ctypes.data)
+        whole = scheduler.whole(gather.arguments if gather else ())
+        self._operations: list[Operation] = [whole] if whole else scheduler.lower(plan.steps)
+        if gather and not whole:
+            self._operations.append(gather.launch())
+        launches = [op for op in self._operations if isinstance(op, KernelLaunch)]
+        self._direct = [launch.on(context.stream) for launch in launches]
+        self._loops = any(isinstance(step, Loop) for step in plan.steps)
+        names = dict.fromkeys(step.program.name for step in dispatches(plan.steps))
+        self._range = ascii(", ".join(names) or "read")[1:-1][:_RANGE_CHARACTERS]
+        # A WHILE node exists only in a graph.
+        has_while = len(launches) < len(self._operations)
+        self.graph = Graph(context, self._operations) if has_while else None
         self._wants_graph = False
 
     def __call__(self, scalars: bytes) -> NDArray[np.uint8] | None:
@@ -48,13 +54,18 @@ class CudaExecutable:
                 reads.reserve()
             if self._wants_graph:
                 self.graph, self._wants_graph = Graph(context, self._operations), False
-            if self.graph:
-                context.looping |= self._loops
-                graphLaunch(self.graph.handle, context.stream)
-            else:
-                for launch in self._direct:
-                    launchKernel(*launch)
-                self._wants_graph = len(self._direct) > 1
+            if self._loops:
+                context.looping = True
+            RangePush(self._range)
+            try:
+                if self.graph:
+                    graphLaunch(self.graph.handle, context.stream)
+                else:
+                    for launch in self._direct:
+                        launch()
+                    self._wants_graph = len(self._direct) > 1
+            finally:
+                RangePop()
             self._stats.launches += self._launch_count
             if not reads:
                 return None

@@ -46,6 +46,11 @@ class Graph:
     def _add_launch(self, graph: Any, after: list[Any], launch: KernelLaunch) -> Any:
         params = launch.node_params()
         node = check(cu.cuGraphAddKernelNode(graph, after, len(after), params))
+        if launch.is_cooperative:
+            value = cu.CUkernelNodeAttrValue()
+            value.cooperative = 1
+            attribute = cu.CUkernelNodeAttrID.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
+            check(cu.cuGraphKernelNodeSetAttribute(node, attribute, value))
         if launch.scalars:
             self._with_scalars.append((launch.scalars, node, params))
         return node

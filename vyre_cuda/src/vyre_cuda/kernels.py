@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import weakref
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from cuda.bindings import driver as cu
+from cupy_backends.cuda.api.driver import launchCooperativeKernel, launchKernel
 
 from vyre_core import Program
 from vyre_core.plugin import KernelSource, Variant, generate
@@ -26,6 +27,7 @@ class Function:
         module = check(cu.cuModuleLoadData(cubin))
         weakref.finalize(self, context.retired.append, partial(_unload, module, context.stream))
         self.handle = int(check(cu.cuModuleGetFunction(module, name.encode())))
+        self.name = name
 
 
 def _unload(module: object, stream: int) -> None:
@@ -33,41 +35,46 @@ def _unload(module: object, stream: int) -> None:
     cu.cuModuleUnload(module)
 
 
+@lru_cache(_KERNELS_KEPT)
+def source_of(program: Program, variant: Variant) -> KernelSource:
+    """A program's code as a kernel of its own."""
+    return generate(program, CUDA, variant)
+
+
 class Kernels:
-    """The kernels that one context has loaded, most recently used kept."""
+    """The kernels that one context has loaded, most recently used kept.
+
+    `generated` loads code that was made from users' programs, and `builtin` the backend's own.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        major, minor = (
-            context.attribute(f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR")
-        )
-        self._compiler = Compiler(10 * major + minor)
-        self.for_program = lru_cache(_KERNELS_KEPT)(self._generate)
-        self.for_source = lru_cache(_KERNELS_KEPT)(self._load)
-
-    def _generate(self, program: Program, variant: Variant) -> tuple[Function, KernelSource]:
-        source = generate(program, CUDA, variant)
-        return self._load(source.text, source.name), source
+        self._compiler = Compiler(context.architecture)
+        self.generated = lru_cache(_KERNELS_KEPT)(self._load)
+        self.builtin = lru_cache(_KERNELS_KEPT)(self._load)
 
     def _load(self, text: str, name: str) -> Function:
         return Function(self._context, self._compiler.cubin(text), name)
 
     def clear(self) -> None:
         """Forget every kernel."""
-        self.for_program.cache_clear()
-        self.for_source.cache_clear()
+        self.generated.cache_clear()
+        self.builtin.cache_clear()
 
 
-class Indirect(NamedTuple):
-    """An argument that is read from this host address at each launch."""
+class Scalar(NamedTuple):
+    """An argument that is read at each launch, from this offset in the plan's scalars."""
 
-    address: int
+    offset: int
+
+
+Argument: TypeAlias = int | Scalar
 
 
 class KernelLaunch:
     """A function, a shape and arguments, each of which is an integer of at most 8 bytes.
 
-    `scalars` is the part of the plan's scalars that its indirect arguments lie in.
+    `scalars` is the part of the plan's scalars, which start at `scalars_address`, that it reads.
     """
 
     def __init__(
@@ -75,32 +82,36 @@ class KernelLaunch:
         function: Function,
         groups: Sequence[int],
         threads: Sequence[int],
-        arguments: Sequence[int | Indirect],
-        scalars: slice | None = None,
+        arguments: Sequence[Argument],
+        scalars_address: int = 0,
+        is_cooperative: bool = False,
     ) -> None:
-        self._function = function
-        self.scalars = scalars
-        self.values = array("Q", [0 if isinstance(a, Indirect) else a for a in arguments])
+        self.function = function
+        self.is_cooperative = is_cooperative
+        offsets = [argument.offset for argument in arguments if isinstance(argument, Scalar)]
+        self.scalars = slice(min(offsets), max(offsets) + 8) if offsets else None
+        self.values = array("Q", [0 if isinstance(a, Scalar) else a for a in arguments])
         base = self.values.buffer_info()[0]
-        self._pointers = array(
-            "Q",
-            [
-                a.address if isinstance(a, Indirect) else base + 8 * k
-                for k, a in enumerate(arguments)
-            ],
-        )
-        self.shape = (function.handle, *groups, *threads, 0)
-        self.parameters = self._pointers.buffer_info()[0]
+        addresses = [
+            scalars_address + argument.offset if isinstance(argument, Scalar) else base + 8 * place
+            for place, argument in enumerate(arguments)
+        ]
+        self._addresses = array("Q", addresses)
+        self._parameters = self._addresses.buffer_info()[0]
+        self._shape = (*groups, *threads)
 
-    def on(self, stream: int) -> tuple[int, ...]:
-        """The arguments of CuPy's `launchKernel`."""
-        return (*self.shape, stream, self.parameters, 0)
+    def on(self, stream: int) -> Callable[[], None]:
+        """A function that queues the launch. It is valid for as long as this object lives."""
+        arguments = (self.function.handle, *self._shape, 0, stream, self._parameters)
+        if self.is_cooperative:
+            return partial(launchCooperativeKernel, *arguments)
+        return partial(launchKernel, *arguments, 0)
 
     def node_params(self) -> cu.CUDA_KERNEL_NODE_PARAMS:
         """The same launch, as a graph's node takes it."""
         params = cu.CUDA_KERNEL_NODE_PARAMS()
-        params.func = self.shape[0]
-        params.gridDimX, params.gridDimY, params.gridDimZ = self.shape[1:4]
-        params.blockDimX, params.blockDimY, params.blockDimZ = self.shape[4:7]
-        params.kernelParams = self.parameters
+        params.func = self.function.handle
+        params.gridDimX, params.gridDimY, params.gridDimZ = self._shape[:3]
+        params.blockDimX, params.blockDimY, params.blockDimZ = self._shape[3:]
+        params.kernelParams = self._parameters
         return params

@@ -12,7 +12,7 @@ import cupy
 import numpy as np
 from cuda.bindings import driver as cu
 
-from vyre_core.plugin import Adopted
+from vyre_core.plugin import Adopted, Binding
 from vyre_cuda.context import Context
 
 _DLPACK_CUDA = 2
@@ -25,6 +25,11 @@ class DeviceMemory:
     ptr: int
     owner: Any
     is_adopted: bool = False
+
+
+def pointer(binding: Binding | None) -> int:
+    """A binding's device address, or null."""
+    return 0 if binding is None else binding.address
 
 
 class _Lease:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 from vyre_core import BackendUnavailable
@@ -9,9 +11,13 @@ from vyre_core.plugin import BackendSpec, PlanDriver, hookimpl
 
 
 class CudaOptions(BaseModel):
-    """`device` is the GPU's number among those that CUDA sees."""
+    """`device` is the GPU's number among those that CUDA sees.
+
+    `strategy` forces how repeats that cannot be fused are run, wherever that strategy can.
+    """
 
     device: int = Field(default=0, ge=0)
+    strategy: Literal["auto", "block", "grid", "graph"] = "auto"
 
 
 def _open(options: CudaOptions) -> PlanDriver:
@@ -22,10 +28,14 @@ def _open(options: CudaOptions) -> PlanDriver:
             f"The CUDA backend needs CuPy and cuda-bindings: {error}.",
             "install vyre-cuda[cuda12] or vyre-cuda[cuda13], whichever suits the driver.",
         ) from error
-    return CudaDriver(options.device)
+    return CudaDriver(options.device, options.strategy)
 
 
 @hookimpl
 def vyre_backends() -> list[BackendSpec]:
     """Offer the backend `cuda`."""
-    return [BackendSpec(name="cuda", api_version=1, priority=100, options=CudaOptions, open=_open)]
+    return [
+        BackendSpec(
+            name="cuda", api_version=1, priority=100, options=CudaOptions, open=_open, optimize=True
+        )
+    ]

@@ -10,76 +10,71 @@ from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
-from cupy_backends.cuda.api.driver import launchKernel
 from numpy.typing import NDArray
 
 from vyre_core.plugin import Binding
-from vyre_cuda.dialect import PRELUDE
+from vyre_cuda.gather import GATHER_SOURCE, pieces_of
 from vyre_cuda.kernels import KernelLaunch
-from vyre_cuda.schedule import pointer
+from vyre_cuda.memory import pointer
 from vyre_cuda.workspace import MAILBOX_BYTES, Workspace
 
 _LARGE_BYTES = 1 << 20
-_PIECE_BYTES = 2048
-_WARPS = 8
-
-GATHER_SOURCE = (
-    PRELUDE
-    + """
-struct Piece { const u8* source; u64 offset, nbytes; };
-
-// A warp copies a piece.
-extern "C" __global__ void vyre_gather(u8* target, const Piece* pieces, u32 count) {
-  const u32 mine = blockIdx.x * blockDim.y + threadIdx.y;
-  if (mine >= count) return;
-  const Piece piece = pieces[mine];
-  u8* to = target + piece.offset;
-  if (((u64)piece.source | (u64)to | piece.nbytes) % 4 == 0)
-    for (u32 k = threadIdx.x; k < piece.nbytes / 4; k += 32)
-      ((u32*)to)[k] = ((const u32*)piece.source)[k];
-  else
-    for (u32 k = threadIdx.x; k < piece.nbytes; k += 32) to[k] = piece.source[k];
-}
-"""
-)
+_WARPS = 32
+# Watching for the mailbox's word is quicker than asking CUDA, but sees no failure and no Ctrl-C.
+_SPINS = range(2000)
 
 
 class _Gather:
-    """A launch that packs ranges back to back, at the address that is its first argument."""
+    """Packs ranges back to back. `arguments` are those of `vy_gather`, with the target first."""
 
-    def __init__(self, workspace: Workspace, reads: Sequence[Binding], target: int) -> None:
-        pieces, self.nbytes = [], 0
-        for read in reads:
-            for skip in range(0, read.nbytes, _PIECE_BYTES):
-                nbytes = min(_PIECE_BYTES, read.nbytes - skip)
-                pieces.append((pointer(read) + skip, self.nbytes + skip, nbytes))
-            self.nbytes += read.nbytes
-        table = np.array(pieces, np.uint64).view(np.uint8).reshape(-1)
-        self._table = workspace.context.allocate(len(table))
-        workspace.staging.upload(self._table.ptr, table)
-        self.launch = KernelLaunch(
-            workspace.kernels.for_source(GATHER_SOURCE, "vyre_gather"),
-            (-(-len(pieces) // _WARPS), 1, 1),
-            (32, _WARPS, 1),
-            [target, self._table.ptr, len(pieces)],
+    def __init__(
+        self, workspace: Workspace, reads: Sequence[Binding], target: int, done: int
+    ) -> None:
+        self._workspace = workspace
+        self.nbytes = sum(read.nbytes for read in reads)
+        pieces = pieces_of(reads)
+        self._table = workspace.context.allocate(pieces.nbytes)
+        workspace.staging.upload(self._table.ptr, pieces.view(np.uint8).reshape(-1))
+        self._blocks, self._warps = -(-len(pieces) // _WARPS), min(len(pieces), _WARPS)
+        self.signals = bool(done) and self._blocks == 1
+        self.arguments = [target, self._table.ptr, len(pieces), done if self.signals else 0]
+
+    def launch(self) -> KernelLaunch:
+        function = self._workspace.kernels.builtin(GATHER_SOURCE, "vyre_gather")
+        return KernelLaunch(
+            function, (self._blocks, 1, 1), (32 * self._warps, 1, 1), self.arguments
         )
 
 
 class MailboxReads:
-    """Small reads. `launches` go at the end of the plan, and so into its graph."""
+    """Small reads. Their `gather` goes at the end of the plan, and so into its graph or kernel."""
 
     def __init__(self, workspace: Workspace, reads: Sequence[Binding]) -> None:
         self._context = workspace.context
-        self._gather = _Gather(workspace, reads, workspace.mailbox.ctypes.data)
-        self._result = workspace.mailbox[: self._gather.nbytes]
-        self.launches = [self._gather.launch]
+        mailbox, delivered = workspace.mailbox, workspace.delivered
+        self.gather = _Gather(workspace, reads, mailbox.ctypes.data, delivered.ctypes.data)
+        self._result = mailbox[: self.gather.nbytes]
+        self._delivered = delivered.data
+        self._spins = _SPINS if self.gather.signals else range(0)
 
     def reserve(self) -> None:
-        """Nothing is needed beyond the mailbox."""
+        """Make the mailbox ready."""
+        context = self._context
+        # A call that was interrupted may have left its gather in the queue.
+        if context.is_delivering:
+            context.wait()
+        context.is_delivering = True
+        self._delivered[0] = 0
 
     def collect(self) -> NDArray[np.uint8]:
         """Wait, and return the bytes."""
-        self._context.wait()
+        context, delivered = self._context, self._delivered
+        for _ in range(0) if context.looping else self._spins:
+            if delivered[0]:
+                break
+        else:
+            context.wait()
+        context.is_delivering = False
         return self._result.copy()
 
 
@@ -93,9 +88,9 @@ class StagedReads:
         for is_large, run in groupby(reads, lambda read: read.nbytes >= _LARGE_BYTES):
             ranges = list(run)
             alone = is_large or len(ranges) == 1
-            self._parts += ranges if alone else [_Gather(workspace, ranges, 0)]
+            self._parts += ranges if alone else [_Gather(workspace, ranges, 0, 0)]
         self._block_bytes = max(p.nbytes if isinstance(p, _Gather) else 0 for p in self._parts)
-        self.launches: list[KernelLaunch] = []
+        self._launches = {p: p.launch() for p in self._parts if isinstance(p, _Gather)}
 
     def reserve(self) -> None:
         """Take the memory for one run before it starts. A cached plan holds none."""
@@ -111,8 +106,8 @@ class StagedReads:
         context, rest = self._workspace.context, packed
         for part in self._parts:
             if isinstance(part, _Gather):
-                part.launch.values[0] = block.ptr
-                launchKernel(*part.launch.on(context.stream))
+                self._launches[part].values[0] = block.ptr
+                self._launches[part].on(context.stream)()
             address = block.ptr if isinstance(part, _Gather) else pointer(part)
             self._workspace.staging.download(address, rest[: part.nbytes])
             rest = rest[part.nbytes :]

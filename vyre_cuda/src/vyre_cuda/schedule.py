@@ -6,13 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from vyre_core.plugin import Binding, Dispatch, Loop, specialise
-from vyre_cuda.context import Context
-from vyre_cuda.dialect import PRELUDE
-from vyre_cuda.kernels import Indirect, KernelLaunch, Kernels
+from cuda.bindings import driver as cu
 
-# A turn of a WHILE node costs as much as several small kernels, so a turn holds this many.
-_TURN_LAUNCHES = 64
+from vyre_core.plugin import Dispatch, Loop, Plan, dispatches, specialise
+from vyre_cuda.context import check
+from vyre_cuda.dialect import PRELUDE
+from vyre_cuda.kernels import Argument, KernelLaunch, Scalar, source_of
+from vyre_cuda.memory import pointer
+from vyre_cuda.persistent import PersistentKernel
+from vyre_cuda.strategy import Team, choose_team
+from vyre_cuda.team import TEAM_STATE_BYTES
+from vyre_cuda.workspace import Workspace
+
+# A turn of a WHILE node costs as much as several small kernels, so a turn holds many. But Ctrl-C
+# is seen only between turns, so it holds few kernels that loop, and that may be slow.
+_TURN_LAUNCHES = 256
+_LOOPING_WEIGHT = 16
 
 LOOP_SOURCE = (
     PRELUDE
@@ -50,19 +59,23 @@ class WhileLoop:
 Operation: TypeAlias = KernelLaunch | WhileLoop
 
 
-def pointer(binding: Binding | None) -> int:
-    """A binding's device address, or null."""
-    return 0 if binding is None else int(binding.memory.ptr) + binding.byte_offset
-
-
 class Scheduler:
     """Lowers one plan. It owns the loops' counters, so it must live as long as the result."""
 
-    def __init__(self, context: Context, kernels: Kernels, scalars_address: int) -> None:
-        self._context = context
-        self._kernels = kernels
+    def __init__(self, workspace: Workspace, plan: Plan, scalars_address: int) -> None:
+        self._workspace = workspace
+        self._context = workspace.context
+        self._plan = plan
         self._scalars_address = scalars_address
-        self._counters: list[object] = []
+        self._owned: list[object] = []
+
+    def whole(self, gather: Sequence[int]) -> KernelLaunch | None:
+        """One launch for all of a small prepared plan, and for the `gather` of its reads."""
+        plan = self._plan
+        if not plan.is_prepared or not plan.steps or len(plan.steps) + bool(gather) < 2:
+            return None
+        team = team_for(self._workspace, plan, plan.steps, may_use_grid=False)
+        return self._persistent(plan.steps, team, gather) if team else None
 
     def lower(
         self, steps: Sequence[Dispatch | Loop], round_index: int = 0, counter: int = 0
@@ -70,60 +83,94 @@ class Scheduler:
         """The operations for steps whose round is `round_index` plus the u32 at `counter`."""
         operations: list[Operation] = []
         for step in steps:
-            if isinstance(step, Loop):
-                operations += self._loop(step)
+            if isinstance(step, Dispatch):
+                operations.append(self.dispatch(step, round_index, counter))
+            # A cooperative kernel is kept out of the bodies of WHILE nodes.
+            elif team := team_for(self._workspace, self._plan, [step], steps is self._plan.steps):
+                operations.append(self._persistent([step], team))
             else:
-                operations.append(self._dispatch(step, round_index, counter))
+                operations += self._graph_loop(step)
         return operations
 
-    def _dispatch(self, step: Dispatch, round_index: int, counter: int) -> KernelLaunch:
+    def dispatch(self, step: Dispatch, round_index: int, counter: int = 0) -> KernelLaunch:
+        """One step as a kernel of its own."""
         step, variant = specialise(step)
-        function, source = self._kernels.for_program(step.program, variant)
-        offsets = step.scalar_offsets
-        arguments: list[int | Indirect] = [
+        source = source_of(step.program, variant)
+        function = self._workspace.kernels.generated(source.text, source.name)
+        arguments: list[Argument] = [
             *(value for binding in step.bindings for value in (pointer(binding), binding.length)),
-            *(Indirect(self._scalars_address + offset) for offset in offsets),
+            *map(Scalar, step.scalar_offsets),
             *step.lanes,
             round_index,
             pointer(step.limit),
             counter,
         ]
-        scalars = slice(min(offsets), max(offsets) + 8) if offsets else None
-        return KernelLaunch(function, source.groups(step.lanes), source.threads, arguments, scalars)
+        groups = source.groups(step.lanes)
+        return KernelLaunch(function, groups, source.threads, arguments, self._scalars_address)
 
-    def _loop(self, loop: Loop) -> list[Operation]:
+    def _persistent(
+        self, steps: Sequence[Dispatch | Loop], team: Team, gather: Sequence[int] = ()
+    ) -> KernelLaunch:
+        kernel = PersistentKernel(steps, team.is_grid, team.widest_block, gather)
+        function = self._workspace.kernels.generated(kernel.text, kernel.name)
+        blocks, state = 1, 0
+        block = team.block or min(team.widest_block, max(128, team.threads + -team.threads % 32))
+        if team.is_grid:
+            # The fewer blocks meet at a barrier the quicker it is, once every processor has one.
+            processors = self._context.attribute("MULTIPROCESSOR_COUNT")
+            block = team.block or (256 if team.threads <= 256 * processors else team.widest_block)
+            each = check(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function.handle, block, 0))
+            blocks = min(-(-team.threads // block), each * processors)
+            state = self._zeroed(TEAM_STATE_BYTES)
+        arguments = [state, self._context.cancel.ctypes.data, *kernel.arguments]
+        shape = (blocks, 1, 1), (block, 1, 1)
+        return KernelLaunch(function, *shape, arguments, self._scalars_address, team.is_grid)
+
+    def _zeroed(self, nbytes: int) -> int:
+        memory = self._context.zeros(nbytes)
+        self._owned.append(memory)
+        return int(memory.ptr)
+
+    def _graph_loop(self, loop: Loop) -> list[Operation]:
         stride = _stride(loop)
-        if _is_unrolled(loop, stride):
+        if stride == loop.times and not (loop.flag or loop.rounds):
             return self._rounds(loop, range(loop.times), 0)
-        looped = loop.times - loop.times % stride
-        memory = self._context.allocate(4)
-        self._counters.append(memory)
+        looped, done = loop.times - loop.times % stride, self._zeroed(4)
         flag, cancel = pointer(loop.flag), self._context.cancel.ctypes.data
-        turn = [memory.ptr, flag, pointer(loop.rounds), cancel, stride, looped]
+        turn = [done, flag, pointer(loop.rounds), cancel, stride, looped]
         device_loop = WhileLoop(
-            self._control("vyre_loop_start", [memory.ptr, flag]),
-            self._rounds(loop, range(stride), memory.ptr),
+            self._control("vyre_loop_start", [done, flag]),
+            self._rounds(loop, range(stride), done),
             self._control("vyre_loop_turn", turn),
         )
         return [device_loop, *self._rounds(loop, range(looped, loop.times), 0)]
 
     def _rounds(self, loop: Loop, rounds: range, counter: int) -> list[Operation]:
+        if rounds and not any("round_index" in step.program.ops for step in dispatches(loop.body)):
+            once = self.lower(loop.body)
+            return once * len(rounds)
         return [operation for k in rounds for operation in self.lower(loop.body, k, counter)]
 
     def _control(self, name: str, arguments: list[int]) -> KernelLaunch:
-        function = self._kernels.for_source(LOOP_SOURCE, name)
+        function = self._workspace.kernels.builtin(LOOP_SOURCE, name)
         return KernelLaunch(function, (1, 1, 1), (1, 1, 1), [0, *arguments])
+
+
+def team_for(
+    workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop], may_use_grid: bool
+) -> Team | None:
+    """The persistent kernel for some of a plan's steps, if they are to have one."""
+    strategy = workspace.strategy if plan.optimize else "graph"
+    return choose_team(steps, strategy, may_use_grid and workspace.context.can_sync_grid)
 
 
 def _stride(loop: Loop) -> int:
     """The rounds in one turn. Where the rounds are tested or counted, that is each by itself."""
     if loop.flag or loop.rounds:
         return 1
-    return max(1, _TURN_LAUNCHES // max(1, _size(loop.body)))
-
-
-def _is_unrolled(loop: Loop, stride: int) -> bool:
-    return loop.times <= stride and not (loop.flag or loop.rounds)
+    most = max(1, _TURN_LAUNCHES // max(1, _size(loop.body)))
+    # Turns of even length leave few rounds over, and those are nodes too.
+    return loop.times // -(-loop.times // most)
 
 
 def _size(steps: Sequence[Dispatch | Loop]) -> int:
@@ -131,11 +178,11 @@ def _size(steps: Sequence[Dispatch | Loop]) -> int:
     size = 0
     for step in steps:
         if isinstance(step, Dispatch):
-            size += 1
+            size += _LOOPING_WEIGHT if step.program.has_loops else 1
         elif step.flag or step.rounds:
             size += _TURN_LAUNCHES
         else:
-            size += min(step.times * _size(step.body), _TURN_LAUNCHES)
+            size += min(step.times * max(1, _size(step.body)), _TURN_LAUNCHES)
     return size
 
 

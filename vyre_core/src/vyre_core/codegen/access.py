@@ -34,8 +34,9 @@ class Access:
         """An expression for the element's word, or 0."""
         return f"{_inside(buffer, index)} ? {_element(buffer, index)} : 0"
 
-    def store(self, buffer: Buffer, index: Index, word: str) -> str:
-        """A statement that sets the element's word, if there is one."""
+    def store(self, buffer: Buffer, index: Index, value: str) -> str:
+        """A statement that sets the element, if there is one."""
+        word = to_word(value, buffer.declared.dtype)
         return f"if ({_inside(buffer, index)}) {_element(buffer, index)} = {word};"
 
     def atomic(

@@ -56,8 +56,8 @@ def generate(program: Program, dialect: Dialect, variant: Variant | None = None)
     parts = [lane_function("vy_lane", Access(frame))]
     body = Writer()
     _write_place(body, frame)
-    if variant.wide and (uses := lanewise(program)):
-        schedule = wide.WideThreads(frame, uses)
+    if variant.schedule != "plain" and (uses := lanewise(program)):
+        schedule = wide.WideThreads(frame, uses, variant.schedule == "wide")
         threads, lanes_per_thread = (wide.THREADS, 1, 1), schedule.lanes
         parts += schedule.definitions()
         schedule.write_thread(body)

@@ -53,8 +53,8 @@ class _Lane:
             case "assign":
                 out.line(f"{self._variables[node.name]} = {args[0]};")
             case "store":
-                buffer, word = self._frame.buffers[node.name], to_word(args[1], node.args[1].dtype)
-                out.line(self._access.store(buffer, Index(node.args[0], args[0]), word))
+                buffer, index = self._frame.buffers[node.name], Index(node.args[0], args[0])
+                out.line(self._access.store(buffer, index, args[1]))
             case "if":
                 with out.block(f"if ({args[0]})"):
                     self.block(node.blocks[0])

@@ -155,6 +155,21 @@ class Program:
         """Whether lanes work together, so that a launch rounds up to whole workgroups."""
         return self.uses_subgroups or "barrier" in self.ops
 
+    @property
+    def has_loops(self) -> bool:
+        """Whether the body has a loop."""
+        return "loop" in self.ops or "while" in self.ops
+
+    @cached_property
+    def size(self) -> int:
+        """The number of nodes, as the limit counts them."""
+        return limits.measure(self.body)
+
+    @property
+    def cost(self) -> int:
+        """A guess at the nodes that one lane runs, for choosing how to schedule it."""
+        return self.size * (64 if self.has_loops else 1)
+
     @cached_property
     def workgroup_bytes(self) -> int:
         """The size of the workgroup memory."""

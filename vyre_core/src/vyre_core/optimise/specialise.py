@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from vyre_core.driver import Launch
 from vyre_core.ir.program import Program
-from vyre_core.optimise.lanewise import is_lanewise
-from vyre_core.optimise.rewrite import rename_buffers
+from vyre_core.optimise.lanewise import lanewise
+from vyre_core.optimise.rewrite import renamed
 from vyre_core.plan.plan import Dispatch
 
 # A lane that loops is worth a thread of its own until there are enough to fill any device.
@@ -23,30 +23,30 @@ class Variant(NamedTuple):
     """What generated code may assume. The default assumes nothing.
 
     `aliased` names the buffers that may share bytes with another while one of the two is
-    written; None stands for all. `wide` code runs several lanes a thread, along x alone.
+    written; None stands for all. A "held" lane keeps its own elements in registers, and "wide"
+    code also runs several lanes a thread. Both are for lane-wise launches along x alone.
     """
 
     aliased: frozenset[str] | None = None
-    wide: bool = False
+    schedule: Literal["plain", "held", "wide"] = "plain"
 
 
 def specialise(step: Bound) -> tuple[Bound, Variant]:
     """The same launch with twice-bound memory bound once, and the variant that suits it."""
-    aliased = _aliased(step)
-    if aliased:
-        step = _merge_twins(step)
-        aliased = _aliased(step)
-    program = step.program
-    wide = (
-        not aliased
-        and step.lanes[1:] == program.workgroup[1:] == (1, 1)
-        and is_lanewise(program)
-        and (step.lanes[0] >= _LANES_TO_WIDEN_LOOPS or not program.ops & {"loop", "while"})
-    )
-    return step, Variant(aliased, wide)
+    step = merge_twins(step)
+    program, overlapping = step.program, aliased(step)
+    if (
+        overlapping
+        or not step.lanes[1:] == program.workgroup[1:] == (1, 1)
+        or not lanewise(program)
+    ):
+        return step, Variant(overlapping)
+    is_narrow = program.has_loops and step.lanes[0] < _LANES_TO_WIDEN_LOOPS
+    return step, Variant(overlapping, "held" if is_narrow else "wide")
 
 
-def _aliased(step: Dispatch | Launch) -> frozenset[str]:
+def aliased(step: Dispatch | Launch) -> frozenset[str]:
+    """The buffers that share bytes with another, where one of the two is written."""
     names = [buffer.name for buffer in step.program.bound_buffers]
     written = step.program.written
     return frozenset(
@@ -57,16 +57,17 @@ def _aliased(step: Dispatch | Launch) -> frozenset[str]:
     )
 
 
-def _merge_twins(step: Bound) -> Bound:
+def merge_twins(step: Bound) -> Bound:
     """`map(a, a)` is an in-place map: with one buffer in place of two, it is lane-wise again."""
+    overlapping = aliased(step)
     firsts: dict[object, str] = {}
     twins, kept = [], []
     for buffer, binding in zip(step.program.bound_buffers, step.bindings, strict=True):
-        first = firsts.setdefault((binding.address, binding.length, binding.dtype), buffer.name)
-        if first == buffer.name:
-            kept.append(binding)
-        else:
+        first = firsts.setdefault(binding.extent, buffer.name)
+        if first != buffer.name and buffer.name in overlapping:
             twins.append((buffer.name, first))
+        else:
+            kept.append(binding)
     if not twins:
         return step
     return replace(step, program=_merged(step.program, tuple(twins)), bindings=tuple(kept))
@@ -80,4 +81,4 @@ def _merged(program: Program, twins: tuple[tuple[str, str], ...]) -> Program:
         for buffer in program.buffers
         if buffer.name not in names
     )
-    return replace(program, buffers=buffers, body=rename_buffers(program.body, names))
+    return replace(program, buffers=buffers, body=renamed(program.body, names))

@@ -118,7 +118,7 @@ class Binder:
         flag = self._resolver.word(step.while_set, "while_set", written=True)
         rounds = self._resolver.word(step.rounds, "rounds", written=True)
         if step.times and (body or flag or rounds):
-            yield Loop(body, int(step.times), flag, rounds)
+            yield Loop(body, int(step.times), flag, rounds, f"step {path} (repeat)")
         elif rounds:
             zero = self._resolver.scratch(4).as_elements(DataType.U32)
             yield from self._elementwise(

@@ -19,6 +19,7 @@ from vyre_core.errors import (
 )
 from vyre_core.memory.borrowed import check_overlaps
 from vyre_core.memory.heap import Allocation, Heap
+from vyre_core.optimise.sequence import optimise
 from vyre_core.plan.bind import Binder
 from vyre_core.plan.plan import Plan
 from vyre_core.plan.reads import Readout, pack, read_region
@@ -36,6 +37,8 @@ class Target:
     prepare: Callable[[Plan, Stats], Executable]
     heap: Heap
     stats: Stats
+    optimize: bool
+    is_prepared: bool = False
 
 
 class Call:
@@ -72,11 +75,13 @@ class Call:
         self._returns = list(zip(written, extents[len(reads) :], strict=True))
         self.readout = Readout(reads, extents[: len(reads)])
         self.params = binder.params
-        plan = Plan(bound, ranges, binder.scalar_bytes)
+        target = self._target
+        plan = Plan(bound, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
+        plan, self._constants = optimise(plan) if target.optimize else (plan, b"")
         self._read_bytes = plan.read_bytes
         self._only_waits = bool(reads) and not ranges
         with driver_failures(CompileFailed, "preparing a sequence"):
-            self._executable = self._target.prepare(plan, self._target.stats)
+            self._executable = target.prepare(plan, target.stats)
 
     @property
     def scratch_bytes(self) -> int:
@@ -98,7 +103,7 @@ class Call:
             for loan in self._loans:
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())
                 target.stats.bytes_uploaded += loan.region.nbytes
-            packed = self._executable(scalars)
+            packed = self._executable(scalars + self._constants)
             if self._only_waits:
                 target.stats.waits += 1
                 target.driver.wait()

@@ -47,6 +47,7 @@ class Loop:
     times: int
     flag: Binding | None
     rounds: Binding | None
+    label: str = "repeat"
 
 
 PlanStep: TypeAlias = Dispatch | Loop
@@ -59,11 +60,17 @@ class Plan:
     Scalar values are not part of a plan. Each run supplies `scalar_bytes` bytes, in which every
     scalar is little-endian and padded with zeros to 8 bytes. `reads` are disjoint and not
     empty, and a run returns their bytes back to back.
+
+    With `optimize`, core has optimised the steps, `notes` say what it had to leave, and the
+    driver may use its own faster forms. A plan that `is_prepared` is worth more compiling.
     """
 
     steps: tuple[PlanStep, ...]
     reads: tuple[Binding, ...]
     scalar_bytes: int
+    optimize: bool = False
+    is_prepared: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def read_bytes(self) -> int:

@@ -28,6 +28,7 @@ class BackendSpec:
     `open` takes an instance of the pydantic model `options` and returns a `Driver`, or raises
     `BackendUnavailable`. Import heavy libraries inside it, not beside the hook. The automatic
     choice tries higher priorities first, and never takes a backend whose priority is None.
+    `optimize` is the default of the option of that name, which core adds to every backend's.
     """
 
     name: str
@@ -35,6 +36,7 @@ class BackendSpec:
     priority: int | None
     options: type[BaseModel]
     open: Callable[[Any], Driver | PlanDriver]
+    optimize: bool = False
 
 
 @hookspec

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,6 +22,14 @@ _INSTALL = (
 )
 
 _warned: set[str] = set()
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+class _Common(BaseModel):
+    """The options that every backend has."""
+
+    optimize: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,10 @@ def _open(offer: Offer, options: dict[str, object]) -> Backend:
     if not isinstance(offer.spec, BackendSpec):
         raise offer.spec
     try:
-        return Backend(offer.spec.open(_validated(offer.spec, options)), offer.name)
+        common = {key: options.pop(key) for key in options.keys() & _Common.model_fields.keys()}
+        optimize = _validated(offer.spec, _Common, common).optimize
+        driver = offer.spec.open(_validated(offer.spec, offer.spec.options, options))
+        return Backend(driver, offer.name, offer.spec.optimize if optimize is None else optimize)
     except BackendError:
         raise
     except Exception as error:
@@ -115,13 +127,13 @@ def _open(offer: Offer, options: dict[str, object]) -> Backend:
         ) from error
 
 
-def _validated(spec: BackendSpec, options: dict[str, object]) -> BaseModel:
-    known = spec.options.model_fields
-    fix = f"the options of {spec.name!r} are: {', '.join(known) or 'none'}."
+def _validated(spec: BackendSpec, model: type[Options], options: dict[str, object]) -> Options:
+    known = spec.options.model_fields | _Common.model_fields
+    fix = f"the options of {spec.name!r} are: {', '.join(known)}."
     if unknown := options.keys() - known.keys():
         raise InvalidInput(f"The backend {spec.name!r} has no option {min(unknown)!r}.", fix)
     try:
-        return spec.options.model_validate(options)
+        return model.model_validate(options)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

@@ -1,0 +1,55 @@
+"""Walks a plan on the host, reading each flag and each limit back from the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core.driver import Binding, MemoryDriver
+from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
+
+
+@dataclass(frozen=True)
+class HostLoops:
+    """An `Executable`. `launch` gets a step with its limit applied, the scalars and the round."""
+
+    driver: MemoryDriver
+    plan: Plan
+    launch: Callable[[Dispatch, bytes, int], None]
+    read: Callable[[Sequence[Binding]], NDArray[np.uint8]]
+
+    def __call__(self, scalars: bytes) -> NDArray[np.uint8] | None:
+        self._run(self.plan.steps, scalars, 0)
+        return self.read(self.plan.reads) if self.plan.reads else None
+
+    def _run(self, steps: Sequence[PlanStep], scalars: bytes, round_index: int) -> None:
+        for step in steps:
+            if isinstance(step, Loop):
+                self._loop(step, scalars)
+            elif not step.limit:
+                self.launch(step, scalars, round_index)
+            elif lanes := min(step.lanes[0], self._read_word(step.limit)):
+                limited = replace(step, lanes=(lanes, *step.lanes[1:]), limit=None)
+                self.launch(limited, scalars, round_index)
+
+    def _loop(self, loop: Loop, scalars: bytes) -> None:
+        # Steps without lanes leave a body empty, and counting to 2^32 here would take minutes.
+        done = 0 if loop.body or loop.flag else loop.times
+        while done < loop.times:
+            if loop.flag:
+                self._write_word(loop.flag, 0)
+            self._run(loop.body, scalars, done)
+            done += 1
+            if loop.flag and not self._read_word(loop.flag):
+                break
+        if loop.rounds:
+            self._write_word(loop.rounds, done)
+
+    def _write_word(self, word: Binding, value: int) -> None:
+        self.driver.write(word.memory, word.byte_offset, memoryview(value.to_bytes(4, "little")))
+
+    def _read_word(self, word: Binding) -> int:
+        return int.from_bytes(self.read([word]).data, "little")
