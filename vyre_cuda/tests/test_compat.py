@@ -27,6 +27,17 @@ def test_a_node_is_added_with_each_argument_in_its_place(monkeypatch):
     }
 
 
+def test_an_edge_is_added_with_its_data(monkeypatch):
+    from vyre_cuda import compat, graph
+
+    calls, edge = [], graph._early_start()
+    for name in {"cuGraphAddDependencies", "cuGraphAddDependencies_v2"} & set(dir(cu)):
+        bind = inspect.signature(getattr(cu, name)).bind
+        monkeypatch.setattr(cu, name, lambda *args, bind=bind: calls.append(bind(*args)))
+    compat.graph_add_edge("graph", "a", "b", edge)
+    assert (calls[0].arguments["edgeData"], calls[0].arguments["to"]) == ([edge], ["b"])
+
+
 def test_every_driver_call_outside_compat_fits_these_bindings():
     calls = [
         node

@@ -64,4 +64,5 @@ def in_place(bench: Bench, result: Result, count: int, chain: int = 1, times: in
     expected = mixed(start, chain * times)
     entries = everyone(bench, [Launch("remix", (x,)) for _ in range(chain)], times)
     reset = partial(cupy.copyto, x.theirs, start)
-    contest(result, entries, reset, lambda *_: everywhere(x.theirs == expected), rounds=15)
+    # The first call after another rival's turn pays about 50 µs for the host's cold caches.
+    contest(result, entries, reset, lambda *_: everywhere(x.theirs == expected), rounds=7, calls=5)

@@ -45,7 +45,8 @@ class Prepared:
         backend = self._backend
         with backend._lock:
             backend._enter()
-            return self._call.readout.arrays(self._call.run(scalars))
+            packed = self._call.run(scalars)
+        return self._call.readout.arrays(packed)
 
     def _with(self, params: dict[str, Number]) -> bytes:
         if params.keys() != self._names:

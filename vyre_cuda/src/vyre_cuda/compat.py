@@ -15,3 +15,9 @@ def graph_add_node(graph: Any, after: Sequence[Any], params: Any) -> Any:
     """`cuGraphAddNode`, which gained an argument for the edges' data in CUDA 13."""
     edge_data = (None,) if BINDINGS_MAJOR >= 13 else ()
     return cu.cuGraphAddNode(graph, list(after), *edge_data, len(after), params)
+
+
+def graph_add_edge(graph: Any, source: Any, target: Any, edge: Any) -> Any:
+    """`cuGraphAddDependencies` with an edge's data, which in CUDA 12 has another name."""
+    add = cu.cuGraphAddDependencies if BINDINGS_MAJOR >= 13 else cu.cuGraphAddDependencies_v2
+    return add(graph, [source], [target], [edge], 1)

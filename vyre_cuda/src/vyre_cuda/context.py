@@ -63,6 +63,8 @@ class Context:
                 self.attribute, ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR")
             )
             self.architecture = 10 * major + minor
+            # Early starts inside a WHILE node have been seen to work only from CUDA 13 on.
+            self.can_start_early = major >= 9 and check(cu.cuDriverGetVersion()) >= 13000
             self.can_sync_grid = major >= 7 and bool(self.attribute("COOPERATIVE_LAUNCH"))
         # Whether queued work has a loop, which may run for any length of time.
         self.looping = False

@@ -28,8 +28,13 @@ template <class V> static __device__ __forceinline__ void vy_store(V* target, co
 }
 """
 
+# In a graph a kernel may be started before the one ahead of it has ended, which hides the gap
+# between them. So it first waits for that one's results, and then lets the next one start.
 _ENTRY = """\
 extern "C" __global__ void __launch_bounds__({threads}) {name}({parameters}) {{
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
 {body}
 }}
 """
@@ -77,6 +82,9 @@ CUDA = Dialect(
     group_id="blockIdx.{axis}",
     thread_id="threadIdx.{axis}",
     function="static __device__ __forceinline__",
+    # Restrict would allow loads that take memory to be constant for as long as the kernel lives.
+    # It is not, in a kernel that starts early or that runs several steps.
+    restrict="",
     vector_store="vy_store({p}, {a});",
     unroll="#pragma unroll",
     no_unroll="#pragma unroll 1",

@@ -63,14 +63,15 @@ class CudaExecutable:
                 else:
                     for launch in self._direct:
                         launch()
-                    self._wants_graph = len(self._direct) > 1
+                    # Even a lone kernel starts sooner from a graph, which counts if one waits.
+                    self._wants_graph = len(self._direct) > (0 if reads else 1)
             finally:
                 RangePop()
-            self._stats.launches += self._launch_count
-            if not reads:
-                return None
-            self._stats.waits += 1
-            return reads.collect()
+        self._stats.launches += self._launch_count
+        if not reads:
+            return None
+        self._stats.waits += 1
+        return reads.collect()
 
     def _set_scalars(self, scalars: bytes) -> None:
         # If this is interrupted, the graph holds a mixture, and all its nodes must be set again.

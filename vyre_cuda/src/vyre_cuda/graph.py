@@ -9,7 +9,7 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
-from vyre_cuda.compat import graph_add_node
+from vyre_cuda.compat import graph_add_edge, graph_add_node
 from vyre_cuda.context import Context, check
 from vyre_cuda.kernels import KernelLaunch
 from vyre_cuda.schedule import Operation, WhileLoop
@@ -37,11 +37,17 @@ class Graph:
 
     def _chain(self, graph: Any, operations: Sequence[Operation]) -> None:
         last: list[Any] = []
+        follows_early = False
         for operation in operations:
+            is_early = isinstance(operation, KernelLaunch) and operation.may_start_early
             if isinstance(operation, WhileLoop):
-                last = [self._add_loop(graph, last, operation)]
+                node = self._add_loop(graph, last, operation)
+            elif is_early and follows_early:
+                node = self._add_launch(graph, [], operation)
+                check(graph_add_edge(graph, last[0], node, _early_start()))
             else:
-                last = [self._add_launch(graph, last, operation)]
+                node = self._add_launch(graph, last, operation)
+            last, follows_early = [node], is_early
 
     def _add_launch(self, graph: Any, after: list[Any], launch: KernelLaunch) -> Any:
         params = launch.node_params()
@@ -69,3 +75,10 @@ class Graph:
         node = check(graph_add_node(graph, [start], params))
         self._chain(params.conditional.phGraph_out[0], [*loop.body, loop.turn])
         return node
+
+
+def _early_start() -> Any:
+    edge = cu.CUgraphEdgeData()
+    edge.type = int(cu.CUgraphDependencyType.CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+    edge.from_port = cu.CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+    return edge

@@ -27,7 +27,6 @@ class Function:
         module = check(cu.cuModuleLoadData(cubin))
         weakref.finalize(self, context.retired.append, partial(_unload, module, context.stream))
         self.handle = int(check(cu.cuModuleGetFunction(module, name.encode())))
-        self.name = name
 
 
 def _unload(module: object, stream: int) -> None:
@@ -75,6 +74,7 @@ class KernelLaunch:
     """A function, a shape and arguments, each of which is an integer of at most 8 bytes.
 
     `scalars` is the part of the plan's scalars, which start at `scalars_address`, that it reads.
+    A kernel that `may_start_early` begins by waiting for the one ahead of it.
     """
 
     def __init__(
@@ -85,9 +85,11 @@ class KernelLaunch:
         arguments: Sequence[Argument],
         scalars_address: int = 0,
         is_cooperative: bool = False,
+        may_start_early: bool = False,
     ) -> None:
         self.function = function
         self.is_cooperative = is_cooperative
+        self.may_start_early = may_start_early
         offsets = [argument.offset for argument in arguments if isinstance(argument, Scalar)]
         self.scalars = slice(min(offsets), max(offsets) + 8) if offsets else None
         self.values = array("Q", [0 if isinstance(a, Scalar) else a for a in arguments])

@@ -27,14 +27,12 @@ from vyre_cuda.kernels import Argument, Scalar
 from vyre_cuda.memory import pointer
 from vyre_cuda.team import TEAM_SOURCE
 
-# What one step only reads another may write, so nothing here is restrict.
 _INLINE = replace(
     CUDA,
     prelude="",
     entry=CUDA.function + " void run({parameters}, uint3 group, uint3 thread) {{\n{body}\n}}",
     group_id="group.{axis}",
     thread_id="thread.{axis}",
-    restrict="",
 )
 
 
@@ -77,7 +75,10 @@ class PersistentKernel:
         parts = [self._step(step, "0") for step in steps]
         if gather:
             types = ("u8*", "const vy_piece*", "u32", "u32*")
-            parts.append(f"vy_gather({', '.join(map(self._parameter, types, gather))});")
+            target, pieces, *rest = map(self._parameter, types, gather)
+            # The table arrives while the steps run.
+            parts[0] = f'asm("prefetch.global.L1 [%0];" :: "l"({pieces}));\n{parts[0]}'
+            parts.append(f"vy_gather({', '.join([target, pieces, *rest])});")
         names = dict.fromkeys(source.name.removeprefix("vyre_kernel") for source in self._spaces)
         self.name = f"vyre_{'grid' if is_grid else 'block'}{''.join(names)}"
         self.text = "\n".join(

@@ -53,7 +53,7 @@ class MailboxReads:
         self._context = workspace.context
         mailbox, delivered = workspace.mailbox, workspace.delivered
         self.gather = _Gather(workspace, reads, mailbox.ctypes.data, delivered.ctypes.data)
-        self._result = mailbox[: self.gather.nbytes]
+        self._result = mailbox.data[: self.gather.nbytes]
         self._delivered = delivered.data
         self._spins = _SPINS if self.gather.signals else range(0)
 
@@ -68,14 +68,19 @@ class MailboxReads:
 
     def collect(self) -> NDArray[np.uint8]:
         """Wait, and return the bytes."""
+        # Whatever is done before the GPU answers costs nothing.
         context, delivered = self._context, self._delivered
-        for _ in range(0) if context.looping else self._spins:
+        packed = np.empty(self.gather.nbytes, np.uint8)
+        into = packed.data
+        for _ in () if context.looping else self._spins:
             if delivered[0]:
                 break
         else:
-            context.wait()
+            with context:
+                context.wait()
         context.is_delivering = False
-        return self._result.copy()
+        into[:] = self._result
+        return packed
 
 
 class StagedReads:
@@ -104,13 +109,14 @@ class StagedReads:
         packed, block = self._reserved
         del self._reserved
         context, rest = self._workspace.context, packed
-        for part in self._parts:
-            if isinstance(part, _Gather):
-                self._launches[part].values[0] = block.ptr
-                self._launches[part].on(context.stream)()
-            address = block.ptr if isinstance(part, _Gather) else pointer(part)
-            self._workspace.staging.download(address, rest[: part.nbytes])
-            rest = rest[part.nbytes :]
+        with context:
+            for part in self._parts:
+                if isinstance(part, _Gather):
+                    self._launches[part].values[0] = block.ptr
+                    self._launches[part].on(context.stream)()
+                address = block.ptr if isinstance(part, _Gather) else pointer(part)
+                self._workspace.staging.download(address, rest[: part.nbytes])
+                rest = rest[part.nbytes :]
         return packed
 
 

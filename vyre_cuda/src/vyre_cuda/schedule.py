@@ -105,8 +105,11 @@ class Scheduler:
             pointer(step.limit),
             counter,
         ]
-        groups = source.groups(step.lanes)
-        return KernelLaunch(function, groups, source.threads, arguments, self._scalars_address)
+        shape = source.groups(step.lanes), source.threads
+        early = self._plan.optimize and self._context.can_start_early
+        return KernelLaunch(
+            function, *shape, arguments, self._scalars_address, may_start_early=early
+        )
 
     def _persistent(
         self, steps: Sequence[Dispatch | Loop], team: Team, gather: Sequence[int] = ()

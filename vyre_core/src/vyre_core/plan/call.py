@@ -73,12 +73,12 @@ class Call:
         written = [loan for loan in self._loans if loan.is_written]
         ranges, extents = pack(regions + [loan.region for loan in written])
         self._returns = list(zip(written, extents[len(reads) :], strict=True))
-        self.readout = Readout(reads, extents[: len(reads)])
         self.params = binder.params
         target = self._target
         plan = Plan(bound, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
         plan, self._constants = optimise(plan) if target.optimize else (plan, b"")
         self._read_bytes = plan.read_bytes
+        self.readout = Readout(reads, extents[: len(reads)], plan.read_bytes)
         self._only_waits = bool(reads) and not ranges
         with driver_failures(CompileFailed, "preparing a sequence"):
             self._executable = target.prepare(plan, target.stats)

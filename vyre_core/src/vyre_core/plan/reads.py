@@ -85,7 +85,7 @@ def read_region(resolver: Resolver, read: object) -> Region:
 class Readout:
     """Hands the packed bytes to the caller, as arrays or into their own buffers."""
 
-    def __init__(self, reads: Sequence[object], extents: Sequence[Extent]) -> None:
+    def __init__(self, reads: Sequence[object], extents: Sequence[Extent], nbytes: int) -> None:
         self._extents = [slice(extent.start, extent.stop) for extent in extents]
         self._views: list[tuple[tuple[int, ...], np.dtype[Any], int]] = []
         self._copies: list[tuple[int, np.dtype[Any]]] = []
@@ -98,10 +98,22 @@ class Readout:
             self._views.append((shape, dtype.storage, extent.start))
             if extent.is_shared or dtype is DataType.BOOL:
                 self._copies.append((place, dtype.numpy))
+        # Slicing is several times quicker than making an array, and usually does as well.
+        self._flat: np.dtype[Any] | None = None
+        if len(kinds := {(len(shape), dtype) for shape, dtype, _ in self._views}) == 1:
+            axes, flat = kinds.pop()
+            size = flat.itemsize
+            self._slices = [slice(e.start // size, e.stop // size) for e in extents]
+            if axes == 1 and nbytes % size == 0 and not any(e.start % size for e in extents):
+                self._flat = flat
 
     def arrays(self, packed: NDArray[np.uint8]) -> list[NDArray[Any]]:
         """One array for each read. No two share memory."""
-        arrays = [np.ndarray(shape, dtype, packed, start) for shape, dtype, start in self._views]
+        if self._flat is None:
+            arrays = [np.ndarray(shape, dtype, packed, at) for shape, dtype, at in self._views]
+        else:
+            elements = packed.view(self._flat)
+            arrays = [elements[part] for part in self._slices]
         for place, dtype in self._copies:
             arrays[place] = arrays[place].astype(dtype)
         return arrays
