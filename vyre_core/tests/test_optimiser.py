@@ -1,7 +1,9 @@
 """The optimised plan, run on the reference, against NumPy and against the plan as given."""
 
 import os
+import re
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -102,6 +104,47 @@ def test_a_return_ends_only_its_own_step_and_round(fast, arrays):
     assert (got.tolist(), launches) == (expected, 1)
 
 
+def test_a_repeat_folds_an_expression_that_is_as_deep_as_any_may_be(fast, arrays):
+    value = vy.Expr.round_index()
+    for _ in range(255):
+        value = vy.Expr.bitnot(value)
+    body = [vy.Node.store("x", vy.Expr.gid_x(), value)]
+    deep = vy.Program.wrapped([vy.BufferDecl.output("x", 0, vy.u32)], 1, body)
+    steps = [vy.repeat([vy.repeat([vy.ResidentDispatchStep(deep, [arrays[0]])], 4)], 2)]
+    (got,), launches = run(fast, steps, arrays[:1])
+    assert (got.tolist(), launches) == ([0xFFFFFFFC] * N, 1)
+
+
+def test_a_launch_holds_fewer_rounds_of_a_step_that_loops_for_long(fast, arrays):
+    @vy.kernel
+    def churn(x: vy.ReadWrite[vy.u32]):
+        for _ in range(1000):
+            for _turn in range(100):
+                x[vy.gid_x()] = x[vy.gid_x()] * 3 + 1
+
+    text = fast.explain([vy.repeat([churn.step(arrays[0])], 1000)])
+    rounds = int(re.search(r"([\d,]+) rounds in registers", text)[1].replace(",", ""))
+    assert rounds * 1000 * 100 << 16 <= sequence.SLICE_COST
+
+
+def test_rounds_that_may_take_any_time_stay_launches_that_ctrl_c_can_come_between(fast, arrays):
+    @vy.kernel
+    def count_up(x: vy.ReadWrite[vy.u32], turns: vy.u32):
+        for _ in range(turns):
+            x[vy.gid_x()] += 1
+
+    @vy.kernel
+    def make_odd(x: vy.ReadWrite[vy.u32]):
+        while x[vy.gid_x()] & 1 == 0:
+            x[vy.gid_x()] += 1
+
+    a = arrays[0]
+    for step in (count_up.step(a, 2), make_odd.step(a)):
+        steps = [vy.repeat([vy.repeat([step, mix.step(a, a, 7)], 3)], 2)]
+        assert "no constant length" in fast.explain(steps)
+        assert run(fast, steps, [])[1] == 6
+
+
 def test_new_scalars_lengths_and_counts_compile_nothing(fast, arrays):
     for n, times in ((100, 5), (64, 1000), (3, 1)):
         a = arrays[0][:n]
@@ -133,6 +176,18 @@ def test_explain_names_what_is_fused_and_runs_nothing(fast, arrays):
     assert "step 0 (shift) + step 1 (mix): 100 lanes, fused" in text
     assert "8 bytes" in text
     assert fast.stats() == before
+
+
+def test_explain_keeps_axes_apart_and_takes_no_name_for_a_fusion(fast, arrays):
+    program = replace(shift.program, name="a + b")
+    step = vy.ResidentDispatchStep(program, arrays[:2], lanes=(1, 8))
+    assert "step 0 (a + b): 1 x 8 lanes\n" in fast.explain([step])
+
+
+def test_profile_does_not_count_the_copy_of_a_limit_as_the_step(fast, arrays):
+    a = arrays[0][1:]
+    rows = fast.profile([mix.step(a, a, 7, limit=a[:1])]).rows
+    assert [row.launches for row in rows] == [1, 1]
 
 
 def test_the_reference_runs_steps_as_given_unless_asked(backend):

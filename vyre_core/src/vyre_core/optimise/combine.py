@@ -51,9 +51,11 @@ def repeated(program: Program) -> Program:
     """The program in a loop, with `LOOP_SCALARS` added."""
     rounds, first, stride = map(Expr.scalar, LOOP_SCALARS)
     start = Expr.add(first, Expr.mul(Expr.round_index(), stride))
-    this_round = Expr.add(start, Expr.var("turn"))
     body = without_returns(renamed(program.body, {}, "."), "running")
-    body = rewrite(body, lambda expr: this_round if expr.op == "round_index" else expr)
+    if "round_index" in program.ops:
+        # A variable, so that no expression grows past the limit on depth.
+        body = rewrite(body, lambda expr: Expr.var("round") if expr.op == "round_index" else expr)
+        body = (Node.let("round", Expr.add(start, Expr.var("turn"))), *body)
     scalars = [ScalarDecl(f".{scalar.name}", scalar.dtype) for scalar in program.scalars]
     scalars += [ScalarDecl(name, DataType.U32) for name in LOOP_SCALARS]
     loop = Node.loop("turn", Expr.u32(0), rounds, body)

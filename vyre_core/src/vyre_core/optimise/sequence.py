@@ -11,6 +11,7 @@ from vyre_core.optimise.combine import LOOP_SCALARS, repeated
 from vyre_core.optimise.fusion import Group, obstacle
 from vyre_core.optimise.lanewise import lanewise
 from vyre_core.optimise.specialise import merge_twins
+from vyre_core.optimise.work import most_work
 from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.plan import SLOT, Dispatch, Loop, Plan, PlanStep
 
@@ -64,8 +65,8 @@ class _Optimiser:
         return launch
 
     def _cost(self, step: Dispatch) -> int:
-        """A lane's work. That of a folded repeat is known, and better than its program's guess."""
-        return self._costs.get(step, step.program.cost)
+        """A lane's work. A folded repeat's is recorded, since its rounds are not in its program."""
+        return self._costs[step] if step in self._costs else most_work(step.program)
 
     def _loop(self, loop: Loop) -> list[PlanStep]:
         body = self.sequence(loop.body)
@@ -112,6 +113,8 @@ def _loop_obstacle(step: Dispatch, per_launch: int) -> str | None:
     accesses = lanewise(step.program)
     if accesses is None or accesses.flags:
         return "several lanes write one element, and must do so a round at a time"
-    if per_launch < 2 or len(step.program.scalars) + len(LOOP_SCALARS) > limits.MAX_SCALARS:
-        return "one round is too large"
+    if per_launch < 2:
+        return "one round takes too long, or has a loop of no constant length"
+    if len(step.program.scalars) + len(LOOP_SCALARS) > limits.MAX_SCALARS:
+        return "one round has too many scalars"
     return None

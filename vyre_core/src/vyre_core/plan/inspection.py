@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from vyre_core.driver import Binding, Executable, MemoryDriver, Stats
 from vyre_core.errors import Unsupported
+from vyre_core.ir.program import Program
 from vyre_core.plan.host_loops import HostLoops
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
 
@@ -36,8 +37,10 @@ def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
             yield f"{indent}{step.label}: {step.times:,} rounds{ending}"
             yield from _outline(step.body, indent + "  ")
         else:
-            lanes = " x ".join(f"{count:,}" for count in step.lanes if count > 1) or "1"
-            fusion = ", fused" if " + " in step.label else ""
+            lanes = " x ".join(f"{count:,}" for count in step.lanes)
+            lanes = lanes.removesuffix(" x 1").removesuffix(" x 1")
+            # Fused labels are joined with a plus, which a program's own name may hold too.
+            fusion = ", fused" if " + " in step.label.replace(f"({step.program.name})", "") else ""
             yield f"{indent}{step.label}: {'up to ' if step.limit else ''}{lanes} lanes{fusion}"
 
 
@@ -78,7 +81,7 @@ class Profiler:
             )
         self._driver = driver
         self._planner = planner
-        self._rows: dict[str, ProfileRow] = {}
+        self._rows: dict[tuple[str, Program], ProfileRow] = {}
 
     @property
     def profile(self) -> Profile:
@@ -91,7 +94,8 @@ class Profiler:
         self._planner.prepare(plan, stats)
 
         def launch(step: Dispatch, scalars: bytes, round_index: int) -> None:
-            row = self._rows.setdefault(step.label, ProfileRow(step.label))
+            # The copy of a step's limit has the step's label.
+            row = self._rows.setdefault((step.label, step.program), ProfileRow(step.label))
             row.seconds += self._planner.time_launch(step, scalars, round_index)
             row.launches += 1
             stats.launches += 1
