@@ -60,6 +60,7 @@ ROWS = {
     ),
     "cold": Row("First run, cold cache", cold.first_run, most_seconds=0.5),
     "launch": Row("Host time of one launch", small.launch),
+    "typed": Row("Host time of a hand-written kernel", small.typed_launch, {RAW: 0.77}),
     "upload": Row("Upload of 1 GiB", transfers.upload),
     "download": Row("Download of 1 GiB", transfers.download),
     **{

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,8 @@ from suite.expected import everywhere, mixed, turned
 from suite.peers import with_cupy
 from suite.peers.graphs import Captured
 from suite.results import VYRE, Result
-from suite.rivals import GRAPH, TORCH, libraries, steps
+from suite.rivals import GRAPH, RAW, TORCH, libraries, steps
+from vyre_cuda import LaunchConfig, cuda_export
 
 LANES = 2048
 RANGES = (slice(1, 2), slice(682, 684), slice(1024, 1025), slice(2047, 2048))
@@ -96,16 +97,56 @@ def _graph_with_copies(
 
 
 def launch(bench: Bench, result: Result) -> None:
-    """One call of a small kernel. No rival waits, so the time is the host's."""
+    """One call of a small kernel."""
+
+    def rivals(y: Buffer, x: Buffer) -> Entries:
+        return {
+            VYRE: lambda: partial(kernels.add, y.ours, x.ours, 3),
+            **libraries(bench, [Launch("add", (y, x), (3,))], lambda calls: calls[0], [TORCH]),
+        }
+
+    _host_time(bench, result, rivals)
+
+
+ADD = """extern "C" __global__ void add(int* y, const int* x, int a, unsigned n) {
+  unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] += a * x[i];
+}"""
+
+
+@cuda_export(ADD)
+def add(y: vy.ReadWrite[vy.i32], x: vy.Read[vy.i32], a: vy.i32, n: vy.u32) -> None:
+    """`y += a * x`."""
+
+
+def typed_launch(bench: Bench, result: Result) -> None:
+    """The same source through a typed launch, with all its checks, and through `RawKernel`."""
+
+    def rivals(y: Buffer, x: Buffer) -> Entries:
+        kernel, stream, config = (
+            add.load(bench.backend),
+            bench.backend.stream(),
+            LaunchConfig(4, 256),
+        )
+        raw, arguments = (
+            cupy.RawKernel(ADD, "add"),
+            (y.theirs, x.theirs, np.int32(3), np.uint32(1024)),
+        )
+        return {
+            VYRE: lambda: partial(kernel.launch, stream, config, y.ours, x.ours, 3, 1024),
+            RAW: lambda: partial(raw, (4,), (256,), arguments),
+        }
+
+    _host_time(bench, result, rivals)
+
+
+def _host_time(bench: Bench, result: Result, rivals: Callable[[Buffer, Buffer], Entries]) -> None:
+    """Race launches of `y += 3 * x`. No rival waits, so the time is the host's."""
     x, y = bench.buffer(1024, vy.i32), bench.buffer(1024, vy.i32)
     values = bench.words[:1024].view(np.int32) >> 12
     x.theirs[:] = values
-    entries: Entries = {
-        VYRE: lambda: partial(kernels.add, y.ours, x.ours, 3),
-        **libraries(bench, [Launch("add", (y, x), (3,))], lambda calls: calls[0], [TORCH]),
-    }
 
     def is_right(*_: object) -> bool:
         return everywhere(y.theirs == 1 + 3 * values)
 
-    contest(result, entries, lambda: y.theirs.fill(1), is_right, rounds=20, calls=300)
+    contest(result, rivals(y, x), lambda: y.theirs.fill(1), is_right, rounds=20, calls=300)

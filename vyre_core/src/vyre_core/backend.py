@@ -17,6 +17,7 @@ from vyre_core.errors import (
     DispatchFailed,
     InvalidLaunch,
     InvalidResource,
+    Unsupported,
     driver_failures,
     shown,
 )
@@ -25,6 +26,7 @@ from vyre_core.memory import sharing
 from vyre_core.memory.array import Array, array_shape
 from vyre_core.memory.heap import Heap, ResidentHandle
 from vyre_core.memory.host import byte_view, host_array, storage_bytes
+from vyre_core.native import BackendAccess
 from vyre_core.plan.cache import CallCache
 from vyre_core.plan.call import Call, Target
 from vyre_core.plan.inspection import Profile, Profiler, explanation
@@ -102,6 +104,15 @@ class Backend:
             self._enter()
             self._stats.waits += 1
             self._driver.wait()
+
+    def stream(self) -> Any:
+        """A new stream for hand-written kernels. On `cuda` it is a `vyre_cuda.Stream`."""
+        if not (make := getattr(self._driver, "stream", None)):
+            raise Unsupported(
+                f"The backend {self.name!r} has no streams.",
+                'use backend.run, or open "cuda" to launch hand-written kernels.',
+            )
+        return make(BackendAccess(self))
 
     # Arrays
 

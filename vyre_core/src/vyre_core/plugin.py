@@ -17,10 +17,13 @@ from vyre_core.driver import (
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.lang.buffers import BufferType
 from vyre_core.memory.sharing import Adopted, SharingDriver
+from vyre_core.native import BackendAccess, NativeStep
 from vyre_core.optimise.specialise import Variant, specialise
 from vyre_core.plan.plan import Dispatch, Loop, Plan, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
+from vyre_core.steps import ScalarPacker
 
 __all__ = [
     "ATOMICS",
@@ -28,8 +31,10 @@ __all__ = [
     "LANE_VALUES",
     "OPERATORS",
     "Adopted",
+    "BackendAccess",
     "BackendSpec",
     "Binding",
+    "BufferType",
     "DeviceInfo",
     "Dialect",
     "DiskCache",
@@ -40,8 +45,10 @@ __all__ = [
     "Launch",
     "Limits",
     "Loop",
+    "NativeStep",
     "Plan",
     "PlanDriver",
+    "ScalarPacker",
     "SharingDriver",
     "Stats",
     "Variant",

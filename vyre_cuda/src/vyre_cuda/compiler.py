@@ -5,6 +5,8 @@ CuPy's own compile path is not used, because it appends `-ftz=true`, which flush
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from cuda.bindings import nvrtc
@@ -13,6 +15,7 @@ from vyre_core import BackendUnavailable, CompileFailed
 from vyre_core.plugin import DiskCache
 
 _EXACT_FLOATS = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
+_INCLUDES = re.compile(r"#\s*include|^--?(pre-)?include=")
 
 
 class Compiler:
@@ -36,15 +39,38 @@ class Compiler:
         self._cache = DiskCache("cuda")
 
     def cubin(self, source: str) -> bytes:
-        """The compiled module."""
-        key = (self._version, *self._options, source)
-        return self._cache.fetch(key, lambda: self._compile(source))
+        """The compiled module, for code that Vyre has written."""
+        return self.compile(source)[0]
 
-    def _compile(self, source: str) -> bytes:
-        (program,) = _checked(nvrtc.nvrtcCreateProgram(source.encode(), b"vyre.cu", 0, [], []))
+    def compile(
+        self,
+        source: str,
+        file: str = "vyre.cu",
+        options: Sequence[str] = (),
+        names: Sequence[str] = (),
+    ) -> tuple[bytes, list[str]]:
+        """The compiled module, and the symbol of each C++ expression in `names`."""
+        replaced = {option.partition("=")[0].lstrip("-") for option in options}
+        flags = [*(o for o in self._options if o[2:].partition("=")[0] not in replaced), *options]
+
+        def build() -> bytes:
+            return self._compile(source, file, flags, names)
+
+        # The key cannot see into a header, so a change to one would leave a stale entry.
+        has_headers = any(map(_INCLUDES.search, (source, *options)))
+        key = (self._version, *flags, "", *names, "", source)
+        symbols, _, code = (build() if has_headers else self._cache.fetch(key, build)).partition(
+            b"\n"
+        )
+        return code, symbols.decode().split()
+
+    def _compile(self, source: str, file: str, flags: Sequence[str], names: Sequence[str]) -> bytes:
+        """The symbols on one line, and then the cubin."""
+        (program,) = _checked(nvrtc.nvrtcCreateProgram(source.encode(), file.encode(), 0, [], []))
         try:
-            options = [option.encode() for option in self._options]
-            (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+            for name in names:
+                _checked(nvrtc.nvrtcAddNameExpression(program, name.encode()))
+            (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [*map(str.encode, flags)])
             if status:
                 log = _output(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
                 text = log.rstrip(b"\0").decode(errors="replace")
@@ -52,7 +78,9 @@ class Compiler:
                     f"{self._version} failed with {status.name}:\n{text}",
                     "report this as a bug in Vyre, with the program's to_json().",
                 )
-            return _output(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+            symbols = [_checked(nvrtc.nvrtcGetLoweredName(program, n.encode()))[0] for n in names]
+            code = _output(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+            return b" ".join(symbols) + b"\n" + code
         finally:
             nvrtc.nvrtcDestroyProgram(program)
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from types import TracebackType
 from typing import Any
 
@@ -31,37 +32,94 @@ def check(returned: tuple[Any, ...]) -> Any:
     return returned[-1]
 
 
-class Context:
-    """All CUDA calls are made inside `with context:`.
+def is_done(returned: tuple[Any]) -> bool:
+    """What a query of a stream or an event says."""
+    if returned[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+        return False
+    check(returned)
+    return True
 
-    That makes the GPU current in whichever thread is calling, restores the caller's own choice
-    afterwards, and turns CUDA's errors into Vyre's.
+
+def await_done(has_run: Callable[[], bool]) -> None:
+    """Wait without blocking in CUDA, where no signal is seen."""
+    patience = time.perf_counter() + _SPIN_SECONDS
+    while not has_run():
+        if time.perf_counter() > patience:
+            time.sleep(_NAP_SECONDS)
+
+
+class Current:
+    """Makes a GPU current in the calling thread, and turns CUDA's errors into Vyre's.
+
+    The caller's own choice of device is restored afterwards.
     """
 
-    _started = False
-    _forked = False
+    is_started = False
+    is_forked = False
+
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+        self._outer: list[int] = []
+
+    def __enter__(self) -> None:
+        if Current.is_forked:
+            raise _forked_error()
+        outer = ctxGetCurrent()
+        if outer != self._handle:
+            ctxSetCurrent(self._handle)
+        self._outer.append(outer)
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        try:
+            if error is not None and isinstance(error, CUDADriverError | CUDARuntimeError):
+                raise _translated(error) from error
+        finally:
+            outer = self._outer.pop()
+            if outer != self._handle:
+                ctxSetCurrent(outer)
+
+
+def _translated(error: Any) -> BackendError:
+    # A fault poisons the context, after which even a query fails.
+    (state,) = cu.cuStreamQuery(cu.CU_STREAM_PER_THREAD)
+    if state not in (cu.CUresult.CUDA_SUCCESS, cu.CUresult.CUDA_ERROR_NOT_READY):
+        return DeviceLost(
+            f"The GPU has faulted, and its data is lost: {error}",
+            "restart the process, since CUDA cannot recover. compute-sanitizer can find the "
+            "kernel at fault.",
+        )
+    if error.status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        return OutOfMemory(f"CUDA ran out of memory: {error}", "free some arrays.")
+    return DispatchFailed(f"CUDA failed: {error}", "report this as a bug in Vyre.")
+
+
+class Context:
+    """The backend makes its CUDA calls inside `with context:`.
+
+    That is `with context.current:`, and also puts the backend's stream after the users' streams.
+    """
 
     def __init__(self, ordinal: int) -> None:
-        if Context._forked:
+        if Current.is_forked:
             raise _forked_error()
         self.ordinal = ordinal
         self.device = _find_device(ordinal)
-        Context._started = True
+        Current.is_started = True
         # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
         self.handle = int(check(cu.cuDevicePrimaryCtxRetain(self.device)))
-        self._outer: list[int] = []
-        self.stream = 0
-        with self:
+        self.current = Current(self.handle)
+        with self.current:
             # A blocking stream stays in order with the default one, which CuPy and PyTorch use
             # unless told otherwise, so shared arrays need no synchronising there.
             self.cupy_stream = cupy.cuda.Stream(non_blocking=False)
-            self.stream = self.cupy_stream.ptr
+            self.stream: int = self.cupy_stream.ptr
+            self._marker = cupy.cuda.Event(disable_timing=True)
             self._pool = cupy.cuda.MemoryPool()
             self.cancel = self.pinned(4)
             self.cancel[:] = 0
-            major, minor = map(
-                self.attribute, ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR")
-            )
+            major, minor = (self.attribute(f"COMPUTE_CAPABILITY_{p}") for p in ("MAJOR", "MINOR"))
             self.architecture = 10 * major + minor
             # Early starts inside a WHILE node have been seen to work only from CUDA 13 on.
             self.can_start_early = major >= 9 and check(cu.cuDriverGetVersion()) >= 13000
@@ -72,38 +130,40 @@ class Context:
         self.is_delivering = False
         # Finalizers run at any time and in any thread, so they leave their CUDA calls here.
         self.retired: deque[Callable[[], object]] = deque()
+        # The backend's calls so far, and the users' streams that have had work since the last.
+        self.calls = 0
+        self.busy_streams: dict[object, cupy.cuda.Stream] = {}
+        self._held: deque[tuple[cupy.cuda.Event, object]] = deque()
 
     def __enter__(self) -> None:
-        if Context._forked:
-            raise _forked_error()
-        outer = ctxGetCurrent()
-        if outer != self.handle:
-            ctxSetCurrent(self.handle)
-        self._outer.append(outer)
+        self.calls += 1
+        if self.busy_streams:
+            with self.current:
+                while self.busy_streams:
+                    self.order(self.busy_streams.popitem()[1], self.cupy_stream)
+        self.current.__enter__()
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        try:
-            if error is not None and isinstance(error, CUDADriverError | CUDARuntimeError):
-                raise self._translated(error) from error
-        finally:
-            outer = self._outer.pop()
-            if outer != self.handle:
-                ctxSetCurrent(outer)
+        self.current.__exit__(kind, error, traceback)
 
-    def _translated(self, error: Any) -> BackendError:
-        # A fault poisons the context, after which even a query fails.
-        (state,) = cu.cuStreamQuery(self.stream)
-        if state not in (cu.CUresult.CUDA_SUCCESS, cu.CUresult.CUDA_ERROR_NOT_READY):
-            return DeviceLost(
-                f"The GPU has faulted, and its data is lost: {error}",
-                "restart the process, since CUDA cannot recover. compute-sanitizer can find the "
-                "kernel at fault.",
-            )
-        if error.status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
-            return OutOfMemory(f"CUDA ran out of memory: {error}", "free some arrays.")
-        return DispatchFailed(f"CUDA failed: {error}", "report this as a bug in Vyre.")
+    def order(self, first: cupy.cuda.Stream, then: cupy.cuda.Stream) -> None:
+        """Make one stream wait for what another has queued."""
+        self._marker.record(first)
+        then.wait_event(self._marker)
+
+    def hold(self, stream: cupy.cuda.Stream, owners: object) -> None:
+        """Keep objects alive until a stream has done what it has queued."""
+        self.release_held()
+        event = cupy.cuda.Event(disable_timing=True)
+        event.record(stream)
+        self._held.append((event, owners))
+
+    def release_held(self) -> None:
+        """Let go of what is no longer needed."""
+        while self._held and is_done(cu.cuEventQuery(self._held[0][0].ptr)):
+            self._held.popleft()
 
     def attribute(self, name: str) -> int:
         """One of the device's `CU_DEVICE_ATTRIBUTE_` values."""
@@ -145,18 +205,15 @@ class Context:
             self.looping = False
         else:
             streamSynchronize(self.stream)
+        self.release_held()
 
     def poll(self, query: Callable[[Any], tuple[Any]], subject: Any) -> None:
-        """Wait for a stream or an event without blocking in CUDA, where no signal is seen."""
+        """Wait for a stream or an event. Ctrl-C ends any loops that are queued."""
         try:
-            patience = time.perf_counter() + _SPIN_SECONDS
-            while (status := query(subject))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
-                if time.perf_counter() > patience:
-                    time.sleep(_NAP_SECONDS)
+            await_done(lambda: is_done(query(subject)))
         except BaseException:
             self._end_loops()
             raise
-        check(status)
 
     def _end_loops(self) -> None:
         self.cancel[:] = 1
@@ -172,13 +229,13 @@ class Context:
 
     def close(self) -> None:
         """Stop queued loops, and give the pool's memory back to CUDA."""
-        if not Context._forked:
-            with self:
+        if not Current.is_forked:
+            with suppress(DeviceLost), self:
                 self._end_loops()
                 self.sweep()
-                # After a fault nothing can be freed, and the fault has been or will be reported.
-                if not cu.cuStreamQuery(self.stream)[0]:
-                    self._pool.free_all_blocks(self.cupy_stream)
+                # After a fault this raises, and nothing can be freed.
+                self.wait()
+                self._pool.free_all_blocks(self.cupy_stream)
 
 
 def _find_device(ordinal: int) -> Any:
@@ -212,7 +269,7 @@ def _forked_error() -> BackendError:
 
 
 def _note_fork() -> None:
-    Context._forked = Context._started
+    Current.is_forked = Current.is_started
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,13 +9,23 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre_core import DeviceLost
-from vyre_core.plugin import Adopted, DeviceInfo, Dispatch, Executable, Limits, Plan, Stats
+from vyre_core.plugin import (
+    Adopted,
+    BackendAccess,
+    DeviceInfo,
+    Dispatch,
+    Executable,
+    Limits,
+    Plan,
+    Stats,
+)
 from vyre_cuda.context import Context, check
 from vyre_cuda.dialect import CUDA
 from vyre_cuda.executable import CudaExecutable
 from vyre_cuda.inspection import explain, time_launch
 from vyre_cuda.memory import DeviceMemory, Exposed, adopt
 from vyre_cuda.strategy import Strategy
+from vyre_cuda.typed.stream import Stream
 from vyre_cuda.workspace import Workspace
 
 
@@ -23,8 +33,8 @@ class CudaDriver:
     """One GPU. All work goes to one stream, which keeps it in order."""
 
     def __init__(self, ordinal: int, strategy: Strategy) -> None:
-        self._workspace = Workspace(ordinal, strategy)
-        self._context = self._workspace.context
+        self.workspace = Workspace(ordinal, strategy)
+        self._context = self.workspace.context
         with self._context:
             self.device = _describe(self._context)
 
@@ -62,7 +72,7 @@ class CudaDriver:
     def write(self, memory: DeviceMemory, byte_offset: int, data: memoryview) -> None:
         """Queue an upload."""
         with self._context:
-            self._workspace.staging.upload(memory.ptr + byte_offset, np.frombuffer(data, np.uint8))
+            self.workspace.staging.upload(memory.ptr + byte_offset, np.frombuffer(data, np.uint8))
 
     def wait(self) -> None:
         """Wait for all queued work."""
@@ -71,26 +81,30 @@ class CudaDriver:
 
     def prepare(self, plan: Plan, stats: Stats) -> Executable:
         """Compile a plan's kernels and pack their arguments."""
-        loaded = self._workspace.kernels.generated.cache_info
+        loaded = self.workspace.kernels.generated.cache_info
         before = loaded().misses
         with self._context:
             self._context.sweep()
-            executable = CudaExecutable(self._workspace, plan, stats)
+            executable = CudaExecutable(self.workspace, plan, stats)
         stats.compiles += loaded().misses - before
         return executable
 
+    def stream(self, access: BackendAccess) -> Stream:
+        """A new stream for hand-written kernels."""
+        return Stream(access)
+
     def explain(self, plan: Plan) -> str:
         """How each loop would run, and the source of every kernel."""
-        return explain(self._workspace, plan)
+        return explain(self.workspace, plan)
 
     def time_launch(self, step: Dispatch, scalars: bytes, round_index: int) -> float:
         """Run one launch, and return its time on the device in seconds."""
         with self._context:
-            return time_launch(self._workspace, step, scalars, round_index)
+            return time_launch(self.workspace, step, scalars, round_index)
 
     def close(self) -> None:
         """Stop queued loops, and give all memory back to CUDA."""
-        self._workspace.close()
+        self.workspace.close()
 
 
 def _describe(context: Context) -> DeviceInfo:

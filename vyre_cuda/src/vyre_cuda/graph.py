@@ -21,6 +21,7 @@ class Graph:
     def __init__(self, context: Context, operations: Sequence[Operation]) -> None:
         self._context = context
         self._with_scalars: list[tuple[slice, Any, Any]] = []
+        self._launches: list[Any] = []
         graph = check(cu.cuGraphCreate(0))
         weakref.finalize(self, context.retired.append, partial(cu.cuGraphDestroy, graph))
         self._chain(graph, operations)
@@ -34,6 +35,11 @@ class Graph:
         for scalars, node, params in self._with_scalars:
             if old is None or old[scalars] != new[scalars]:
                 check(cu.cuGraphExecKernelNodeSetParams(self._executable, node, params))
+
+    def replace(self, place: int, launch: KernelLaunch) -> None:
+        """Have a launch, by its place among the graph's, take another's shape and arguments."""
+        node = self._launches[place]
+        check(cu.cuGraphExecKernelNodeSetParams(self._executable, node, launch.node_params()))
 
     def _chain(self, graph: Any, operations: Sequence[Operation]) -> None:
         last: list[Any] = []
@@ -52,6 +58,7 @@ class Graph:
     def _add_launch(self, graph: Any, after: list[Any], launch: KernelLaunch) -> Any:
         params = launch.node_params()
         node = check(cu.cuGraphAddKernelNode(graph, after, len(after), params))
+        self._launches.append(node)
         if launch.is_cooperative:
             value = cu.CUkernelNodeAttrValue()
             value.cooperative = 1

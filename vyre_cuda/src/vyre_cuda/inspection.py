@@ -34,7 +34,9 @@ def _choices(
 ) -> Iterator[tuple[str, str]]:
     for step in steps:
         head = f"{indent}{step.label}:"
-        if isinstance(step, Dispatch):
+        if isinstance(step, Dispatch) and step.native:
+            yield f"{head} hand-written", ""
+        elif isinstance(step, Dispatch):
             special, variant = specialise(step)
             source = source_of(special.program, variant)
             yield f"{head} {source.name}, {source.lanes_per_thread} to a thread", source.text

@@ -11,26 +11,48 @@ from typing import NamedTuple, TypeAlias
 from cuda.bindings import driver as cu
 from cupy_backends.cuda.api.driver import launchCooperativeKernel, launchKernel
 
-from vyre_core import Program
+from vyre_core import CompileFailed, InvalidProgram, Program
 from vyre_core.plugin import KernelSource, Variant, generate
 from vyre_cuda.compiler import Compiler
 from vyre_cuda.context import Context, check
 from vyre_cuda.dialect import CUDA
 
 _KERNELS_KEPT = 1024
+_BAD_IMAGES = {
+    f"CUDA_ERROR_{cause}"
+    for cause in (
+        "INVALID_IMAGE",
+        "INVALID_PTX",
+        "INVALID_SOURCE",
+        "NO_BINARY_FOR_GPU",
+        "UNSUPPORTED_PTX_VERSION",
+    )
+}
 
 
 class Function:
     """A loaded kernel. Its module is unloaded once nothing refers to it."""
 
     def __init__(self, context: Context, cubin: bytes, name: str) -> None:
-        module = check(cu.cuModuleLoadData(cubin))
-        weakref.finalize(self, context.retired.append, partial(_unload, module, context.stream))
-        self.handle = int(check(cu.cuModuleGetFunction(module, name.encode())))
+        status, module = cu.cuModuleLoadData(cubin)
+        if status.name in _BAD_IMAGES:
+            raise CompileFailed(
+                f"CUDA cannot load the code of {name}: {status.name}.",
+                f"build it for sm_{context.architecture}, with a toolkit no newer than the driver.",
+            )
+        check((status,))
+        weakref.finalize(self, context.retired.append, partial(_unload, context, module))
+        status, function = cu.cuModuleGetFunction(module, name.encode())
+        if status == cu.CUresult.CUDA_ERROR_NOT_FOUND:
+            raise InvalidProgram(
+                f"The compiled code has no kernel named {name!r}.",
+                'declare the kernel extern "C", or give its mangled name as name=.',
+            )
+        self.handle = int(check((status, function)))
 
 
-def _unload(module: object, stream: int) -> None:
-    cu.cuStreamSynchronize(stream)
+def _unload(context: Context, module: object) -> None:
+    context.wait()
     cu.cuModuleUnload(module)
 
 
@@ -48,12 +70,12 @@ class Kernels:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._compiler = Compiler(context.architecture)
+        self.compiler = Compiler(context.architecture)
         self.generated = lru_cache(_KERNELS_KEPT)(self._load)
         self.builtin = lru_cache(_KERNELS_KEPT)(self._load)
 
     def _load(self, text: str, name: str) -> Function:
-        return Function(self._context, self._compiler.cubin(text), name)
+        return Function(self._context, self.compiler.cubin(text), name)
 
     def clear(self) -> None:
         """Forget every kernel."""
@@ -86,6 +108,7 @@ class KernelLaunch:
         scalars_address: int = 0,
         is_cooperative: bool = False,
         may_start_early: bool = False,
+        shared_bytes: int = 0,
     ) -> None:
         self.function = function
         self.is_cooperative = is_cooperative
@@ -100,11 +123,11 @@ class KernelLaunch:
         ]
         self._addresses = array("Q", addresses)
         self._parameters = self._addresses.buffer_info()[0]
-        self._shape = (*groups, *threads)
+        self._shape = (*groups, *threads, shared_bytes)
 
     def on(self, stream: int) -> Callable[[], None]:
         """A function that queues the launch. It is valid for as long as this object lives."""
-        arguments = (self.function.handle, *self._shape, 0, stream, self._parameters)
+        arguments = (self.function.handle, *self._shape, stream, self._parameters)
         if self.is_cooperative:
             return partial(launchCooperativeKernel, *arguments)
         return partial(launchKernel, *arguments, 0)
@@ -114,6 +137,22 @@ class KernelLaunch:
         params = cu.CUDA_KERNEL_NODE_PARAMS()
         params.func = self.function.handle
         params.gridDimX, params.gridDimY, params.gridDimZ = self._shape[:3]
-        params.blockDimX, params.blockDimY, params.blockDimZ = self._shape[3:]
+        params.blockDimX, params.blockDimY, params.blockDimZ = self._shape[3:6]
+        params.sharedMemBytes = self._shape[6]
         params.kernelParams = self._parameters
         return params
+
+
+class NativeLaunch(NamedTuple):
+    """A hand-written kernel with its shape, and which of its parameters are buffers."""
+
+    function: Function
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    shared_bytes: int
+    is_buffer: tuple[bool, ...]
+
+    def bound(self, arguments: Sequence[Argument], scalars_address: int = 0) -> KernelLaunch:
+        """The launch with these arguments."""
+        shape, shared = (self.grid, self.block), self.shared_bytes
+        return KernelLaunch(self.function, *shape, arguments, scalars_address, shared_bytes=shared)

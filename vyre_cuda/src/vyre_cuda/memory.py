@@ -40,10 +40,11 @@ class _Lease:
     """
 
     def __init__(self, context: Context, pooled: object) -> None:
-        weakref.finalize(self, context.retired.append, partial(_wait_and_drop, pooled))
+        weakref.finalize(self, context.retired.append, partial(_wait_and_drop, context, pooled))
 
 
-def _wait_and_drop(pooled: object) -> None:
+def _wait_and_drop(context: Context, pooled: object) -> None:
+    context.wait()  # Unlike the next call, this sees Ctrl-C.
     cu.cuCtxSynchronize()
 
 
@@ -81,14 +82,20 @@ class Exposed:
 
 
 def adopt(context: Context, source: Any) -> Adopted:
-    """Another library's array. The context's stream waits for the producer's."""
+    """Another library's array as the backend's memory."""
+    view = shared_view(context, source, context.stream)
+    return Adopted(DeviceMemory(view.data.ptr, view, is_adopted=True), view.dtype, view.shape)
+
+
+def shared_view(context: Context, source: Any, stream: int) -> cupy.ndarray:
+    """A view of another library's array. `stream` waits for the producer's."""
     if hasattr(source, "__dlpack__"):
         device = tuple(map(int, source.__dlpack_device__()))
         if device != (_DLPACK_CUDA, context.ordinal):
             raise BufferError(f"it is not in the memory of GPU {context.ordinal}.")
         # CuPy would name its current stream as the consumer's. Making ours current instead would
         # hide the producer's own stream, if the producer is CuPy too. So the capsule is made here.
-        capsule = source.__dlpack__(stream=context.stream)
+        capsule = source.__dlpack__(stream=stream)
         made = SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: device)
         view = cupy.from_dlpack(made)
     elif hasattr(source, "__cuda_array_interface__"):
@@ -99,4 +106,4 @@ def adopt(context: Context, source: Any) -> Adopted:
         raise BufferError("it has neither __dlpack__ nor __cuda_array_interface__.")
     if not view.flags.c_contiguous:
         raise BufferError("it is not contiguous in row-major order.")
-    return Adopted(DeviceMemory(view.data.ptr, view, is_adopted=True), view.dtype, view.shape)
+    return view

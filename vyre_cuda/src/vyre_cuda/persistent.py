@@ -18,6 +18,7 @@ from vyre_core.plugin import (
     KernelSource,
     Loop,
     Variant,
+    dispatches,
     generate,
     specialise,
 )
@@ -112,7 +113,8 @@ class PersistentKernel:
         body = "\nteam.sync();\n".join(self._step(step, done) for step in loop.body)
         lines = [f"if (team.thread == 0) *{flag} = 0;", "team.sync();"] if loop.flag else []
         lines += [f"u32 {done} = 0;", "for (;;) {", body, f"const bool more = ++{done} < {times};"]
-        if not loop.flag:
+        # Rounds that loop may be long, and then every one of them looks for Ctrl-C.
+        if not loop.flag and not any(step.program.has_loops for step in dispatches(loop.body)):
             lines.append("if (!team.tick()) { team.sync(); if (more) continue; break; }")
         lines += [
             f"const u32 verdict = team.turn({flag}, more);",

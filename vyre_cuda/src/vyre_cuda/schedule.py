@@ -11,7 +11,7 @@ from cuda.bindings import driver as cu
 from vyre_core.plugin import Dispatch, Loop, Plan, dispatches, specialise
 from vyre_cuda.context import check
 from vyre_cuda.dialect import PRELUDE
-from vyre_cuda.kernels import Argument, KernelLaunch, Scalar, source_of
+from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, Scalar, source_of
 from vyre_cuda.memory import pointer
 from vyre_cuda.persistent import PersistentKernel
 from vyre_cuda.strategy import Team, choose_team
@@ -94,6 +94,10 @@ class Scheduler:
 
     def dispatch(self, step: Dispatch, round_index: int, counter: int = 0) -> KernelLaunch:
         """One step as a kernel of its own."""
+        if isinstance(step.native, NativeLaunch):
+            buffers, scalars = map(pointer, step.bindings), map(Scalar, step.scalar_offsets)
+            given = [next(buffers) if kind else next(scalars) for kind in step.native.is_buffer]
+            return step.native.bound(given, self._scalars_address)
         step, variant = specialise(step)
         source = source_of(step.program, variant)
         function = self._workspace.kernels.generated(source.text, source.name)
@@ -181,7 +185,7 @@ def _size(steps: Sequence[Dispatch | Loop]) -> int:
     size = 0
     for step in steps:
         if isinstance(step, Dispatch):
-            size += _LOOPING_WEIGHT if step.program.has_loops else 1
+            size += _LOOPING_WEIGHT if step.native or step.program.has_loops else 1
         elif step.flag or step.rounds:
             size += _TURN_LAUNCHES
         else:

@@ -58,7 +58,7 @@ def choose_team(
             loops.append(step)
         else:
             launches.append(step)
-        if len(launches) + len(loops) > _MAX_STEPS:
+        if len(launches) + len(loops) > _MAX_STEPS or getattr(step, "native", None):
             return None
     blocks = {math.prod(s.program.workgroup) for s in launches if needs_a_block(s.program)}
     if len(blocks) > 1 or any(size % 32 for size in blocks) or not _fits_one_kernel(launches):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from vyre_core.backend import Backend, _signature
-from vyre_core.errors import InvalidLaunch, shown
+from vyre_core.errors import InvalidLaunch, Unsupported, shown
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number
 from vyre_core.jobs.contents import Contents
@@ -21,6 +21,7 @@ from vyre_core.jobs.manifest import (
 from vyre_core.jobs.snapshot import Snapshot, word_type
 from vyre_core.memory.array import Array
 from vyre_core.memory.borrowed import check_overlaps
+from vyre_core.native import NativeStep
 from vyre_core.plan.bind import Binder
 from vyre_core.plan.reads import read_region
 from vyre_core.plan.resolve import Resolver
@@ -88,7 +89,7 @@ def _resolve(
     params: Mapping[str, Number],
 ) -> None:
     """Check the call as far as its compilation: a job may be the report of a failure there."""
-    binder = Binder(resolver, backend.device)
+    binder = Binder(resolver, backend._driver)
     binder.bind(steps)
     for read in reads:
         read_region(resolver, read)
@@ -120,6 +121,11 @@ class _Encoder:
         return self._view(read, read.dtype if isinstance(read, Array) else DataType.U8)
 
     def _step(self, step: Step) -> StepEntry:
+        if isinstance(step, NativeStep):
+            raise Unsupported(
+                f"A job cannot hold {step.program.name!r}, which is hand-written for one backend.",
+                "capture the steps before or after it, or write it as a @vy.kernel.",
+            )
         if isinstance(step, ResidentDispatchStep):
             return self._dispatch(step)
         if isinstance(step, Repeat):

@@ -99,7 +99,21 @@ from vyre_core.lang.intrinsics import (
     workgroup_size_z,
 )
 from vyre_core.lang.kernel import Kernel, kernel
-from vyre_core.lang.scalars import bool_, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
+from vyre_core.lang.scalars import (
+    bool_,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    isize,
+    u8,
+    u16,
+    u32,
+    u64,
+    usize,
+)
 
 __all__ = [
     "Kernel",
@@ -157,6 +171,7 @@ __all__ = [
     "is_finite",
     "is_inf",
     "is_nan",
+    "isize",
     "kernel",
     "lanes_x",
     "lanes_y",
@@ -204,6 +219,7 @@ __all__ = [
     "u16",
     "u32",
     "u64",
+    "usize",
     "workgroup_id_x",
     "workgroup_id_y",
     "workgroup_id_z",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import struct
 from collections.abc import Callable
 from typing import Any, overload
 
@@ -15,8 +14,7 @@ from vyre_core.lang.compiler import compile_kernel
 from vyre_core.lang.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import ResidentHandle
-from vyre_core.plan.plan import SLOT
-from vyre_core.steps import ResidentDispatchStep, Resource, Sizes, pack_scalar
+from vyre_core.steps import ResidentDispatchStep, Resource, ScalarPacker, Sizes
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
 
@@ -47,9 +45,7 @@ class Kernel:
         self._scalars = [k for k, p in enumerate(compiled.parameters) if not p.axes]
         self._shaped = [k for k, p in self._buffers.items() if p.axes > 1]
         self._arity = len(compiled.parameters)
-        dtypes = [scalar.dtype for scalar in self.program.scalars]
-        self._plain_types = [type(dtype.from_bits(0).item()) for dtype in dtypes]
-        self._pack_plain = struct.Struct("<" + "".join(map(_slot_format, dtypes))).pack
+        self._packer = ScalarPacker(self.program.scalars)
         functools.update_wrapper(self, function)
 
     def __repr__(self) -> str:
@@ -134,20 +130,9 @@ class Kernel:
         values = [args[k] for k in self._scalars]
         for k in self._shaped:
             values += args[k].shape
-        if len(values) != len(self._plain_types):
+        if len(values) != len(self.program.scalars):
             raise TypeError("an array has the wrong number of axes")
-        if [*map(type, values)] == self._plain_types:
-            try:
-                return self._pack_plain(*values)
-            except (struct.error, OverflowError):
-                pass  # pack_scalar says which value does not fit.
-        pairs = zip(values, self.program.scalars, strict=True)
-        return b"".join([pack_scalar(value, scalar.dtype, scalar.name) for value, scalar in pairs])
-
-
-def _slot_format(dtype: DataType) -> str:
-    code = {DataType.U64: "Q", DataType.I64: "q"}.get(dtype, dtype.numpy.char)
-    return f"{code}{SLOT - dtype.numpy.itemsize}x"
+        return self._packer.pack(values)
 
 
 @overload

@@ -12,11 +12,28 @@ if TYPE_CHECKING:
     from builtins import int as i16
     from builtins import int as i32
     from builtins import int as i64
+    from builtins import int as isize
     from builtins import int as u8
     from builtins import int as u16
     from builtins import int as u32
     from builtins import int as u64
+    from builtins import int as usize
 else:
     bool_, u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 = DataType
+    usize, isize = u64, i64  # C's size_t and ptrdiff_t, for hand-written kernels.
 
-__all__ = ["bool_", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+__all__ = [
+    "bool_",
+    "f32",
+    "f64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "isize",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "usize",
+]

@@ -16,8 +16,15 @@ from vyre_core.memory.host import host_array, storage_bytes
 if TYPE_CHECKING:
     from vyre_core.backend import Backend
 
+    # To a type checker an array can be passed wherever a kernel declares a buffer.
+    from vyre_core.lang.buffers import ReadWrite
 
-class Array:
+    _Buffer = ReadWrite[Any]
+else:
+    _Buffer = object
+
+
+class Array(_Buffer):
     """A row-major array on a device, from `backend.array` or `backend.zeros`.
 
     Slices, `view` and `reshape` share its memory:
@@ -49,12 +56,12 @@ class Array:
 
     # Read-only, unlike NumPy's: both are part of the key under which calls are cached.
     @property
-    def dtype(self) -> DataType:
+    def dtype(self) -> DataType:  # type: ignore[override]
         """The type of the elements. `view` gives an array with another."""
         return self._dtype
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         """The length of each axis. `reshape` gives an array with others."""
         return self._shape
 

@@ -32,6 +32,8 @@ _WORKGROUP_VALUES = {
 def obstacle(step: Dispatch) -> str | None:
     """Why a launch must stay as it is, if it must."""
     program = step.program
+    if step.native:
+        return "it is hand-written"
     if program.runs_whole_workgroups or program.workgroup_bytes:
         return "its lanes work together"
     if not lanewise(program):

@@ -59,6 +59,8 @@ def aliased(step: Dispatch | Launch) -> frozenset[str]:
 
 def merge_twins(step: Bound) -> Bound:
     """`map(a, a)` is an in-place map: with one buffer in place of two, it is lane-wise again."""
+    if isinstance(step, Dispatch) and step.native:
+        return step
     overlapping = aliased(step)
     firsts: dict[object, str] = {}
     twins, kept = [], []

@@ -8,11 +8,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from vyre_core.driver import Binding, DeviceInfo
-from vyre_core.errors import BackendError, InvalidResource
+from vyre_core.driver import Binding, MemoryDriver
+from vyre_core.errors import BackendError, InvalidResource, Unsupported
 from vyre_core.ir.binding_plan import BindingPlan
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Triple
+from vyre_core.native import NativeStep
 from vyre_core.plan.builtins import copy_program, fill_program
 from vyre_core.plan.geometry import check_program, launch_lanes
 from vyre_core.plan.plan import SLOT, Dispatch, Loop, PlanStep
@@ -34,9 +35,10 @@ class ParamSlot(NamedTuple):
 class Binder:
     """Turns the steps of one call into those of a plan."""
 
-    def __init__(self, resolver: Resolver, device: DeviceInfo) -> None:
+    def __init__(self, resolver: Resolver, driver: MemoryDriver) -> None:
         self._resolver = resolver
-        self._device = device
+        self._driver = driver
+        self._device = driver.device
         self._resized: dict[tuple[str, Triple], Program] = {}
         self.params: list[ParamSlot] = []
         self.scalar_bytes = 0
@@ -73,6 +75,12 @@ class Binder:
         return offset
 
     def _dispatch(self, step: ResidentDispatchStep, label: str) -> Iterator[Dispatch]:
+        native = step.launch if isinstance(step, NativeStep) else None
+        if isinstance(step, NativeStep) and step.driver is not self._driver:
+            raise Unsupported(
+                "This hand-written kernel was loaded on another backend.",
+                "run it on that one, or write it as a @vy.kernel, which runs everywhere.",
+            )
         grid, workgroup, lanes = step._sizes
         program = self._with_workgroup(step.program, workgroup)
         BindingPlan.of(program).check_count(len(step.resources))
@@ -104,7 +112,7 @@ class Binder:
             snapshot = self._resolver.scratch(4).as_elements(DataType.U32)
             yield from self._elementwise(copy_program(DataType.U32), (limit, snapshot), (), label)
             limit = snapshot
-        yield Dispatch(program, bindings, lanes, offsets, limit, label)
+        yield Dispatch(program, bindings, lanes, offsets, limit, label, native)
 
     def _with_workgroup(self, program: Program, workgroup: Triple | None) -> Program:
         if workgroup is None or workgroup == program.workgroup:

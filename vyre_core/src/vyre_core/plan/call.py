@@ -65,7 +65,7 @@ class Call:
             allocation.on_release.add(self.release)
 
     def _build(self, resolver: Resolver, steps: Sequence[Step], reads: Sequence[Readable]) -> None:
-        binder = Binder(resolver, self._target.driver.device)
+        binder = Binder(resolver, self._target.driver)
         bound = binder.bind(steps)
         regions = [read_region(resolver, read) for read in reads]
         self._loans = list(resolver.loans.values())

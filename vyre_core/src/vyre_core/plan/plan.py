@@ -20,6 +20,7 @@ class Dispatch:
 
     `scalar_offsets` say where each of the program's scalars lies in the call's scalars. `limit`
     is a u32 that lowers `lanes[0]` when the launch starts; the launch itself never writes it.
+    `native` is set for a `NativeStep` of the driver's own, and is to be run instead of the program.
     """
 
     program: Program
@@ -28,6 +29,7 @@ class Dispatch:
     scalar_offsets: tuple[int, ...]
     limit: Binding | None
     label: str
+    native: object = None
 
     @property
     def grid(self) -> Triple:
