@@ -27,7 +27,7 @@ def run(example, *args):
 def steady_state(start, held):
     """Solves Laplace's equation on the grid directly."""
     down, across = (sparse.csgraph.laplacian(np.eye(n, k=1) + np.eye(n, k=-1)) for n in held.shape)
-    laplacian = sparse.kronsum(across, down).toarray()
+    laplacian = sparse.kronsum(sparse.csr_array(across), sparse.csr_array(down)).toarray()
     system = np.where(held.reshape(-1, 1), np.eye(held.size), laplacian)
     return np.linalg.solve(system, (start * held).ravel()).reshape(held.shape)
 

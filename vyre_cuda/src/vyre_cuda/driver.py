@@ -19,7 +19,8 @@ from vyre_core.plugin import (
     Plan,
     Stats,
 )
-from vyre_cuda.context import Context, check
+from vyre_cuda.calls import check
+from vyre_cuda.context import Context
 from vyre_cuda.dialect import CUDA
 from vyre_cuda.executable import CudaExecutable
 from vyre_cuda.inspection import explain, time_launch

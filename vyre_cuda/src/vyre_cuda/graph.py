@@ -9,8 +9,9 @@ from typing import Any
 
 from cuda.bindings import driver as cu
 
+from vyre_cuda.calls import check
 from vyre_cuda.compat import graph_add_edge, graph_add_node
-from vyre_cuda.context import Context, check
+from vyre_cuda.context import Context
 from vyre_cuda.kernels import KernelLaunch
 from vyre_cuda.schedule import Operation, WhileLoop
 

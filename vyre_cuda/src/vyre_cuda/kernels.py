@@ -13,8 +13,9 @@ from cupy_backends.cuda.api.driver import launchCooperativeKernel, launchKernel
 
 from vyre_core import CompileFailed, InvalidProgram, Program
 from vyre_core.plugin import KernelSource, Variant, generate
+from vyre_cuda.calls import check
 from vyre_cuda.compiler import Compiler
-from vyre_cuda.context import Context, check
+from vyre_cuda.context import Context
 from vyre_cuda.dialect import CUDA
 
 _KERNELS_KEPT = 1024

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from cuda.bindings import driver as cu
 
 from vyre_core.plugin import Dispatch, Loop, Plan, dispatches, specialise
-from vyre_cuda.context import check
+from vyre_cuda.calls import check
 from vyre_cuda.dialect import PRELUDE
 from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, Scalar, source_of
 from vyre_cuda.memory import pointer

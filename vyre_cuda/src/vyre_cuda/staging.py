@@ -17,7 +17,8 @@ import numpy as np
 from cuda.bindings import driver as cu
 from numpy.typing import NDArray
 
-from vyre_cuda.context import Context, check
+from vyre_cuda.calls import check
+from vyre_cuda.context import Context
 
 _CHUNK = 4 << 20
 _THREADS = min(8, os.cpu_count() or 1)

@@ -12,7 +12,7 @@ from cuda.bindings import driver as cu
 
 from vyre_core import Array, Backend, InvalidLaunch, InvalidResource, Program, Step
 from vyre_core.plugin import BackendAccess, NativeStep
-from vyre_cuda.context import check
+from vyre_cuda.calls import check
 from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch, Scalar
 from vyre_cuda.typed.arguments import Arguments
 from vyre_cuda.typed.capture import Recorded

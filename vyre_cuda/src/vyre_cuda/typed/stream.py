@@ -11,7 +11,8 @@ from cuda.bindings import driver as cu
 
 from vyre_core import Array, InvalidLaunch, InvalidResource, Unsupported
 from vyre_core.plugin import BackendAccess
-from vyre_cuda.context import Context, await_done, is_done
+from vyre_cuda.calls import await_done, is_done
+from vyre_cuda.context import Context
 from vyre_cuda.memory import shared_view
 from vyre_cuda.typed.capture import CapturedGraph
 from vyre_cuda.typed.signature import Parameter

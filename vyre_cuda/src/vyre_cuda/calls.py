@@ -1,0 +1,103 @@
+"""What every call into CUDA needs: a current device, a checked status, and a way to wait."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+from cuda.bindings import driver as cu
+from cupy_backends.cuda.api.driver import CUDADriverError, ctxGetCurrent, ctxSetCurrent
+from cupy_backends.cuda.api.runtime import CUDARuntimeError
+
+from vyre_core import BackendError, BackendUnavailable, DeviceLost, DispatchFailed, OutOfMemory
+
+_SPIN_SECONDS = 0.005
+_NAP_SECONDS = 0.0001
+
+
+def check(returned: tuple[Any, ...]) -> Any:
+    """The value that a driver call returned beside its status, if any."""
+    if returned[0]:
+        raise CUDADriverError(int(returned[0]))
+    return returned[-1]
+
+
+def is_done(returned: tuple[Any]) -> bool:
+    """What a query of a stream or an event says."""
+    if returned[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+        return False
+    check(returned)
+    return True
+
+
+def await_done(has_run: Callable[[], bool]) -> None:
+    """Wait without blocking in CUDA, where no signal is seen."""
+    patience = time.perf_counter() + _SPIN_SECONDS
+    while not has_run():
+        if time.perf_counter() > patience:
+            time.sleep(_NAP_SECONDS)
+
+
+class Current:
+    """Makes a GPU current in the calling thread, and turns CUDA's errors into Vyre's.
+
+    The caller's own choice of device is restored afterwards.
+    """
+
+    is_started = False
+    is_forked = False
+
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+        self._outer: list[int] = []
+
+    def __enter__(self) -> None:
+        if Current.is_forked:
+            raise forked_error()
+        outer = ctxGetCurrent()
+        if outer != self._handle:
+            ctxSetCurrent(self._handle)
+        self._outer.append(outer)
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        try:
+            if error is not None and isinstance(error, CUDADriverError | CUDARuntimeError):
+                raise _translated(error) from error
+        finally:
+            outer = self._outer.pop()
+            if outer != self._handle:
+                ctxSetCurrent(outer)
+
+
+def _translated(error: Any) -> BackendError:
+    # A fault poisons the context, after which even a query fails.
+    (state,) = cu.cuStreamQuery(cu.CU_STREAM_PER_THREAD)
+    if state not in (cu.CUresult.CUDA_SUCCESS, cu.CUresult.CUDA_ERROR_NOT_READY):
+        return DeviceLost(
+            f"The GPU has faulted, and its data is lost: {error}",
+            "restart the process, since CUDA cannot recover. compute-sanitizer can find the "
+            "kernel at fault.",
+        )
+    if error.status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+        return OutOfMemory(f"CUDA ran out of memory: {error}", "free some arrays.")
+    return DispatchFailed(f"CUDA failed: {error}", "report this as a bug in Vyre.")
+
+
+def forked_error() -> BackendError:
+    return BackendUnavailable(
+        "This process was forked after CUDA started, and CUDA does not survive a fork.",
+        'start workers with multiprocessing.get_context("spawn"), and open a backend in each.',
+    )
+
+
+def _note_fork() -> None:
+    Current.is_forked = Current.is_started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
