@@ -14,6 +14,7 @@ LEVELS_PER_ROUND = 8
 # A level reads one queue size, adds to the next and clears the third, so no step has to clear
 # them. They lie in different cache lines.
 SIZE_STRIDE = 32
+CROWDED_DEGREE = 16
 
 
 @vy.func
@@ -51,11 +52,11 @@ def claim(
     depths: vy.ReadWrite[vy.i32],
     node: vy.u32,
     depth: vy.i32,
-    has_hubs: vy.bool_,
+    is_crowded: vy.bool_,
 ) -> tuple[vy.u32, vy.u32]:
     """A node's first edge and degree if this lane is the first to reach it, or else no edges."""
     # Looking first spares most atomics where many edges meet. Elsewhere it is only a delay.
-    if has_hubs and vy.atomic_load(depths, node) != UNREACHED:
+    if is_crowded and vy.atomic_load(depths, node) != UNREACHED:
         return vy.u32(0), vy.u32(0)
     # These loads come before the atomic so that the waits for them overlap.
     first, end = offsets[node], offsets[node + 1]
@@ -76,7 +77,7 @@ def advance(
     level_in_round: vy.u32,
     allow_mask: vy.u32,
     team_bits: vy.u32,
-    has_hubs: vy.bool_,
+    is_crowded: vy.bool_,
 ) -> None:
     """Follow the edges in one level's queue, and queue those of the nodes that are new."""
     level = vy.round_index() * LEVELS_PER_ROUND + level_in_round
@@ -92,7 +93,7 @@ def advance(
             if k < length:
                 node, kind = targets[start + k], kinds[start + k]
                 if kind & allow_mask != 0:
-                    first, degree = claim(offsets, depths, node, vy.i32(level + 1), has_hubs)
+                    first, degree = claim(offsets, depths, node, vy.i32(level + 1), is_crowded)
             push(next_queue, 0, sizes, size_of(level + 1), first, degree, team_bits)
             k += vy.u32(1) << team_bits
         slot += teams
@@ -132,7 +133,7 @@ class Search:
                 level_in_round=level,
                 allow_mask=vy.param("allow_mask"),
                 team_bits=csr.team_bits,
-                has_hubs=csr.max_degree > csr.span_edges,
+                is_crowded=csr.max_degree > CROWDED_DEGREE,
                 lanes=csr.lanes,
             )
             for level in range(LEVELS_PER_ROUND)
@@ -154,13 +155,8 @@ class Search:
             vy.repeat(levels, csr.node_count // LEVELS_PER_ROUND + 1, while_set=is_alive),
         ]
 
-    def run(self, sources: Words, allow_mask: int) -> vy.Array:
-        """A new array of each node's distance from the nearest of some distinct sources."""
-        backend = self._csr.backend
+    def run(self, sources: Words, allow_mask: int, out: vy.Array) -> None:
+        """Write each node's distance from the nearest of some distinct sources."""
         self._sources[: len(sources)].upload(sources)
         self._search(source_count=len(sources), allow_mask=allow_mask)
-        result = Memory(backend)
-        with result.freed_on_error():
-            depths = result.zeros(self._csr.node_count, vy.i32)
-            backend.run([vy.copy(self._depths, depths)])
-        return depths
+        self._csr.backend.run([vy.copy(self._depths, out)])

@@ -104,25 +104,32 @@ class ResidentCsrQueueGraph:
         rows = frontiers.numpy() if isinstance(frontiers, vy.Array) else frontiers
         if not np.iterable(rows):
             raise vy.InvalidInput(
-                f"frontiers is a {type(rows).__name__}.", "give a list of bitsets."
+                f"frontiers is of type {type(rows).__name__}.", "give a list of bitsets."
             )
         bitsets = [self._bitset(f"frontiers[{k}]", row) for k, row in enumerate(rows)]
         return self._expand(bitsets, allow_mask, max_scratch_bytes)
 
-    def bfs(self, sources: ArrayLike | Iterable[int], allow_mask: int = ALL_KINDS) -> vy.Array:
-        """A new i32 array of each node's hops from the nearest source, or -1 if it has no path.
+    def bfs(
+        self,
+        sources: ArrayLike | Iterable[int],
+        allow_mask: int = ALL_KINDS,
+        *,
+        out: vy.Array | None = None,
+    ) -> vy.Array:
+        """An i32 array of each node's hops from the nearest source, or -1 if it has no path.
 
-        `sources` is a node, or any number of them. This does not wait for the device.
+        `sources` is a node, or any number of them. The array is new unless `out` gives one to
+        reuse. This does not wait for the device.
         """
         allow_mask = checked_integer("allow_mask", allow_mask, 0, MAX_U32)
-        if isinstance(sources, int | np.integer):
-            sources = [int(sources)]
-        elif isinstance(sources, Iterable) and not isinstance(sources, np.ndarray):
-            sources = list(sources)
-        nodes = np.unique(checked_words("sources", sources, most=self.node_count - 1))
-        with self._in_use():
+        nodes = self._distinct_nodes(sources)
+        result = Memory(self.backend)
+        with self._in_use(), result.freed_on_error():
+            if out is None:
+                out = result.zeros(self.node_count, vy.i32)
             self._search = self._search or Search(self._csr)
-            return self._search.run(nodes, allow_mask)
+            self._search.run(nodes, allow_mask, out)
+        return out
 
     def components(self) -> vy.Array:
         """A new u32 array of each node's least weakly connected node, over edges of any kind."""
@@ -146,6 +153,13 @@ class ResidentCsrQueueGraph:
             if self._is_freed:
                 raise vy.InvalidResource(f"{self!r} has been freed.", "upload the graph again.")
             yield
+
+    def _distinct_nodes(self, sources: object) -> Words:
+        if isinstance(sources, int | np.integer):
+            sources = [sources]
+        elif isinstance(sources, Iterable) and not isinstance(sources, np.ndarray):
+            sources = list(sources)
+        return np.unique(checked_words("sources", sources, most=self.node_count - 1))
 
     def _bitset(self, name: str, frontier: object) -> Words:
         bitset = checked_words(name, frontier)
