@@ -9,6 +9,7 @@ Times are wall times. Each graph is already where its rival needs it, and the de
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -155,7 +156,7 @@ def measure(backend: vy.Backend, problem: Problem) -> None:
             latest["depths"] = graph.bfs(source)
             backend.synchronize()
 
-        rivals = {
+        rivals: dict[str, Callable[[], object]] = {
             "Vyre": search,
             "SciPy": lambda: breadth_first_order(matrix, source, return_predecessors=False),
             "CuPy": host_loop,
