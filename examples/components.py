@@ -17,9 +17,10 @@ from typing import Any
 import click
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csgraph, csr_array
 
 import vyre_core as vy
-from graph_files import Graph, read_graph
+from vyre_algorithms.graph import HostGraph, read_graph
 
 MOST_ROUNDS = 100  # 2^32 nodes need at most 65
 SHOWN = 8
@@ -74,10 +75,12 @@ def tally(sizes: vy.Read[vy.u32], totals: vy.ReadWrite[vy.u32]) -> None:
         vy.atomic_max(totals, 1, size)
 
 
-def label(backend: vy.Backend, graph: Graph) -> tuple[vy.Array, dict[str, object]]:
+def label(backend: vy.Backend, graph: HostGraph) -> tuple[vy.Array, dict[str, object]]:
     """Each node's label, the lowest node of its component, left on the device; and a summary."""
-    nodes, edges = len(graph.ids), len(graph.edges)
-    sources, targets = (backend.array(ends) for ends in graph.edges.T)
+    nodes, edges = graph.node_count, graph.edge_count
+    degrees = np.diff(graph.edge_offsets)
+    sources = backend.array(np.repeat(np.arange(nodes, dtype=np.uint32), degrees))
+    targets = backend.array(graph.edge_targets)
     labels, parents, sizes = (backend.zeros(nodes, vy.u32) for _ in range(3))
     hooked, jumped, rounds = (backend.zeros(1, vy.u32) for _ in range(3))
     totals = backend.zeros(2, vy.u32)
@@ -99,14 +102,10 @@ def label(backend: vy.Backend, graph: Graph) -> tuple[vy.Array, dict[str, object
     return labels, {"components": components, "largest": largest, "rounds": ran, "labels": shown}
 
 
-def scipy_labels(graph: Graph) -> NDArray[Any]:
+def scipy_labels(graph: HostGraph) -> NDArray[Any]:
     """The same labels, from SciPy."""
-    try:
-        from scipy.sparse import coo_array, csgraph
-    except ImportError:
-        raise vy.Unsupported("--check needs SciPy.", "python -m pip install scipy") from None
-    nodes = len(graph.ids)
-    matrix = coo_array((np.ones(len(graph.edges)), tuple(graph.edges.T)), shape=(nodes, nodes))
+    entries = (np.ones(graph.edge_count), graph.edge_targets, graph.edge_offsets)
+    matrix = csr_array(entries, shape=(graph.node_count, graph.node_count))
     _, component = csgraph.connected_components(matrix, directed=False)
     _, lowest = np.unique(component, return_index=True)
     return np.asarray(lowest[component])
@@ -121,7 +120,7 @@ def scipy_labels(graph: Graph) -> NDArray[Any]:
 def main(file: Path, name: str | None, check: bool) -> None:
     """Label the connected components of the graph in FILE, ignoring the direction of edges.
 
-    FILE is an edge list, or a Matrix Market, PACE or DIMACS file, plain or as .xz.
+    FILE is an edge list, or a Matrix Market, DIMACS, PACE or METIS file, plain or compressed.
     """
     try:
         graph = read_graph(file)
@@ -130,8 +129,8 @@ def main(file: Path, name: str | None, check: bool) -> None:
             labels, summary = label(backend, graph)
             took = time.perf_counter() - began
             for key, value in {
-                "nodes": len(graph.ids),
-                "edges": len(graph.edges),
+                "nodes": graph.node_count,
+                "edges": graph.edge_count,
                 **summary,
             }.items():
                 click.echo(f"{key}: {value}")

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 import components
 import vyre_core as vy
-from graph_files import Graph
+from vyre_algorithms.graph import HostGraph
 
 
 def run(*args):
@@ -29,7 +29,7 @@ GENERATED = {
 
 @pytest.mark.parametrize(("nodes", "edges"), GENERATED.values(), ids=GENERATED)
 def test_generated_graphs_get_scipys_labels_in_few_rounds(nodes, edges):
-    graph = Graph(range(nodes), np.array(edges, np.uint32))
+    graph = HostGraph.from_edges(range(nodes), edges)
     with vy.open_backend("reference") as backend:
         labels, summary = components.label(backend, graph)
         found = labels.numpy()
@@ -42,7 +42,7 @@ def test_generated_graphs_get_scipys_labels_in_few_rounds(nodes, edges):
 
 def test_the_kernels_neither_race_nor_leave_their_buffers():
     nodes, edges = GENERATED["a giant and some dust"]
-    graph = Graph(range(nodes), np.array(edges, np.uint32))
+    graph = HostGraph.from_edges(range(nodes), edges)
     with vy.open_backend("reference:check=true,bounds=true") as backend:
         labels, _ = components.label(backend, graph)
         np.testing.assert_array_equal(labels.numpy(), components.scipy_labels(graph))
@@ -59,28 +59,31 @@ def test_the_summary_uses_the_files_ids_and_is_all_that_is_read_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "nodes", "edges"),
+    ("name", "nodes"),
     [
-        ("karate.mtx", 34, 78),
-        ("cryg2500.mtx", 2500, 12349),
-        ("zenios.mtx", 2873, 15032),
-        ("wiki-Vote.txt", 7115, 103689),
-        ("foodweb-baydry.konect", 128, 2137),
-        ("gapbs_4.gr", 14, 256),
-        ("NY.gr.xz", 264346, 365050),
+        ("karate.mtx", 34),
+        ("cryg2500.mtx", 2500),
+        ("zenios.mtx", 2873),
+        ("wiki-Vote.txt", 7115),
+        ("foodweb-baydry.konect", 128),
+        ("gapbs_4.gr", 14),
+        ("NY.gr.xz", 264346),
+        ("wing.graph", 62032),
     ],
 )
-def test_real_graphs_have_their_declared_sizes_and_scipys_labels(graphs, name, nodes, edges):
+def test_real_graphs_have_their_declared_sizes_and_scipys_labels(graphs, name, nodes):
     result = run(graphs / name, "--check")
     assert result.exit_code == 0
-    assert f"nodes: {nodes}\nedges: {edges}\n" in result.output
+    assert f"nodes: {nodes}\n" in result.output
     assert "no labels differ" in result.output
 
 
-def test_a_real_metis_file_exits_2_and_is_told_why(graphs):
-    result = run(graphs / "wing.graph")
+def test_a_damaged_file_exits_2_and_is_told_why(tmp_path):
+    file = tmp_path / "edges.txt"
+    file.write_text("1 2\n2 x\n")
+    result = run(file)
     assert result.exit_code == 2
-    assert "METIS" in result.output
+    assert "line 2" in result.output
 
 
 def test_a_wrong_label_exits_1(tmp_path, monkeypatch):

@@ -9,12 +9,12 @@ import histogram
 import matmul
 import nbody
 import vyre_core as vy
-from graph_files import Graph
+from vyre_algorithms.graph import HostGraph
 
 
 def label_a_random_graph(backend):
     edges = np.random.default_rng(0).integers(50_000, size=(40_000, 2), dtype=np.uint32)
-    labels, summary = components.label(backend, Graph(range(50_000), edges))
+    labels, summary = components.label(backend, HostGraph.from_edges(range(50_000), edges))
     return [labels.numpy(), np.array([summary[key] for key in ("components", "largest", "rounds")])]
 
 

@@ -1,0 +1,102 @@
+"""What `vyre graph bfs` and `vyre graph components` do."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+import numpy as np
+
+import vyre_core as vy
+from vyre_algorithms.graph.files import read_graph
+from vyre_algorithms.graph.host import HostGraph
+
+
+def run_bfs(
+    file: Path,
+    sources: Sequence[int],
+    undirected: bool,
+    format: str | None,
+    backend: str | None,
+    as_json: bool,
+    out: Path | None,
+) -> None:
+    """Search the file's graph from the nodes with these ids, and report."""
+    _check_output(out, file)
+    graph = read_graph(file, undirected, format)
+    nodes = [graph.node(source) for source in sources]
+    with vy.open_backend(backend) as opened:
+        depths = graph.upload(opened).bfs(nodes).numpy()
+    if out:
+        _write_table(out, ("id", "depth"), zip(graph.ids, depths.tolist(), strict=True))
+    reached = depths[depths >= 0]
+    _print_summary(
+        graph,
+        as_json,
+        backend=opened.name,
+        reached=len(reached),
+        max_depth=int(reached.max()),
+        sum_depths=int(reached.sum(dtype=np.int64)),
+    )
+
+
+def run_components(
+    file: Path, format: str | None, backend: str | None, as_json: bool, out: Path | None
+) -> None:
+    """Label the weakly connected components of the file's graph, and report."""
+    _check_output(out, file)
+    graph = read_graph(file, format=format)
+    with vy.open_backend(backend) as opened:
+        labels = graph.upload(opened).components().numpy()
+    if out:
+        least_ids = np.asarray(graph.ids)[labels].tolist()
+        _write_table(out, ("id", "component"), zip(graph.ids, least_ids, strict=True))
+    _, sizes = np.unique(labels, return_counts=True)
+    _print_summary(
+        graph, as_json, backend=opened.name, components=len(sizes), largest=int(sizes.max())
+    )
+
+
+def _print_summary(graph: HostGraph, as_json: bool, **results: int | str) -> None:
+    summary = {"nodes": graph.node_count, "edges": graph.edge_count, **results}
+    plain = "\n".join(f"{key}: {value}" for key, value in summary.items())
+    click.echo(json.dumps(summary) if as_json else plain)
+
+
+def _check_output(out: Path | None, file: Path) -> None:
+    """Refuse now what would otherwise be refused only once the work is done."""
+    if out is None:
+        return
+    with _draft(out):
+        if out.exists() and not (out.is_file() and os.access(out, os.W_OK)):
+            raise OSError("it is not a regular, writable file")
+        if out.exists() and file.exists() and out.samefile(file):
+            raise vy.InvalidInput(f"{str(out)!r} is the graph itself.", "give --out another name.")
+
+
+def _write_table(out: Path, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with _draft(out) as draft:
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.writer(stream, lineterminator="\n")
+            writer.writerow(heading)
+            writer.writerows(rows)
+        draft.replace(os.path.realpath(out))
+
+
+@contextmanager
+def _draft(out: Path) -> Iterator[Path]:
+    """A scratch path beside `out`, so that a rename puts the whole file in place or nothing."""
+    try:
+        with tempfile.TemporaryDirectory(dir=Path(os.path.realpath(out)).parent) as scratch:
+            yield Path(scratch, "draft")
+    except OSError as error:
+        raise vy.InvalidInput(
+            f"{str(out)!r} cannot be written: {error.strerror or error}.",
+            "name a file in a folder that exists, has room, and that you may write to.",
+        ) from None

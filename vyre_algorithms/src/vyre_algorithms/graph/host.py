@@ -1,0 +1,127 @@
+"""A graph in host memory, with the names that its nodes had where it came from."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+import vyre_core as vy
+from vyre_algorithms.graph.resident import ResidentCsrQueueGraph, upload_resident_csr_queue_graph
+
+MOST_NODES = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class HostGraph:
+    """A directed graph in CSR form. Node `v` is called `ids[v]`.
+
+    The `from_` methods and `read_graph` merge repeated edges, and give every edge the kind 1.
+
+        graph = HostGraph.from_networkx(networkx.karate_club_graph())
+        depths = graph.upload(backend).bfs([graph.node(33)])
+    """
+
+    ids: Sequence[Any] = field(repr=False)
+    edge_offsets: NDArray[np.uint32]
+    edge_targets: NDArray[np.uint32]
+    edge_kind_mask: NDArray[np.uint32]
+
+    @classmethod
+    def from_edges(
+        cls, ids: Sequence[Any], edges: ArrayLike, undirected: bool = False
+    ) -> HostGraph:
+        """The graph with an edge for each pair of node numbers, which are positions in `ids`."""
+        _check_node_count(len(ids))
+        pairs = _checked_pairs(edges, len(ids))
+        if undirected:
+            pairs = np.concatenate([pairs, pairs[:, ::-1]])
+        entries = (np.ones(len(pairs), np.bool_), tuple(pairs.T))
+        matrix = sparse.coo_array(entries, shape=(len(ids), len(ids))).tocsr()
+        offsets, targets = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        return cls(ids, offsets, targets, np.ones_like(targets))
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, undirected: bool = False) -> HostGraph:
+        """Each stored entry of a square sparse matrix, even a zero, is an edge: row to column."""
+        if not sparse.issparse(matrix):
+            raise vy.InvalidInput(
+                f"A {type(matrix).__name__} is not a SciPy sparse matrix.",
+                "convert it with scipy.sparse.csr_array.",
+            )
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise vy.InvalidInput(
+                f"A matrix of shape {matrix.shape} is not square.",
+                "give a matrix with one row and one column for each node.",
+            )
+        edges = np.column_stack(matrix.tocoo().coords)
+        return cls.from_edges(range(matrix.shape[0]), edges, undirected)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, undirected: bool = False) -> HostGraph:
+        """A NetworkX graph of any class. Its nodes, in their own order, become the ids."""
+        if not hasattr(graph, "is_multigraph"):
+            raise vy.InvalidInput(
+                f"A {type(graph).__name__} is not a NetworkX graph.",
+                "give a networkx.Graph, DiGraph, MultiGraph or MultiDiGraph.",
+            )
+        numbers = {name: number for number, name in enumerate(graph)}
+        edges = [(numbers[source], numbers[target]) for source, target in graph.edges()]
+        return cls.from_edges(list(numbers), edges, undirected or not graph.is_directed())
+
+    @property
+    def node_count(self) -> int:
+        """The number of nodes."""
+        return len(self.ids)
+
+    @property
+    def edge_count(self) -> int:
+        """The number of directed edges. An undirected edge between two nodes counts twice."""
+        return len(self.edge_targets)
+
+    def node(self, id: Hashable) -> int:
+        """The number of the node with this id, as `bfs` takes it."""
+        try:
+            return self.ids.index(id)
+        except ValueError:
+            raise vy.InvalidInput(
+                f"No node has the id {id!r}.",
+                f"name one of the graph's {self.node_count} nodes; "
+                f"the first is {self.ids[0]!r} and the last is {self.ids[-1]!r}.",
+            ) from None
+
+    def upload(self, backend: vy.Backend) -> ResidentCsrQueueGraph:
+        """Copy the graph to the backend's device."""
+        return upload_resident_csr_queue_graph(
+            backend, self.node_count, self.edge_offsets, self.edge_targets, self.edge_kind_mask
+        )
+
+
+def _check_node_count(count: int) -> None:
+    if not 1 <= count <= MOST_NODES:
+        raise vy.InvalidInput(f"The graph has {count} nodes.", f"give it 1 to {MOST_NODES}.")
+
+
+def _checked_pairs(edges: ArrayLike, node_count: int) -> NDArray[np.int32]:
+    malformed = vy.InvalidInput(
+        "The edges are not pairs of whole numbers.", "give an integer array of shape (edges, 2)."
+    )
+    try:
+        pairs = np.asarray(edges)
+    except ValueError:
+        raise malformed from None
+    if pairs.size == 0:
+        return np.empty((0, 2), np.int32)
+    if pairs.shape[1:] != (2,) or pairs.dtype.kind not in "iu":
+        raise malformed
+    if pairs.min() < 0 or pairs.max() >= node_count:
+        first = ((pairs < 0) | (pairs >= node_count)).any(axis=1).argmax()
+        raise vy.InvalidInput(
+            f"Edge {first}, {pairs[first].tolist()}, names a node outside 0 to {node_count - 1}.",
+            "give each node's position in `ids`, not its id.",
+        )
+    return pairs.astype(np.int32)

@@ -1,0 +1,228 @@
+import bz2
+import gzip
+import lzma
+import random
+import tracemalloc
+
+import pytest
+
+import vyre_core as vy
+from vyre_algorithms.graph import read_graph
+
+MARKET = "%%MatrixMarket matrix coordinate pattern general\n"
+ARCS = {(1, 2), (4, 3), (2, 4)}
+BOTH_WAYS = ARCS | {(target, source) for source, target in ARCS}
+
+DIRECTED = {
+    "plain.txt": "1 2\n4 3\n2 4\n",
+    "repeats.txt": "1 2\n4 3\n2 4\n1 2\n",
+    "snap.txt": "# Nodes: 4 Edges: 3\n# From\tTo\n1\t2\n4\t3 # why not\n2\t4\n",
+    "out.konect": "% asym weighted\n% 3 4 4\n1 2  0.5 7\n4 3 1e3 8\n2 4 0 9\n",
+    "commas.csv": "1,2\n4, 3\n2,4\n",
+    "semicolons.csv": "from;to;weight\n1;2;0,5\n4;3;\n2;4;1\n",
+    "pipes.csv": "u|v\n1|2\n4|3\n2|4\n",
+    "spreadsheet.csv": '"1","2",n/a,\n"4","3","a, b",\n"2","4",1,\n,,,\n',
+    "titled.csv": "Roads of 2024,,\n\nnode_1,node_2,km\n1,2,5\n4,3,5\n2,4,5\n",
+    "indexed.csv": ",source,target\n0,1,2\n1,4,3\n2,2,4\n",
+    "numbered.csv": "#,source,target\n1,1,2\n2,4,3\n3,2,4\n",
+    "colours.csv": "a,b,colour,km\n1,2,#ff0000,1\n4,3,#N/A,1\n2,4,red,1\n",
+    "savetxt.txt": "# time src dst\n7 1 2\n8 4 3\n9 2 4\n",
+    "prose.txt": "# from users to items\n1 2 7 7\n4 3 8 8\n2 4 9 9\n",
+    "more-prose.txt": "# maps source to sink\n1 2 7 7\n4 3 8 8\n2 4 9 9\n",
+    "reordered.csv": "Type,Target,Source\nroad,2,1\nrail,3,4\nroad,4,2\n",
+    "labels.tsv": "From Node\tTo Node\tname\n1\t2\tHigh St\n4\t3\tA1\n2\t4\tA2\n",
+    "general.mtx": f"{MARKET}% note\n4 4 3\n1 2\n4 3\n2 4\n",
+    "zeros.txt": "%MatrixMarket matrix coordinate real general\n4 4 3\n1 2 0\n4 3 0\n2 4 -1\n",
+    "dimacs.gr": "c note\np sp 4 3\na 1 2 9\na 4 3 9\na 2 4 9\n",
+    "flow.max": "p max 4 3\nn 1 s\nn 3 t\na 1 2 9\na 4 3 9\na 2 4 9\n",
+}
+UNDIRECTED = {
+    "snap-undirected.txt": "# Undirected graph: roads\n1 2\n4 3\n2 4\n",
+    "out.sym": "% sym unweighted\n1 2\n4 3\n2 4\n",
+    "symmetric.mtx": MARKET.replace("general", "symmetric") + "4 4 3\n2 1\n4 3\n4 2\n",
+    "pace.gr": "c note\np tw 4 3\n1 2\nc note\n4 3\n2 4\n",
+    "colouring.col": "p edge 4 3\ne 1 2\ne 4 3\ne 2 4\n",
+    "metis.graph": "% note\n4 3\n2\n1 4\n% note\n4\n2 3\n",
+    "edge-weights.graph": "4 3 1\n2 9\n1 9 4 8\n4 7\n2 8 3 7\n",
+    "all-weights.metis": "4 3 111 2\n5 6 6 2 9\n5 6 6 1 9 4 8\n5 6 6 4 7\n5 6 6 2 8 3 7\n",
+}
+SAMPLES = DIRECTED | UNDIRECTED
+
+SAVED_AS = {
+    "written": lambda text: text,
+    "CRLF and a BOM": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "blank lines and indents": lambda text: "\n" + text.replace("\n", " \n\n  "),
+    "no final newline": str.rstrip,
+    "a comment first": lambda text: "# saved on Monday\n" + text,
+    "a title first": lambda text: "The roads that we looked at\n" + text,
+}
+
+REFUSED = {
+    "empty.txt": ("", "no edges"),
+    "fraction.txt": ("# note\n\n1 2\n2 3.5\n3 4\n", "line 4, '2 3.5', has an id that is not"),
+    "long-id.txt": (f"1 2\n2 {2**64}\n", "line 2"),
+    "first-edge.txt": ("x 2\n2 3\n", "line 1, 'x 2', may be a title, or an edge"),
+    "first-edge.csv": ("x,2\n2,3\n", "line 1, 'x,2', has an id that is not"),
+    "error-cell.csv": ("1,2\n#N/A,3\n", "line 2, '#N/A,3', has an id that is not"),
+    "first-error-cell.tsv": ("a\tb\n#DIV/0!\t3\n1\t2\n", "line 2"),
+    "adjacency.csv": ("a,b,c\n0,1,1\n1,0,0\n0,0,0\n", "row of an adjacency matrix"),
+    "names.csv": ("source,target\nann,bob\n", "no edge between whole-number ids"),
+    "some-names.csv": ("source,target\nann,bob\n1,2\n", "may be a title, or an edge"),
+    "row-ids.csv": ("id,a,b\n0,1,2\n", "line 1, 'id,a,b', does not say which columns"),
+    "row-names.txt": ("source target\n1 5 6\n", "names 2 columns, but the first row has 3"),
+    "cut.txt": ("1 2\n2", "line 2, '2', has 1 columns, but line 1 has 2"),
+    "quote.txt": ('1 2 a\n2 3 "b\n3 4 c\n', "line 2, '2 3 \"b', leaves a quotation mark open"),
+    "metis.txt": ("4 4\n2 3\n1 3\n1 2 4\n3\n", "line 4, '1 2 4'"),
+    "even-metis.txt": ("3 3\n2 3\n1 3\n1 2\n", "line 1, '3 3', may be an edge, or a header"),
+    "counts.txt": ("9 2\n1 2\n2 3\n", "may be an edge, or a header"),
+    "dense.txt": ("0 1 0 0 1\n1 0 0 0 0\n", "line 1"),
+    "snap.txt": ("# Nodes: 3 Edges: 2\n1 2\n", "declares 2 edges, but only 1"),
+    "out.cut": ("% sym\n% 2 3 3\n1 2\n", "line 2, '% 2 3 3', declares 2 edges, but only 1"),
+    "out.bip": ("% bip unweighted\n1 1\n", "bipartite"),
+    "cut.gr": ("p tw 3 2\n1 2\n", "declares 2 edges, but 1 follow"),
+    "from-0.gr": ("p tw 3 2\n1 2\n0 1\n", "line 3, '0 1', names a node outside"),
+    "no-header.gr": ("c note\n1 2\n", "line 2, '1 2', is not 'p KIND N M'"),
+    "mixed.gr": ("p sp 3 2\na 1 2\ne 2 3\n", "line 3"),
+    "no-nodes.gr": ("p tw 0 0\n", "declares no nodes"),
+    "oblong.mtx": (f"{MARKET}3 4 1\n1 2\n", "line 2, '3 4 1', declares a matrix that is not"),
+    "array.mtx": ("%%MatrixMarket matrix array real general\n1 1\n1\n", "dense array"),
+    "no-banner.mtx": ("3 3 1\n1 2 1\n", "line 1, '3 3 1', is not a Matrix Market banner"),
+    "misspelt.mtx": (MARKET.replace("general", "symetric") + "2 2 0\n", "line 1 and line 2"),
+    "fraction.mtx": (f"{MARKET}3 3 1\n1 2.5\n", "line 3"),
+    "one-way.graph": ("3 1\n2\n3\n\n", "line 2, '2', gives node 1 the neighbour 2"),
+    "cut.graph": ("3 2\n2\n1 3\n", "but 3 follow"),
+    "surplus.graph": ("2 1\n2\n1\n1\n", "line 4, '1', comes after"),
+    "from-0.graph": ("2 1\n1\n0\n", "line 3, '0', names a node outside"),
+}
+
+HUGE = {
+    "nodes.gr": f"p tw {2**31 - 1} 1\n1 2\n",
+    "edges.gr": f"p sp 2 {10**12}\na 1 2 1\n",
+    "nodes.mtx": f"{MARKET}{10**9} {10**9} 1\n1 2\n",
+    "entries.mtx": f"{MARKET}3 3 {10**15}\n1 2\n",
+    "digits.mtx": f"{MARKET}3 3 {'9' * 5000}\n1 2\n",
+    "nodes.graph": f"{10**9} 1\n2\n1\n",
+    "edges.graph": f"2 {10**25}\n2\n1\n",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(name, data, **options):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return read_graph(tmp_path / name, **options)
+
+    return save_and_read
+
+
+def edges_of(graph):
+    offsets = graph.edge_offsets
+    return [
+        (source, graph.ids[target])
+        for node, source in enumerate(graph.ids)
+        for target in graph.edge_targets[offsets[node] : offsets[node + 1]]
+    ]
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_format_however_saved_gives_the_same_graph(read, name, save):
+    graph = read(name, save(SAMPLES[name]))
+    assert list(graph.ids) == [1, 2, 3, 4]
+    assert edges_of(graph) == sorted(ARCS if name in DIRECTED else BOTH_WAYS)
+
+
+@pytest.mark.parametrize("name", ["plain.txt", "general.mtx", "pace.gr"])
+def test_undirected_gives_each_edge_once_each_way(read, name):
+    assert edges_of(read(name, SAMPLES[name], undirected=True)) == sorted(BOTH_WAYS)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_a_compressed_file_is_read_unless_it_is_cut_short(read, suffix, codec):
+    packed = codec.compress(SAMPLES["metis.graph"].encode())
+    assert edges_of(read(f"a.graph.{suffix}", packed)) == sorted(BOTH_WAYS)
+    with pytest.raises(vy.InvalidInput, match="ended before"):
+        read(f"a.graph.{suffix}", packed[:-9])
+
+
+def test_ids_may_have_gaps_and_keep_all_their_digits(read):
+    graph = read("gaps.txt", f"{2**63 - 1} -5\n70 {2**63 - 2}\n")
+    assert edges_of(graph) == [(70, 2**63 - 2), (2**63 - 1, -5)]
+    assert graph.node(70) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "edges"),
+    [
+        ("a.gr", "p tw 4 0\n", []),
+        ("a.mtx", f"{MARKET}4 4 0\n", []),
+        ("a.graph", "4 1\n3\n\n1\n\n", [(1, 3), (3, 1)]),
+        ("a.graph", "4 1\n\n3\n2", [(2, 3), (3, 2)]),
+    ],
+)
+def test_declared_nodes_count_even_without_edges(read, name, text, edges):
+    graph = read(name, text)
+    assert (list(graph.ids), edges_of(graph)) == ([1, 2, 3, 4], edges)
+
+
+def test_a_format_settles_an_ambiguous_file(read):
+    text = "3 3\n2 3\n1 3\n1 2\n"
+    assert edges_of(read("a.graph", text, format="edges")) == [(1, 2), (1, 3), (2, 3), (3, 3)]
+    assert read("a.txt", text, format="metis").edge_count == 6
+    with pytest.raises(vy.InvalidInput, match="choose from edges, mtx"):
+        read("a.txt", text, format="graphml")
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_damaged_or_ambiguous_file_is_refused_with_the_cause(read, name):
+    text, cause = REFUSED[name]
+    with pytest.raises(vy.InvalidInput) as refusal:
+        read(name, text)
+    assert name in refusal.value.message
+    assert cause in refusal.value.message
+
+
+def test_other_encodings_matter_only_where_they_touch_the_ids(read):
+    assert edges_of(read("a.txt", "# Zürich\n1 2\n".encode("latin-1"))) == [(1, 2)]
+    with pytest.raises(vy.InvalidInput, match="not UTF-8"):
+        read("a.txt", "1 2\n".encode("utf-16"))
+
+
+@pytest.mark.parametrize("name", ["absent", "."])
+def test_a_path_that_is_not_a_file_is_refused(tmp_path, name):
+    with pytest.raises(vy.InvalidInput, match="check the path"):
+        read_graph(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", HUGE)
+def test_a_huge_declared_size_is_refused_in_little_memory(read, name):
+    tracemalloc.start()
+    try:
+        with pytest.raises(vy.InvalidInput, match=r"line \d"):
+            read(name, HUGE[name])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2**20
+
+
+def mutate(data, dice):
+    scraps = [*(bytes([byte]) for byte in b'\n\r\t ,;|"#%-.019aep\0\xff'), b"", b"9" * 25]
+    for _ in range(dice.randint(1, 3)):
+        at = dice.randrange(len(data) + 1)
+        data = data[:at] + dice.choice(scraps) + data[at + dice.choice([0, 0, 1, 1, 4, 99]) :]
+    return data
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [*SAMPLES, "plain.txt.gz"])
+def test_a_mutated_file_gives_a_valid_graph_or_invalid_input(read, name):
+    dice = random.Random(name)
+    clean = SAMPLES[name].encode() if name in SAMPLES else gzip.compress(b"1 2\n" * 9, mtime=0)
+    for _ in range(150):
+        try:
+            graph = read(name, mutate(clean, dice))
+        except vy.InvalidInput:
+            continue
+        assert len(edges_of(graph)) == graph.edge_count
+        assert len(graph.edge_offsets) == graph.node_count + 1
