@@ -25,6 +25,7 @@ setup(
         member("vyre-core", "vyre_core"),
         member("vyre-reference", "vyre_reference"),
         member("vyre-conformance", "conformance"),
+        member("vyre-algorithms", "vyre_algorithms"),
     ],
     extras_require={
         "cuda": [member("vyre-cuda[cuda12]", "vyre_cuda")],

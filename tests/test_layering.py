@@ -55,7 +55,7 @@ def test_names_are_found_however_they_are_reached():
     }
 
 
-@pytest.mark.parametrize("plugin", ["vyre_reference", "vyre_cuda"])
+@pytest.mark.parametrize("plugin", ["vyre_reference", "vyre_cuda", "vyre_algorithms"])
 def test_a_plugin_uses_only_public_names(plugin):
     public = {(door, name) for door in DOORS for name in importlib.import_module(door).__all__}
     assert names_taken_by(plugin) - public == set()

@@ -143,6 +143,7 @@ from vyre_core.lang import (
 from vyre_core.maths import cos, exp, log, pow, sin, tanh
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import ResidentHandle
+from vyre_core.plan.footprints import Footprint
 from vyre_core.plugins.selection import list_backends, open_backend
 from vyre_core.prepared import Prepared
 from vyre_core.steps import ResidentDispatchStep, ResidentReadRange, Step, copy, fill, param, repeat
@@ -162,6 +163,7 @@ __all__ = [
     "DeviceLost",
     "DispatchFailed",
     "Expr",
+    "Footprint",
     "InvalidInput",
     "InvalidLaunch",
     "InvalidProgram",

@@ -29,6 +29,7 @@ from vyre_core.memory.host import byte_view, host_array, storage_bytes
 from vyre_core.native import BackendAccess
 from vyre_core.plan.cache import CallCache
 from vyre_core.plan.call import Call, Target
+from vyre_core.plan.footprints import Footprint, footprints
 from vyre_core.plan.inspection import Profile, Profiler, explanation
 from vyre_core.plan.plan import Plan
 from vyre_core.plan.resolve import resident_region
@@ -191,6 +192,14 @@ class Backend:
             self._abandoned.append(Call(replace(self._target, prepare=describe), steps, read))
             self._tidy()
         return texts[0]
+
+    def footprints(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[Footprint]:
+        """The bytes that each step may read and write, and last those that `read` asks for."""
+        steps, read = listed(steps, "steps"), listed(read, "reads")
+        _signature(steps, read)
+        with self._lock:
+            self._enter()
+            return footprints(self._driver, self._heap, steps, read)
 
     def profile(self, steps: Iterable[Step]) -> Profile:
         """Run the steps a launch at a time, and return a table of each launch's device time.

@@ -43,10 +43,10 @@ class Binder:
         self.params: list[ParamSlot] = []
         self.scalar_bytes = 0
 
-    def bind(self, steps: Sequence[Step], prefix: str = "") -> tuple[PlanStep, ...]:
+    def bind(self, steps: Sequence[Step], prefix: str = "", first: int = 0) -> tuple[PlanStep, ...]:
         """The plan's steps. Those with nothing to do are checked, and then left out."""
         bound: list[PlanStep] = []
-        for place, step in enumerate(steps):
+        for place, step in enumerate(steps, first):
             path = f"{prefix}{place}"
             if isinstance(step, Repeat):
                 body = self.bind(step.steps, f"{path}.")
