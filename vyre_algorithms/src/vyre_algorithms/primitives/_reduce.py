@@ -1,0 +1,73 @@
+"""Reduction: each tile becomes one element, until only one is left."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import vyre_core as vy
+from vyre_algorithms.primitives._checks import check_array, check_numbers
+from vyre_algorithms.primitives._operators import OPERATORS, Op, check_op, identity_of, itself
+from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
+from vyre_algorithms.primitives._tiles import (
+    DEPTH,
+    ROWS,
+    load_column,
+    team_scan,
+    teams_before,
+    tile_kernel,
+    tiles_in,
+)
+
+
+def reduce(values: vy.Array, op: Op = "add") -> Any:
+    """The sum, least or greatest of the values, as a NumPy scalar of their type.
+
+    Integer sums wrap. An empty array gives the operator's identity.
+    """
+    check_numbers("values", values)
+    out = values.backend.zeros(1, values.dtype)
+    return values.backend.run(reduce_steps(values, out, op), read=[out])[0][0]
+
+
+def reduce_steps(values: vy.Array, out: vy.Array, op: Op = "add") -> list[vy.Step]:
+    """Steps that store `reduce(values, op)` in the one-element array `out`."""
+    check_numbers("values", values)
+    check_array("out", out, beside=values, dtype=values.dtype, length=1)
+    check_op(op)
+    return reduce_terms(values, out, op, itself)
+
+
+def reduce_terms(values: vy.Array, out: vy.Array, op: Op, term: Any) -> list[vy.Step]:
+    """Steps that combine `term(value)` over the whole array."""
+    if tiles_in(values) == 1:
+        return [total_tiles(values, out, op, term)]
+    totals = values.backend.zeros(tiles_in(values), out.dtype)
+    return [total_tiles(values, totals, op, term), *reduce_terms(totals, out, op, itself)]
+
+
+def total_tiles(values: vy.Array, totals: vy.Array, op: Op, term: Any) -> vy.Step:
+    """A step that combines `term(value)` over each tile."""
+    kernel = _kernel(values.dtype, totals.dtype, op, term, has_native_teams(values.backend))
+    return kernel.step(values, totals, lanes=len(totals) * WORKGROUP)
+
+
+@cache
+def _kernel(source: Any, dtype: Any, op: Op, term: Any, native: bool) -> vy.Kernel:
+    combine, padding = OPERATORS[op], identity_of(op, source)
+    identity = identity_of(op, dtype)
+    scan_team, before_team = team_scan(dtype, op, native), teams_before(dtype, op)
+
+    @tile_kernel
+    def reduce_tiles(values: vy.Read[source], totals: vy.Write[dtype]) -> None:
+        column = vy.local(source, DEPTH)
+        load_column(column, values, padding)
+        mine = identity
+        for row in ROWS:
+            mine = combine(mine, term(column[row]))
+        _, ours = scan_team(mine)
+        before = before_team(identity, ours)
+        if vy.local_id_x() == WORKGROUP - 1:
+            totals[vy.workgroup_id_x()] = combine(before, ours)
+
+    return reduce_tiles

@@ -1,0 +1,73 @@
+"""Prefix sums: total each tile, scan the totals, and then scan each tile from its start."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import vyre_core as vy
+from vyre_algorithms.primitives._checks import check_numbers, check_result
+from vyre_algorithms.primitives._operators import Op, check_op, identity_of, itself
+from vyre_algorithms.primitives._reduce import total_tiles
+from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
+from vyre_algorithms.primitives._tiles import (
+    DEPTH,
+    ROWS,
+    load_column,
+    place,
+    tile_kernel,
+    tile_scan,
+    tiles_in,
+)
+
+
+def scan(
+    values: vy.Array, op: Op = "add", *, exclusive: bool = False, out: vy.Array | None = None
+) -> vy.Array:
+    """The running sum, least or greatest of the values, in `out` or in a new array.
+
+    Element i covers the values up to and including i or, if `exclusive`, those before i.
+    """
+    check_numbers("values", values)
+    if out is None:
+        out = values.backend.zeros(len(values), values.dtype)
+    values.backend.run(scan_steps(values, out, op, exclusive=exclusive))
+    return out
+
+
+def scan_steps(
+    values: vy.Array, out: vy.Array, op: Op = "add", *, exclusive: bool = False
+) -> list[vy.Step]:
+    """Steps that store `scan(values, op)` in `out`, which may be `values` itself."""
+    check_numbers("values", values)
+    check_result("out", out, "values", values)
+    check_op(op)
+    starts, steps = tile_starts(values, values.dtype, op, itself)
+    kernel = _kernel(values.dtype, op, bool(exclusive), has_native_teams(values.backend))
+    return [*steps, kernel.step(values, starts, out, lanes=len(starts) * WORKGROUP)]
+
+
+def tile_starts(values: vy.Array, dtype: Any, op: Op, term: Any) -> tuple[vy.Array, list[vy.Step]]:
+    """An array, and steps that fill it by combining `term(value)` over all before each tile."""
+    starts = values.backend.zeros(tiles_in(values), dtype)
+    if len(starts) == 1:
+        return starts, [vy.fill(starts, identity_of(op, dtype))]
+    totals = total_tiles(values, starts, op, term)
+    return starts, [totals, *scan_steps(starts, starts, op, exclusive=True)]
+
+
+@cache
+def _kernel(dtype: Any, op: Op, exclusive: bool, native: bool) -> vy.Kernel:
+    identity, scan_tile = identity_of(op, dtype), tile_scan(dtype, op, exclusive, native)
+
+    @tile_kernel
+    def scan_tiles(values: vy.Read[dtype], starts: vy.Read[dtype], out: vy.Write[dtype]) -> None:
+        column = vy.local(dtype, DEPTH)
+        load_column(column, values, identity)
+        scan_tile(column, starts[vy.workgroup_id_x()])
+        for row in ROWS:
+            i = place(row, DEPTH)
+            if i < len(out):
+                out[i] = column[row]
+
+    return scan_tiles

@@ -1,0 +1,93 @@
+"""A stable radix sort, a byte at a time from the least significant."""
+
+from __future__ import annotations
+
+from typing import overload
+
+import vyre_core as vy
+from vyre_algorithms.primitives._checks import check_apart, check_array, check_numbers, check_result
+from vyre_algorithms.primitives._radix import DIGITS, count_kernel, depth_within, scatter_kernel
+from vyre_algorithms.primitives._scan import scan_steps
+from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
+from vyre_algorithms.primitives._tiles import tiles_in
+
+
+@overload
+def sort(keys: vy.Array) -> vy.Array: ...
+@overload
+def sort(keys: vy.Array, values: vy.Array) -> tuple[vy.Array, vy.Array]: ...
+def sort(keys: vy.Array, values: vy.Array | None = None) -> vy.Array | tuple[vy.Array, vy.Array]:
+    """The keys in ascending order, in a new array; with `values`, also those in the keys' order.
+
+    Equal keys keep their order. As in NumPy, -0.0 equals 0.0 and NaNs go last.
+    """
+    check_numbers("keys", keys)
+    out = _like(keys)
+    if values is None:
+        keys.backend.run(sort_steps(keys, out))
+        return out
+    check_array("values", values)
+    out_values = _like(values)
+    keys.backend.run(sort_steps(keys, out, values=values, out_values=out_values))
+    return out, out_values
+
+
+def sort_steps(
+    keys: vy.Array,
+    out: vy.Array,
+    *,
+    values: vy.Array | None = None,
+    out_values: vy.Array | None = None,
+) -> list[vy.Step]:
+    """Steps that sort `keys` into `out`, and `values` into `out_values`, in place if need be."""
+    check_numbers("keys", keys)
+    check_result("out", out, "keys", keys)
+    if values is None and out_values is None:
+        return _passes(keys.dtype, [keys], [out])
+    if values is None or out_values is None:
+        raise vy.InvalidInput(
+            "Only one of values and out_values is given.", "give both or neither."
+        )
+    check_array("values", values, beside=keys, length=len(keys))
+    check_result("out_values", out_values, "values", values)
+    check_apart("out", out, values=values)
+    check_apart("out_values", out_values, keys=keys, out=out)
+    return _passes(keys.dtype, [keys, values], [out, out_values])
+
+
+def _passes(dtype: vy.DataType, sources: list[vy.Array], results: list[vy.Array]) -> list[vy.Step]:
+    """The steps of a sort. Each list holds the keys, and then any values."""
+    sources, results = _as_words(sources), _as_words(results)
+    spares = [_like(array) for array in sources]
+    backend = sources[0].backend
+    element_bytes = sum(array.dtype.itemsize for array in sources)
+    depth = depth_within(backend.device.limits.max_workgroup_bytes, element_bytes)
+    value = sources[1].dtype if len(sources) > 1 else None
+    count = count_kernel(dtype, depth)
+    scatter = scatter_kernel(dtype, value, depth, has_native_teams(backend))
+
+    tiles = tiles_in(sources[0], depth)
+    lanes = tiles * WORKGROUP
+    table = backend.zeros(DIGITS * tiles, vy.u32)
+    scan_table = scan_steps(table, table, exclusive=True)
+    no_values = [] if value else [backend.zeros(0, dtype.unsigned)]
+
+    steps: list[vy.Step] = []
+    for byte in range(dtype.itemsize):
+        targets = results if byte % 2 else spares
+        arrays = (*sources, *no_values, *targets, *no_values)
+        steps.append(count.step(sources[0], table, 8 * byte, lanes=lanes))
+        steps += scan_table
+        steps.append(scatter.step(*arrays, table, 8 * byte, lanes=lanes))
+        sources = targets
+    if sources is spares:
+        steps += map(vy.copy, spares, results)
+    return steps
+
+
+def _as_words(arrays: list[vy.Array]) -> list[vy.Array]:
+    return [array.view(array.dtype.unsigned) for array in arrays]
+
+
+def _like(array: vy.Array) -> vy.Array:
+    return array.backend.zeros(len(array), array.dtype)

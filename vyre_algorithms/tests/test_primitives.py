@@ -1,0 +1,205 @@
+"""The primitives against NumPy. `--vyre-backend` chooses where most of these run."""
+
+import numpy as np
+import pytest
+
+import vyre_core as vy
+from vyre_algorithms import primitives
+from vyre_algorithms.primitives import bitset
+
+TILE = 4096
+LENGTHS = (0, 1, 33, TILE, TILE + 1, 3 * TILE - 7)
+UFUNCS = {"add": np.add, "min": np.minimum, "max": np.maximum}
+
+
+def draw(dtype, length):
+    """Integers from the whole range, or floats whose sums are exact."""
+    rng = np.random.default_rng(length)
+    if np.dtype(dtype).kind == "f":
+        return rng.integers(-99, 99, length).astype(dtype)
+    return np.frombuffer(rng.bytes(length * np.dtype(dtype).itemsize), dtype)
+
+
+def unaligned(backend, host):
+    """The data as a slice that starts one element in, between neighbours that must be ignored."""
+    edge = np.ones(1, host.dtype)
+    return backend.array(np.concatenate([edge, host, edge]))[1:-1]
+
+
+def assert_bits(found, expected):
+    found = np.asarray(found)
+    assert found.dtype == expected.dtype
+    np.testing.assert_array_equal(found, expected)
+    assert found.tobytes() == expected.tobytes()
+
+
+@pytest.fixture(params=[32, 1])
+def checker(request):
+    with vy.open_backend(
+        "reference", check=True, bounds=True, subgroup_size=request.param
+    ) as found:
+        yield found
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_sums_of_any_length_wrap_as_in_numpy(vyre_backend, length):
+    host = draw("u4", length)
+    x, sums = unaligned(vyre_backend, host), host.cumsum(dtype="u4")
+    assert_bits(primitives.reduce(x), host.sum(dtype="u4"))
+    assert_bits(primitives.scan(x), sums)
+    assert_bits(primitives.scan(x, exclusive=True), sums - host)
+
+
+@pytest.mark.parametrize("op", UFUNCS)
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "f4"])
+def test_reduce_agrees_with_numpy(vyre_backend, dtype, op):
+    host = draw(dtype, TILE + 5)
+    found = primitives.reduce(unaligned(vyre_backend, host), op)
+    assert_bits(found, UFUNCS[op].reduce(host, dtype=dtype))
+
+
+def test_nothing_reduces_to_the_identity_and_a_nan_wins(vyre_backend):
+    assert primitives.reduce(vyre_backend.zeros(0, vy.f32), "min") == np.inf
+    assert primitives.reduce(vyre_backend.zeros(0, vy.i8), "max") == -128
+    assert np.isnan(primitives.reduce(vyre_backend.array([1, np.nan, 2], vy.f32), "max"))
+
+
+@pytest.mark.parametrize(("dtype", "op", "identity"), [("i1", "min", 127), ("f8", "max", -np.inf)])
+def test_an_exclusive_scan_starts_from_the_identity(vyre_backend, dtype, op, identity):
+    host = draw(dtype, TILE + 5)
+    expected = UFUNCS[op].accumulate(np.insert(host, 0, identity))[:-1]
+    assert_bits(primitives.scan(unaligned(vyre_backend, host), op, exclusive=True), expected)
+
+
+def test_float_sums_do_not_depend_on_the_backend_or_its_subgroups(vyre_backend):
+    host = np.random.default_rng(0).random(2 * TILE + 9, np.float32)
+    x = vyre_backend.array(host)
+    total, sums = primitives.reduce(x), primitives.scan(x).numpy()
+    np.testing.assert_allclose(total, host.sum(dtype="f8"), rtol=1e-6)
+    np.testing.assert_allclose(sums, host.cumsum(dtype="f8"), rtol=1e-6)
+    with vy.open_backend("reference", subgroup_size=1) as other:
+        assert_bits(primitives.reduce(other.array(host)), total)
+        assert_bits(primitives.scan(other.array(host)), sums)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_compact_keeps_flagged_values_in_order(vyre_backend, length):
+    host = draw("u4", length).view("f4")  # Some are NaNs with payloads.
+    keep = host.view("u4") % 3 != 0
+    found = primitives.compact(unaligned(vyre_backend, host), unaligned(vyre_backend, keep))
+    assert_bits(found, host[keep])
+
+
+def test_a_short_output_gets_the_first_that_fit_and_the_full_count(vyre_backend):
+    x = vyre_backend.array([5, 0, 6, 7], vy.u32)
+    out, count = vyre_backend.zeros(3, vy.u32), vyre_backend.zeros(1, vy.u32)
+    found = vyre_backend.run(primitives.compact_steps(x, x, out[:2], count), read=[out, count])
+    assert [array.tolist() for array in found] == [[5, 6, 0], [3]]
+    found = vyre_backend.run(bitset.members_steps(x, out[:2], count), read=[out, count])
+    assert [array.tolist() for array in found] == [[0, 2, 0], [7]]
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_sort_takes_any_length_and_leaves_its_input(vyre_backend, length):
+    host = draw("u4", length)
+    keys = unaligned(vyre_backend, host)
+    assert_bits(primitives.sort(keys), np.sort(host))
+    assert_bits(keys, host)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "i4", "u8", "f4", "f8"])
+def test_sort_is_stable_and_in_numpys_order(vyre_backend, dtype):
+    if dtype[0] == "f":
+        edges = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]
+    else:
+        edges = [0, np.iinfo(dtype).min, np.iinfo(dtype).max]
+    rng = np.random.default_rng(0)
+    pool = np.concatenate([np.array(edges, dtype), draw(f"u{dtype[1]}", 99).view(dtype)])
+    host = rng.choice(pool, TILE + 99)
+    keys, order = primitives.sort(
+        unaligned(vyre_backend, host), unaligned(vyre_backend, np.arange(len(host), dtype="i4"))
+    )
+    expected = np.argsort(host, kind="stable").astype("i4")
+    assert_bits(order, expected)
+    assert_bits(keys, host[expected])
+
+
+@pytest.mark.parametrize("size", [0, 1, 32, 33, 32 * TILE + 45])
+def test_bitsets_agree_with_packbits(vyre_backend, size):
+    flags = draw("u1", size) < 60
+    words = np.packbits(np.pad(flags, (0, -size % 32)), bitorder="little").view("u4")
+    assert_bits(bitset.pack(unaligned(vyre_backend, flags)), words)
+    bits = unaligned(vyre_backend, words)
+    assert_bits(bitset.unpack(bits, size), flags)
+    assert bitset.count(bits) == flags.sum()
+    assert_bits(bitset.members(bits), np.flatnonzero(flags).astype("u4"))
+
+
+def test_only_one_lane_is_first_to_insert_a_member(vyre_backend):
+    @vy.kernel
+    def claim(v: vy.Read[vy.u32], bits: vy.ReadWrite[vy.u32], first: vy.Write[vy.bool_]):
+        first[vy.gid_x()] = bitset.insert(bits, v[vy.gid_x()])
+
+    host = np.array([3, 33, 3, 0, 33, 3, 64], "u4")
+    bits, first = vyre_backend.array([1, 0], vy.u32), vyre_backend.zeros(7, vy.bool_)
+    claim(vyre_backend.array(host), bits, first, over=first)
+    assert bits.numpy().tolist() == [9, 2]
+    assert sorted(host[first.numpy()]) == [3, 33]
+
+
+@pytest.mark.parametrize("length", [100, TILE + 9])
+def test_steps_work_in_place_inside_a_repeat(vyre_backend, length):
+    host = draw("u4", length)
+    x, kept = vyre_backend.array(host), vyre_backend.zeros(length, vy.u32)
+    total, count = vyre_backend.zeros(1, vy.u32), vyre_backend.zeros(1, vy.u32)
+    steps = [
+        *primitives.scan_steps(x, x),
+        *primitives.sort_steps(x, x),
+        *primitives.compact_steps(x, x, kept, count),
+        *primitives.reduce_steps(kept, total),
+    ]
+    vyre_backend.run([vy.repeat(steps, times=2)])
+    for _ in range(2):
+        host = np.sort(host.cumsum(dtype="u4"))
+    assert_bits(kept, host)
+    assert (total.numpy()[0], count.numpy()[0]) == (host.sum(dtype="u4"), length)
+
+
+def test_every_kernel_is_free_of_races_and_stray_indices(checker):
+    host = draw("u4", TILE + 77)
+    x, keep = checker.array(host), host % 2
+    assert primitives.reduce(x) == host.sum(dtype="u4")
+    assert_bits(primitives.scan(x), host.cumsum(dtype="u4"))
+    assert_bits(primitives.compact(x, checker.array(keep)), host[keep == 1])
+    bits = bitset.pack(checker.array(keep))
+    assert_bits(bitset.members(bits), np.flatnonzero(keep).astype("u4"))
+    assert_bits(bitset.unpack(bits, len(host)), keep == 1)
+    keys, order = checker.array(host.astype("u1")), checker.array(np.arange(len(host), dtype="i4"))
+    checker.run(primitives.sort_steps(keys, keys, values=order, out_values=order))
+    assert_bits(order, np.argsort(host.astype("u1"), kind="stable").astype("i4"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: primitives.reduce(np.zeros(3)), "not a vy.Array"),
+        (lambda x: primitives.reduce(x, "mean"), "op is 'mean'"),
+        (lambda x: primitives.scan(x.reshape(2, 4)), "2 axes"),
+        (lambda x: primitives.sort(x.view(vy.bool_)), "holds bool"),
+        (lambda x: primitives.reduce_steps(x, x), "length 8"),
+        (lambda x: primitives.scan(x, out=x.view(vy.f32)), "holds f32"),
+        (lambda x: primitives.scan(x[1:], out=x[:-1]), "out overlaps values"),
+        (lambda x: primitives.compact(x, x[1:]), "keep has length 7"),
+        (lambda x: primitives.compact_steps(x[:4], x[:4], x[3:7], x[7:]), "out overlaps values"),
+        (lambda x: primitives.sort(x, x[1:]), "values has length 7"),
+        (lambda x: primitives.sort_steps(x, x, values=x), "Only one"),
+        (lambda x: primitives.sort_steps(x, x, values=x, out_values=x), "out overlaps values"),
+        (lambda x: bitset.unpack(x, 257), "bits has length 8"),
+        (lambda x: bitset.count(x.view(vy.i32)), "holds i32"),
+        (lambda x: bitset.words_for(-1), "cannot have -1 bits"),
+    ],
+)
+def test_bad_arguments_are_refused_with_a_fix(vyre_backend, call, message):
+    with pytest.raises(vy.BackendError, match=message) as caught:
+        call(vyre_backend.zeros(8, vy.u32))
+    assert caught.value.fix
