@@ -1,5 +1,7 @@
 """The primitives against NumPy. `--vyre-backend` chooses where most of these run."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -122,6 +124,18 @@ def test_sort_is_stable_and_in_numpys_order(vyre_backend, dtype):
     expected = np.argsort(host, kind="stable").astype("i4")
     assert_bits(order, expected)
     assert_bits(keys, host[expected])
+
+
+def test_sort_fits_the_least_workgroup_memory_that_a_backend_may_have():
+    host = draw("u2", 1500)
+    with vy.open_backend("reference") as backend:
+        limits = replace(backend.device.limits, max_workgroup_bytes=16 << 10)
+        backend.device = replace(backend.device, limits=limits)
+        keys, values = backend.array(host), backend.array(host.astype("f8"))
+        steps = primitives.sort_steps(keys, keys, values=values, out_values=values)
+        launches = [step for step in steps if isinstance(step, vy.ResidentDispatchStep)]
+        assert max(step.program.workgroup_bytes for step in launches) <= 16 << 10
+        assert_bits(backend.run(steps, read=[values])[0], np.sort(host).astype("f8"))
 
 
 @pytest.mark.parametrize("size", [0, 1, 32, 33, 32 * TILE + 45])
