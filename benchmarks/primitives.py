@@ -73,7 +73,7 @@ def race_reduce(ours: vy.Array, theirs: cupy.ndarray) -> None:
 
 
 def race_scan(ours: vy.Array, theirs: cupy.ndarray) -> None:
-    """Every rival writes to an array that it already has. PyTorch sums the same bits as i32."""
+    """All but the last write to an array that they have. PyTorch sums the same bits as i32."""
     expected = cupy.cumsum(theirs, dtype=cupy.uint32)
     tensor = torch.from_dlpack(theirs.view(cupy.int32))
     tensor_out = torch.empty_like(tensor)
@@ -82,6 +82,7 @@ def race_scan(ours: vy.Array, theirs: cupy.ndarray) -> None:
         "PyTorch": lambda: torch.cumsum(tensor, 0, dtype=torch.int32, out=tensor_out),
         "Vyre, prepared": prepared(primitives.scan_steps(ours, first), first),
         "Vyre, plain": lambda: primitives.scan(ours, out=second),
+        "Vyre, new array": lambda: primitives.scan(ours),
     }
     compare("scan, 2^28", 1.25, rivals, lambda found: is_equal(found, expected))
 

@@ -217,3 +217,15 @@ def test_bad_arguments_are_refused_with_a_fix(vyre_backend, call, message):
     with pytest.raises(vy.BackendError, match=message) as caught:
         call(vyre_backend.zeros(8, vy.u32))
     assert caught.value.fix
+
+
+def test_repeated_plain_calls_see_new_data_and_keep_nothing_once_the_arrays_go(vyre_backend):
+    before = vyre_backend.stats().live_bytes
+    x, out = vyre_backend.zeros(5000, vy.u32), vyre_backend.zeros(5000, vy.u32)
+    for value in (1, 2):
+        vyre_backend.run([vy.fill(x, value)])
+        assert (primitives.reduce(x), primitives.reduce(x, "max")) == (5000 * value, value)
+        assert primitives.scan(x, out=out).numpy()[-1] == 5000 * value
+        assert primitives.scan(x, exclusive=True, out=out).numpy()[-1] == 4999 * value
+    del x, out
+    assert vyre_backend.stats().live_bytes <= before

@@ -12,8 +12,8 @@ from cuda.bindings import driver as cu
 
 from suite.bench import Rival
 from suite.peers.cuda_c import END_ROUND
-from vyre_cuda.compat import graph_add_node
 from vyre_cuda.calls import check
+from vyre_cuda.compat import graph_add_node
 
 
 class Captured:

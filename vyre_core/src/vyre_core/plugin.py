@@ -14,6 +14,7 @@ from vyre_core.driver import (
     PlanDriver,
     Stats,
 )
+from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
@@ -58,4 +59,5 @@ __all__ = [
     "specialise",
     "statements",
     "walk",
+    "whole_file",
 ]

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
-import os
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -16,6 +13,7 @@ import numpy as np
 import vyre_core as vy
 from vyre_algorithms.graph.files import read_graph
 from vyre_algorithms.graph.host import HostGraph
+from vyre_core.plugin import whole_file
 
 
 def run_bfs(
@@ -73,30 +71,13 @@ def _check_output(out: Path | None, file: Path) -> None:
     """Refuse now what would otherwise be refused only once the work is done."""
     if out is None:
         return
-    with _draft(out):
-        if out.exists() and not (out.is_file() and os.access(out, os.W_OK)):
-            raise OSError("it is not a regular, writable file")
+    with whole_file(out, dry_run=True):
         if out.exists() and file.exists() and out.samefile(file):
             raise vy.InvalidInput(f"{str(out)!r} is the graph itself.", "give --out another name.")
 
 
 def _write_table(out: Path, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with _draft(out) as draft:
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, lineterminator="\n")
-            writer.writerow(heading)
-            writer.writerows(rows)
-        draft.replace(os.path.realpath(out))
-
-
-@contextmanager
-def _draft(out: Path) -> Iterator[Path]:
-    """A scratch path beside `out`, so that a rename puts the whole file in place or nothing."""
-    try:
-        with tempfile.TemporaryDirectory(dir=Path(os.path.realpath(out)).parent) as scratch:
-            yield Path(scratch, "draft")
-    except OSError as error:
-        raise vy.InvalidInput(
-            f"{str(out)!r} cannot be written: {error.strerror or error}.",
-            "name a file in a folder that exists, has room, and that you may write to.",
-        ) from None
+    with whole_file(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(heading)
+        writer.writerows(rows)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import vyre_core as vy
+from vyre_algorithms.primitives._at_once import remembered
 from vyre_algorithms.primitives._checks import check_array, check_numbers
 from vyre_algorithms.primitives._operators import OPERATORS, Op, check_op, identity_of, itself
 from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
@@ -26,8 +27,13 @@ def reduce(values: vy.Array, op: Op = "add") -> Any:
     Integer sums wrap. An empty array gives the operator's identity.
     """
     check_numbers("values", values)
-    out = values.backend.zeros(1, values.dtype)
-    return values.backend.run(reduce_steps(values, out, op), read=[out])[0][0]
+    check_op(op)
+
+    def prepare(values: vy.Array, _: vy.Array) -> vy.Prepared:
+        out = values.backend.zeros(1, values.dtype)
+        return values.backend.prepare(reduce_steps(values, out, op), read=[out])
+
+    return remembered(values, values, ("reduce", op), prepare)()[0][0]
 
 
 def reduce_steps(values: vy.Array, out: vy.Array, op: Op = "add") -> list[vy.Step]:

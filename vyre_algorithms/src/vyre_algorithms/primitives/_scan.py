@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import vyre_core as vy
+from vyre_algorithms.primitives._at_once import remembered, run_eagerly
 from vyre_algorithms.primitives._checks import check_numbers, check_result
 from vyre_algorithms.primitives._operators import Op, check_op, identity_of, itself
 from vyre_algorithms.primitives._reduce import total_tiles
@@ -31,7 +32,15 @@ def scan(
     check_numbers("values", values)
     if out is None:
         out = values.backend.zeros(len(values), values.dtype)
-    values.backend.run(scan_steps(values, out, op, exclusive=exclusive))
+        run_eagerly(values.backend, scan_steps(values, out, op, exclusive=exclusive))
+        return out
+    check_result("out", out, "values", values)
+    check_op(op)
+
+    def prepare(values: vy.Array, out: vy.Array) -> vy.Prepared:
+        return values.backend.prepare(scan_steps(values, out, op, exclusive=exclusive))
+
+    remembered(values, out, ("scan", op, bool(exclusive)), prepare)()
     return out
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import overload
 
 import vyre_core as vy
+from vyre_algorithms.primitives._at_once import run_eagerly
 from vyre_algorithms.primitives._checks import check_apart, check_array, check_numbers, check_result
 from vyre_algorithms.primitives._radix import DIGITS, count_kernel, depth_within, scatter_kernel
 from vyre_algorithms.primitives._scan import scan_steps
@@ -24,11 +25,11 @@ def sort(keys: vy.Array, values: vy.Array | None = None) -> vy.Array | tuple[vy.
     check_numbers("keys", keys)
     out = _like(keys)
     if values is None:
-        keys.backend.run(sort_steps(keys, out))
+        run_eagerly(keys.backend, sort_steps(keys, out))
         return out
     check_array("values", values)
     out_values = _like(values)
-    keys.backend.run(sort_steps(keys, out, values=values, out_values=out_values))
+    run_eagerly(keys.backend, sort_steps(keys, out, values=values, out_values=out_values))
     return out, out_values
 
 

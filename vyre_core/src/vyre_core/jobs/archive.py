@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import secrets
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from vyre_core.errors import InvalidInput, InvalidProgram, OutOfMemory, shown
+from vyre_core.files import whole_file
 from vyre_core.ir.program import Program
 from vyre_core.jobs.contents import Contents
 from vyre_core.jobs.manifest import RESAVE, Manifest, damaged
@@ -29,28 +29,10 @@ _ZIP_ERRORS = (BadZipFile, EOFError, OSError, OverflowError, RuntimeError, Value
 
 def save(contents: Contents, path: Path) -> None:
     """Write the file beside its place and then rename it, so that no part of one is ever seen."""
-    try:
-        target = Path(os.path.realpath(path))
-        if target.exists() and not target.is_file():
-            raise OSError("it is not a regular file")
-        draft = target.with_name(f".{secrets.token_hex(8)}.draft")
-        file = draft.open("xb")
-        try:
-            with file:
-                with ZipFile(file, "w") as archive:
-                    for name, data in _members(contents):
-                        # A bare ZipInfo has a fixed date, so equal jobs give equal files.
-                        archive.writestr(ZipInfo(name), data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except (OSError, ValueError) as error:
-        raise InvalidInput(
-            f"Cannot write the job {str(path)!r}: {_cause(error)}.",
-            "name a file in a folder that exists, is writable and has room.",
-        ) from None
+    with whole_file(path) as draft, ZipFile(draft, "w") as archive:
+        for name, data in _members(contents):
+            # A bare ZipInfo has a fixed date, so equal jobs give equal files.
+            archive.writestr(ZipInfo(name), data)
 
 
 def _members(contents: Contents) -> Iterator[tuple[str, str | bytes]]:

@@ -1,0 +1,35 @@
+"""Output files, which are written whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vyre_core.errors import InvalidInput
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str], dry_run: bool = False) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` if the block ends well.
+
+    With `dry_run` nothing is replaced, so an empty block refuses a bad path ahead of long work.
+    """
+    try:
+        target = Path(os.path.realpath(path))
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise OSError("it is not a regular, writable file")
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft") as scratch:
+            draft = Path(scratch, "draft")
+            yield draft
+            if not dry_run:
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+                draft.replace(target)
+    except (OSError, ValueError) as error:
+        raise InvalidInput(
+            f"{str(path)!r} cannot be written: {getattr(error, 'strerror', None) or error}.",
+            "name a file in a folder that exists, has room, and that you may write to.",
+        ) from None
