@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 import numbers
 import struct
 from collections.abc import Iterable, Mapping, Set
@@ -152,6 +153,11 @@ def data_type(dtype: object, error: type[BackendError] = InvalidInput) -> DataTy
         f"{shown(dtype)} is not an element type of Vyre's.",
         f"use one of {', '.join(map(repr, DataType))}; convert host data with .astype().",
     )
+
+
+def word_type(*byte_counts: int) -> DataType:
+    """The widest unsigned type, up to u32, that divides all the counts."""
+    return DataType(f"u{8 * math.gcd(4, *byte_counts)}")
 
 
 def is_count(value: object, low: int, high: float) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from vyre_core.backend import Backend, _signature
 from vyre_core.errors import InvalidLaunch, Unsupported, shown
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, Number
+from vyre_core.ir.types import DataType, Number, word_type
 from vyre_core.jobs.contents import Contents
 from vyre_core.jobs.manifest import (
     CopyEntry,
@@ -18,7 +18,7 @@ from vyre_core.jobs.manifest import (
     StepEntry,
     View,
 )
-from vyre_core.jobs.snapshot import Snapshot, word_type
+from vyre_core.jobs.snapshot import Snapshot
 from vyre_core.memory.array import Array
 from vyre_core.memory.borrowed import check_overlaps
 from vyre_core.native import NativeStep

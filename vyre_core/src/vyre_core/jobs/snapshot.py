@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 from vyre_core.backend import Backend
-from vyre_core.ir.types import DataType
+from vyre_core.ir.types import DataType, word_type
 from vyre_core.jobs.manifest import View
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import Allocation, ResidentHandle
+from vyre_core.memory.overlaps import overlapping
 from vyre_core.plan.resolve import Region, Resolver
 
 _WIDEST_ELEMENT = 8
@@ -25,7 +24,8 @@ class Snapshot:
         self.sizes: list[int] = []
         resident = [each for each in resolver.allocations if not each.is_scratch]
         # In order of age, since addresses change from run to run and the file should not.
-        for group in sorted(_overlapping(resident), key=lambda g: min(a.serial for a in g)):
+        groups = overlapping(resident, _bounds)
+        for group in sorted(groups, key=lambda g: min(a.serial for a in g)):
             self._add(group)
         for loan in resolver.loans.values():
             self._add([loan.region.allocation])
@@ -79,17 +79,5 @@ class Snapshot:
         return tuple(map(bytes, memories))
 
 
-def word_type(*byte_counts: int) -> DataType:
-    """The widest unsigned type, up to u32, that divides all the counts."""
-    return DataType(f"u{8 * math.gcd(4, *byte_counts)}")
-
-
-def _overlapping(allocations: list[Allocation]) -> list[list[Allocation]]:
-    groups: list[list[Allocation]] = []
-    reach = 0
-    for allocation in sorted(allocations, key=lambda allocation: allocation.address):
-        if allocation.address >= reach:
-            groups.append([])
-        groups[-1].append(allocation)
-        reach = max(reach, allocation.address + allocation.nbytes)
-    return groups
+def _bounds(allocation: Allocation) -> tuple[int, int]:
+    return allocation.address, allocation.address + allocation.nbytes

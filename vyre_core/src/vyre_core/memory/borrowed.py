@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.memory.host import from_storage, storage_bytes
+from vyre_core.memory.overlaps import overlapping
 
 # Comparing pairs is quickest for a few views, but quadratic for all the columns of a matrix.
 _FEW = 16
@@ -64,13 +65,7 @@ class _Span(NamedTuple):
 def check_overlaps(buffers: Iterable[tuple[Borrowed, bool]]) -> None:
     """Refuse distinct buffers, or elements of one, that share memory if either is written."""
     spans = [_Span(*byte_bounds(b.host), b.host, written) for b, written in buffers if b.nbytes]
-    groups: list[list[_Span]] = []
-    reach = 0
-    for span in sorted(spans, key=lambda span: span.low):
-        if span.low >= reach:
-            groups.append([])
-        groups[-1].append(span)
-        reach = max(reach, span.high)
+    groups = overlapping(spans, lambda span: (span.low, span.high))
     if any(span.written and _repeats_itself(span.host) for span in spans) or any(
         map(_clashes, groups)
     ):

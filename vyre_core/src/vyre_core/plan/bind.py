@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -12,7 +11,7 @@ from vyre_core.driver import Binding, MemoryDriver
 from vyre_core.errors import BackendError, InvalidResource, Unsupported
 from vyre_core.ir.binding_plan import BindingPlan
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, Triple
+from vyre_core.ir.types import DataType, Triple, word_type
 from vyre_core.native import NativeStep
 from vyre_core.plan.builtins import copy_program, fill_program
 from vyre_core.plan.geometry import check_program, launch_lanes
@@ -148,7 +147,7 @@ class Binder:
                 "slice them to one size, and use .view() if the bits are to be reinterpreted.",
             )
         typed = src.dtype or dst.dtype
-        word = typed.unsigned if typed else DataType(f"u{8 * math.gcd(src.nbytes, 4)}")
+        word = typed.unsigned if typed else word_type(src.nbytes)
         route = [src.as_elements(word), dst.as_elements(word)]
         if route[0].overlaps(route[1]):
             route.insert(1, self._resolver.scratch(src.nbytes).as_elements(word))

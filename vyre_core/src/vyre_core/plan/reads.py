@@ -15,6 +15,7 @@ from vyre_core.ir.types import DataType
 from vyre_core.memory.array import Array
 from vyre_core.memory.heap import ResidentHandle
 from vyre_core.memory.host import byte_view
+from vyre_core.memory.overlaps import overlapping
 from vyre_core.plan.resolve import Region, Resolver
 from vyre_core.steps import ResidentReadRange
 
@@ -51,21 +52,16 @@ def pack(regions: Sequence[Region]) -> tuple[tuple[Binding, ...], list[Extent]]:
 
 
 def _merged(regions: Sequence[Region]) -> list[_Run]:
-    runs: list[_Run] = []
-    places = [(r.allocation.serial, r.byte_offset, k) for k, r in enumerate(regions) if r.nbytes]
-    for _, offset, member in sorted(places):
+    def bounds(member: int) -> tuple[int, int]:
+        # Not the real address: shared allocations may overlap, but a read lies within one.
         region = regions[member]
-        last = runs[-1].region if runs else None
-        if (
-            last
-            and last.allocation is region.allocation
-            and offset < last.byte_offset + last.nbytes
-        ):
-            nbytes = max(last.nbytes, offset + region.nbytes - last.byte_offset)
-            runs[-1].region = last._replace(nbytes=nbytes)
-            runs[-1].members.append(member)
-        else:
-            runs.append(_Run(region, [member]))
+        start = (region.allocation.serial << 64) + region.byte_offset
+        return start, start + region.nbytes
+
+    runs = []
+    for members in overlapping((k for k, region in enumerate(regions) if region.nbytes), bounds):
+        nbytes = max(bounds(member)[1] for member in members) - bounds(members[0])[0]
+        runs.append(_Run(regions[members[0]]._replace(nbytes=nbytes), members))
     return runs
 
 
