@@ -90,7 +90,7 @@ def is_interrupted(work, moment):
 
 
 def test_ctrl_c_at_any_moment_loses_no_array_and_spoils_no_cached_call(monkeypatch):
-    monkeypatch.setattr("vyre_core.plan.cache._MAX_CALLS", 1)
+    monkeypatch.setattr("vyre_core.runtime.cache._MAX_CALLS", 1)
     host = np.arange(8, dtype=np.uint32)
     with vy.open_backend("reference") as backend:
         x = backend.array(host)

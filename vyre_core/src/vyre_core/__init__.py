@@ -9,7 +9,6 @@ For example:
         (head,) = backend.run([vy.fill(x, 7)], read=[x[:4]])
 """
 
-from vyre_core.backend import Backend
 from vyre_core.errors import (
     BackendError,
     BackendUnavailable,
@@ -30,7 +29,6 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
-from vyre_core.jobs.job import Job
 from vyre_core.lang.buffers import (
     Read,
     Read2,
@@ -129,7 +127,6 @@ from vyre_core.lang.intrinsics import (
     workgroup_size_y,
     workgroup_size_z,
 )
-from vyre_core.lang.kernel import Kernel, kernel
 from vyre_core.lang.scalars import (
     bool_,
     f32,
@@ -148,12 +145,23 @@ from vyre_core.lang.scalars import (
 
 # These are kernels' helpers, written with the names above.
 from vyre_core.maths import cos, exp, log, pow, sin, tanh
-from vyre_core.memory.array import Array
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.plan.footprints import Footprint
 from vyre_core.plugins.selection import list_backends, open_backend
-from vyre_core.prepared import Prepared
-from vyre_core.steps import ResidentDispatchStep, ResidentReadRange, Step, copy, fill, param, repeat
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.footprints import Footprint
+from vyre_core.runtime.jobs.job import Job
+from vyre_core.runtime.kernel import Kernel, kernel
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.prepared import Prepared
+from vyre_core.runtime.steps import (
+    ResidentDispatchStep,
+    ResidentReadRange,
+    Step,
+    copy,
+    fill,
+    param,
+    repeat,
+)
 
 __version__ = "0.1.0"
 

@@ -8,14 +8,14 @@ from typing import Any
 import click
 from numpy.typing import NDArray
 
-from vyre_core.backend import Backend
 from vyre_core.cli.compare import agrees
 from vyre_core.cli.options import backend_option
 from vyre_core.errors import Unsupported
 from vyre_core.ir.types import data_type
-from vyre_core.jobs.job import Job
 from vyre_core.plugins.names import parse_name
 from vyre_core.plugins.selection import open_backend
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.jobs.job import Job
 
 _RESULTS_SHOWN = 10
 _VALUES_SHOWN = 6

@@ -13,11 +13,11 @@ from vyre_core.codegen.lane import lane_function, required
 from vyre_core.codegen.place import PLACE_TYPE, write_lane_place, write_launch_place
 from vyre_core.codegen.turns import Turns
 from vyre_core.codegen.writer import Writer, identifier
-from vyre_core.driver import grid_for
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
 from vyre_core.optimise.lanewise import lanewise
 from vyre_core.optimise.specialise import Variant
+from vyre_core.runtime.driver import grid_for
 
 
 @dataclass(frozen=True)

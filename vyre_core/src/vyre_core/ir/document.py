@@ -9,9 +9,9 @@ from typing import Literal, Self
 from pydantic import Field
 
 from vyre_core.errors import InvalidInput
+from vyre_core.formats.stored import Stored, Strict, TypeName
 from vyre_core.ir import limits
 from vyre_core.ir.declarations import BufferKind
-from vyre_core.ir.stored import Stored, Strict, TypeName
 from vyre_core.ir.table import RESAVE, Row
 
 _MOST_OBJECTS = 1 + limits.MAX_BUFFERS + limits.MAX_SCALARS + limits.MAX_NODES

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from vyre_core.driver import DeviceInfo
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import Triple
@@ -16,6 +15,7 @@ from vyre_core.optimise.ledger import Ledger
 from vyre_core.optimise.rows import in_rows
 from vyre_core.optimise.specialise import aliased, merge_twins
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep
+from vyre_core.runtime.driver import DeviceInfo
 
 _ONE = (1, 1, 1)
 # A thread's lanes. Those that go round a loop together should stay in the nearest cache.

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from vyre_core.driver import Binding
 from vyre_core.ir import limits
 from vyre_core.ir.program import Program
 from vyre_core.optimise.combine import fused_steps, nesting
 from vyre_core.optimise.lanewise import lanewise
 from vyre_core.optimise.specialise import aliased
 from vyre_core.plan.plan import Dispatch
+from vyre_core.runtime.driver import Binding
 
 # Past these, compile time grows and little more is gained.
 _MAX_PARTS = 32

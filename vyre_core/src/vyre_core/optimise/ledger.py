@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from vyre_core.driver import DeviceInfo
 from vyre_core.optimise.work import most_work
 from vyre_core.plan.plan import SLOT, Dispatch
+from vyre_core.runtime.driver import DeviceInfo
 
 # Nothing can interrupt a launch, so a long repeat is cut into launches of this many nodes in all
 # lanes together, which take some tens of milliseconds.

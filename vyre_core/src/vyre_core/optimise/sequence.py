@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vyre_core.driver import DeviceInfo
 from vyre_core.ir import limits
 from vyre_core.ir.types import DataType
 from vyre_core.optimise.combine import LOOP_SCALARS, repeated
@@ -16,6 +15,7 @@ from vyre_core.optimise.ledger import Ledger
 from vyre_core.optimise.specialise import merge_twins
 from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
+from vyre_core.runtime.driver import DeviceInfo
 
 
 def optimise(plan: Plan, device: DeviceInfo) -> tuple[Plan, bytes]:

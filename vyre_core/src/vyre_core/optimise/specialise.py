@@ -7,11 +7,11 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Literal, NamedTuple, TypeVar
 
-from vyre_core.driver import Launch
 from vyre_core.ir.program import Program
 from vyre_core.optimise.lanewise import lanewise
 from vyre_core.optimise.rewrite import renamed
 from vyre_core.plan.plan import Dispatch
+from vyre_core.runtime.driver import Launch
 
 # A lane that loops is worth a thread of its own until there are enough to fill any device.
 _LANES_TO_WIDEN_LOOPS = 1 << 20

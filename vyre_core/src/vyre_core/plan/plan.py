@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from vyre_core.driver import Binding, grid_for
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
+from vyre_core.runtime.driver import Binding, grid_for
 
 # The bytes that one scalar takes in a call's scalars.
 SLOT = 8

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 from pydantic import BaseModel
 
-from vyre_core.driver import Driver, PlanDriver
+from vyre_core.runtime.driver import Driver, PlanDriver
 
 if TYPE_CHECKING:
     import click

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Binding, MemoryDriver
 from vyre_core.ir.types import Triple
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
+from vyre_core.runtime.driver import Binding, MemoryDriver
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType, data_type
-from vyre_core.memory.host import from_storage, storage_bytes
-from vyre_core.memory.overlaps import overlapping
+from vyre_core.runtime.memory.host import from_storage, storage_bytes
+from vyre_core.runtime.memory.overlaps import overlapping
 
 # Comparing pairs is quickest for a few views, but quadratic for all the columns of a matrix.
 _FEW = 16

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from vyre_core.errors import BackendError, InvalidInput, InvalidResource, shown
 from vyre_core.ir.arguments import is_count
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.memory.host import host_array, storage_bytes
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.memory.host import host_array, storage_bytes
 
 if TYPE_CHECKING:
-    from vyre_core.backend import Backend
-
     # To a type checker an array can be passed wherever a kernel declares a buffer.
     from vyre_core.lang.buffers import ReadWrite
+    from vyre_core.runtime.backend import Backend
 
     _Buffer = ReadWrite[Any]
 else:

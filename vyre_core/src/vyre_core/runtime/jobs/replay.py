@@ -8,13 +8,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from vyre_core.backend import Backend
+from vyre_core.formats.contents import Contents
+from vyre_core.formats.manifest import DispatchEntry, FillEntry, RepeatEntry, StepEntry, View
 from vyre_core.ir.program import Program
-from vyre_core.jobs.contents import Contents
-from vyre_core.jobs.manifest import DispatchEntry, FillEntry, RepeatEntry, StepEntry, View
-from vyre_core.memory.array import Array
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.steps import ResidentDispatchStep, Step, copy, fill, repeat
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.steps import ResidentDispatchStep, Step, copy, fill, repeat
 
 
 def replay(contents: Contents, backend: Backend) -> list[NDArray[Any]]:

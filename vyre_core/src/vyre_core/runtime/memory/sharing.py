@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from vyre_core.driver import Memory, MemoryDriver
 from vyre_core.errors import BackendError, InvalidResource, Unsupported
 from vyre_core.ir.types import DataType, data_type
+from vyre_core.runtime.driver import Memory, MemoryDriver
 
 
 class Adopted(NamedTuple):

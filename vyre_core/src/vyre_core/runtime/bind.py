@@ -7,16 +7,16 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from vyre_core.driver import Binding, MemoryDriver
 from vyre_core.errors import BackendError, InvalidProgram, InvalidResource, Unsupported
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Triple, word_type
-from vyre_core.native import NativeStep
 from vyre_core.plan.builtins import copy_program, fill_program
-from vyre_core.plan.geometry import check_program, launch_lanes
 from vyre_core.plan.plan import SLOT, Dispatch, Loop, PlanStep
-from vyre_core.plan.resolve import Region, Resolver
-from vyre_core.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
+from vyre_core.runtime.driver import Binding, MemoryDriver
+from vyre_core.runtime.geometry import check_program, launch_lanes
+from vyre_core.runtime.native import NativeStep
+from vyre_core.runtime.resolve import Region, Resolver
+from vyre_core.runtime.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
 
 # A buffer has fewer than 2^32 elements, but fill and copy take arrays of any size.
 _MAX_PIECE = 1 << 31

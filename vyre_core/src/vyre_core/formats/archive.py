@@ -11,9 +11,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from vyre_core.errors import InvalidInput, InvalidProgram, OutOfMemory, shown
 from vyre_core.files import whole_file
+from vyre_core.formats.contents import Contents
+from vyre_core.formats.manifest import Manifest, damaged
 from vyre_core.ir.program import Program
-from vyre_core.jobs.contents import Contents
-from vyre_core.jobs.manifest import Manifest, damaged
 
 _MANIFEST = "job.json"
 _PROGRAM = "programs/{}.json"

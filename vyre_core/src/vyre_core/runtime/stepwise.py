@@ -9,13 +9,13 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Binding, Driver, Executable, Kernel, Launch, Stats, grid_for
 from vyre_core.errors import CompileFailed, driver_failures
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
 from vyre_core.optimise.specialise import Variant, specialise
-from vyre_core.plan.host_loops import HostLoops
 from vyre_core.plan.plan import Dispatch, Plan, dispatches
+from vyre_core.runtime.driver import Binding, Driver, Executable, Kernel, Launch, Stats, grid_for
+from vyre_core.runtime.host_loops import HostLoops
 
 _KERNELS_KEPT = 1024
 

@@ -16,10 +16,10 @@ from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource, sho
 from vyre_core.ir.arguments import is_count, listed, plain_name, triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number, Triple
-from vyre_core.memory.array import Array
-from vyre_core.memory.borrowed import Borrowed
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.packing import pack_scalar
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.borrowed import Borrowed
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.packing import pack_scalar
 
 Resource: TypeAlias = "ResidentHandle | Array | NDArray[Any] | bytes | bytearray | memoryview"
 Sizes: TypeAlias = int | tuple[int, ...] | list[int]

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Binding
 from vyre_core.errors import InvalidInput, InvalidResource
 from vyre_core.ir.types import DataType
-from vyre_core.memory.array import Array
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.memory.host import byte_view
-from vyre_core.memory.overlaps import overlapping
-from vyre_core.plan.resolve import Region, Resolver
-from vyre_core.steps import ResidentReadRange
+from vyre_core.runtime.driver import Binding
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.memory.host import byte_view
+from vyre_core.runtime.memory.overlaps import overlapping
+from vyre_core.runtime.resolve import Region, Resolver
+from vyre_core.runtime.steps import ResidentReadRange
 
 
 class Extent(NamedTuple):

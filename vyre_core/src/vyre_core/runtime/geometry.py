@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from vyre_core.driver import Binding, DeviceInfo, grid_for
 from vyre_core.errors import InvalidLaunch, Unsupported
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
+from vyre_core.runtime.driver import Binding, DeviceInfo, grid_for
 
 
 def check_program(program: Program, device: DeviceInfo) -> None:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Executable, MemoryDriver, Stats
 from vyre_core.errors import (
     BackendError,
     CompileFailed,
@@ -17,14 +16,15 @@ from vyre_core.errors import (
     as_backend_error,
     driver_failures,
 )
-from vyre_core.memory.borrowed import check_overlaps
-from vyre_core.memory.heap import Allocation, Heap
 from vyre_core.optimise.sequence import optimise
-from vyre_core.plan.bind import Binder
 from vyre_core.plan.plan import Plan
-from vyre_core.plan.reads import Readout, pack, read_region
-from vyre_core.plan.resolve import Resolver
-from vyre_core.steps import Readable, Step, check_steps
+from vyre_core.runtime.bind import Binder
+from vyre_core.runtime.driver import Executable, MemoryDriver, Stats
+from vyre_core.runtime.memory.borrowed import check_overlaps
+from vyre_core.runtime.memory.heap import Allocation, Heap
+from vyre_core.runtime.reads import Readout, pack, read_region
+from vyre_core.runtime.resolve import Resolver
+from vyre_core.runtime.steps import Readable, Step, check_steps
 
 _NOTHING = np.empty(0, np.uint8)
 

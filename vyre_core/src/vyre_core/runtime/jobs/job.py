@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vyre_core.backend import Backend
 from vyre_core.errors import InvalidInput, shown
+from vyre_core.formats import archive
+from vyre_core.formats.contents import Contents
+from vyre_core.formats.manifest import View
 from vyre_core.ir.arguments import listed
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Number
-from vyre_core.jobs import archive
-from vyre_core.jobs.capture import capture
-from vyre_core.jobs.contents import Contents
-from vyre_core.jobs.manifest import View
-from vyre_core.jobs.replay import replay
-from vyre_core.memory.host import from_storage, host_array, storage_bytes
-from vyre_core.steps import Readable, Step
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.jobs.capture import capture
+from vyre_core.runtime.jobs.replay import replay
+from vyre_core.runtime.memory.host import from_storage, host_array, storage_bytes
+from vyre_core.runtime.steps import Readable, Step
 
 
 class Job:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vyre_core.driver import Binding, MemoryDriver
 from vyre_core.ir.types import DataType
-from vyre_core.memory.heap import Heap
-from vyre_core.plan.bind import Binder
 from vyre_core.plan.plan import Loop, PlanStep
-from vyre_core.plan.reads import read_region
-from vyre_core.plan.resolve import Resolver
-from vyre_core.steps import Copy, Fill, Readable, Step
+from vyre_core.runtime.bind import Binder
+from vyre_core.runtime.driver import Binding, MemoryDriver
+from vyre_core.runtime.memory.heap import Heap
+from vyre_core.runtime.reads import read_region
+from vyre_core.runtime.resolve import Resolver
+from vyre_core.runtime.steps import Copy, Fill, Readable, Step
 
 
 class Footprint(NamedTuple):

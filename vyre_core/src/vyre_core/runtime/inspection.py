@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.driver import Binding, Executable, MemoryDriver, Stats
 from vyre_core.errors import Unsupported
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
-from vyre_core.plan.host_loops import HostLoops
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
+from vyre_core.runtime.driver import Binding, Executable, MemoryDriver, Stats
+from vyre_core.runtime.host_loops import HostLoops
 
 
 def explanation(plan: Plan, planner: object) -> str:

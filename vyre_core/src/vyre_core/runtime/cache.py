@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import partial
 
-from vyre_core.plan.call import Call
+from vyre_core.runtime.call import Call
 
 _MAX_CALLS = 512
 _MAX_TOTAL_SIZE = 200_000

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from vyre_core.driver import DeviceInfo, Driver, Executable, PlanDriver, Stats
 from vyre_core.errors import (
     BackendUnavailable,
     DispatchFailed,
@@ -21,27 +20,28 @@ from vyre_core.errors import (
 )
 from vyre_core.ir.arguments import is_count, listed
 from vyre_core.ir.types import DataTypeLike, data_type
-from vyre_core.lock import Turns
-from vyre_core.memory import sharing
-from vyre_core.memory.array import Array, array_shape
-from vyre_core.memory.heap import Heap, ResidentHandle
-from vyre_core.memory.host import byte_view, host_array, storage_bytes
-from vyre_core.native import BackendAccess
-from vyre_core.plan.cache import CallCache
-from vyre_core.plan.call import Call, Target
-from vyre_core.plan.footprints import Footprint, footprints
-from vyre_core.plan.inspection import Profile, Profiler, explanation
 from vyre_core.plan.plan import Plan
-from vyre_core.plan.resolve import resident_region
-from vyre_core.plan.stepwise import Stepwise
-from vyre_core.prepared import Prepared
-from vyre_core.steps import (
+from vyre_core.runtime.cache import CallCache
+from vyre_core.runtime.call import Call, Target
+from vyre_core.runtime.driver import DeviceInfo, Driver, Executable, PlanDriver, Stats
+from vyre_core.runtime.footprints import Footprint, footprints
+from vyre_core.runtime.inspection import Profile, Profiler, explanation
+from vyre_core.runtime.lock import Turns
+from vyre_core.runtime.memory import sharing
+from vyre_core.runtime.memory.array import Array, array_shape
+from vyre_core.runtime.memory.heap import Heap, ResidentHandle
+from vyre_core.runtime.memory.host import byte_view, host_array, storage_bytes
+from vyre_core.runtime.native import BackendAccess
+from vyre_core.runtime.prepared import Prepared
+from vyre_core.runtime.resolve import resident_region
+from vyre_core.runtime.steps import (
     Readable,
     ResidentReadRange,
     Step,
     repeat,
     sequence_signature,
 )
+from vyre_core.runtime.stepwise import Stepwise
 
 
 class Backend:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vyre_core.steps import ResidentDispatchStep, Signature
+from vyre_core.runtime.steps import ResidentDispatchStep, Signature
 
 if TYPE_CHECKING:
-    from vyre_core.backend import Backend
+    from vyre_core.runtime.backend import Backend
 
 
 class BackendAccess:

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from vyre_core.backend import Backend, _signature
 from vyre_core.errors import InvalidLaunch, Unsupported, shown
-from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, Number, word_type
-from vyre_core.jobs.contents import Contents
-from vyre_core.jobs.manifest import (
+from vyre_core.formats.contents import Contents
+from vyre_core.formats.manifest import (
     CopyEntry,
     DispatchEntry,
     FillEntry,
@@ -18,15 +15,18 @@ from vyre_core.jobs.manifest import (
     StepEntry,
     View,
 )
-from vyre_core.jobs.snapshot import Snapshot
-from vyre_core.memory.array import Array
-from vyre_core.memory.borrowed import check_overlaps
-from vyre_core.native import NativeStep
-from vyre_core.packing import pack_scalar
-from vyre_core.plan.bind import Binder
-from vyre_core.plan.reads import read_region
-from vyre_core.plan.resolve import Resolver
-from vyre_core.steps import (
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, Number, word_type
+from vyre_core.runtime.backend import Backend, _signature
+from vyre_core.runtime.bind import Binder
+from vyre_core.runtime.jobs.snapshot import Snapshot
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.borrowed import check_overlaps
+from vyre_core.runtime.native import NativeStep
+from vyre_core.runtime.packing import pack_scalar
+from vyre_core.runtime.reads import read_region
+from vyre_core.runtime.resolve import Resolver
+from vyre_core.runtime.steps import (
     Copy,
     Fill,
     Param,

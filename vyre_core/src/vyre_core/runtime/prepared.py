@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidLaunch, InvalidResource
 from vyre_core.ir.types import Number
-from vyre_core.packing import pack_scalar
-from vyre_core.plan.call import Call
 from vyre_core.plan.plan import SLOT
+from vyre_core.runtime.call import Call
+from vyre_core.runtime.packing import pack_scalar
 
 if TYPE_CHECKING:
-    from vyre_core.backend import Backend
+    from vyre_core.runtime.backend import Backend
 
 
 class Prepared:

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vyre_core.errors import shown
-from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType
-from vyre_core.jobs.manifest import (
+from vyre_core.formats.manifest import (
     DispatchEntry,
     FillEntry,
     Manifest,
@@ -17,8 +15,10 @@ from vyre_core.jobs.manifest import (
     View,
     damaged,
 )
-from vyre_core.memory.array import array_shape
-from vyre_core.steps import MAX_REPEAT_NESTING
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
+from vyre_core.runtime.memory.array import array_shape
+from vyre_core.runtime.steps import MAX_REPEAT_NESTING
 
 
 @dataclass(frozen=True, eq=False, repr=False)

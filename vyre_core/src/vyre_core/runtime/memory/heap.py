@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from vyre_core.driver import Memory, MemoryDriver, Stats
 from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures, shown
 from vyre_core.ir.arguments import is_count
-from vyre_core.memory.sharing import SharingDriver
+from vyre_core.runtime.driver import Memory, MemoryDriver, Stats
+from vyre_core.runtime.memory.sharing import SharingDriver
 
 if TYPE_CHECKING:
-    from vyre_core.backend import Backend
+    from vyre_core.runtime.backend import Backend
 
 Made = TypeVar("Made")
 

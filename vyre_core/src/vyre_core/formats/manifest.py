@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vyre_core.ir.stored import Stored, Strict, TypeName
+from vyre_core.formats.stored import Stored, Strict, TypeName
 
 _Count = Annotated[int, Field(ge=0, lt=1 << 63)]
 _Word = Annotated[int, Field(ge=0, lt=1 << 32)]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from vyre_core.backend import Backend
+from vyre_core.formats.manifest import View
 from vyre_core.ir.types import DataType, word_type
-from vyre_core.jobs.manifest import View
-from vyre_core.memory.array import Array
-from vyre_core.memory.heap import Allocation, ResidentHandle
-from vyre_core.memory.overlaps import overlapping
-from vyre_core.plan.resolve import Region, Resolver
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.heap import Allocation, ResidentHandle
+from vyre_core.runtime.memory.overlaps import overlapping
+from vyre_core.runtime.resolve import Region, Resolver
 
 _WIDEST_ELEMENT = 8
 

@@ -6,12 +6,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vyre_core.driver import Binding
 from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType
-from vyre_core.memory.array import Array
-from vyre_core.memory.borrowed import Borrowed
-from vyre_core.memory.heap import Allocation, Heap, ResidentHandle
+from vyre_core.runtime.driver import Binding
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.borrowed import Borrowed
+from vyre_core.runtime.memory.heap import Allocation, Heap, ResidentHandle
 
 
 class Region(NamedTuple):

@@ -12,11 +12,11 @@ from vyre_core.ir.arguments import triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.lang.compiler import compile_kernel
-from vyre_core.lang.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
-from vyre_core.memory.array import Array
-from vyre_core.memory.heap import ResidentHandle
-from vyre_core.packing import ScalarPacker
-from vyre_core.steps import ResidentDispatchStep, Resource, Sizes
+from vyre_core.runtime.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.packing import ScalarPacker
+from vyre_core.runtime.steps import ResidentDispatchStep, Resource, Sizes
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
 

@@ -1,0 +1,1 @@
+"""What users store: program JSON and job files, of every version."""
