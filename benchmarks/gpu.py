@@ -17,13 +17,18 @@ def main() -> int:
     """Measure the rows, or load them, and print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--rows", nargs="+", metavar="NAME", help="measure only these rows")
+    source.add_argument(
+        "--rows",
+        nargs="+",
+        metavar="NAME",
+        help="measure only these rows; main is the ten on grids",
+    )
     source.add_argument("--from-json", type=Path, metavar="FILE", help="show an earlier run")
     parser.add_argument(
         "--peers",
         choices=("all", "basic"),
         default="all",
-        help="basic leaves out Triton, numba-cuda and torch.compile",
+        help="basic leaves out JAX, Triton, numba-cuda and torch.compile",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the results")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw them, as .svg or .png")
@@ -33,9 +38,13 @@ def main() -> int:
     if options.from_json:
         report = Report.load(options.from_json)
     else:
-        from suite.rows import ROWS, measure
+        from suite.rows import MAIN_ROWS, ROWS, measure
 
-        names = options.rows or list(ROWS)
+        names = [
+            each
+            for name in options.rows or ROWS
+            for each in (MAIN_ROWS if name == "main" else [name])
+        ]
         if unknown := [name for name in names if name not in ROWS]:
             parser.error(f"no row is named {unknown[0]}; choose from {', '.join(ROWS)}")
         report = measure(names, all_peers=options.peers == "all")

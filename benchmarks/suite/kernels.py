@@ -48,3 +48,10 @@ def add(y: vy.ReadWrite[vy.i32], x: vy.Read[vy.i32], a: vy.i32) -> None:
     """`y += a * x`."""
     i = vy.gid_x()
     y[i] += a * x[i]
+
+
+@vy.kernel
+def double(x: vy.Read[vy.f32], y: vy.Write[vy.f32]) -> None:
+    """`y = 2 * x`."""
+    i = vy.gid_x()
+    y[i] = 2.0 * x[i]

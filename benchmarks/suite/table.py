@@ -21,7 +21,7 @@ def table(report: Report) -> str:
 
 
 def _verdict(result: Result, rival: str) -> str:
-    if rival in result.targets:
+    if result.targets.get(rival):
         target = f"{result.targets[rival]:g}x"
         is_met = result.ratios().get(rival, 0) >= result.targets[rival]
     elif rival == VYRE and result.most_seconds is not None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from vyre_core.optimise import ledger
 
 import vyre_core as vy
 from vyre_c.compiler import Compiler
@@ -13,7 +14,6 @@ from vyre_conformance import assert_same
 from vyre_conformance.build import GID, launch, mix, own, program, put, step, u32
 from vyre_conformance.fuzz import check, random_program, random_sequence
 from vyre_core import BufferDecl, Expr, Node, Program, ScalarDecl
-from vyre_core.optimise import ledger
 from vyre_core.plugin import Dialect, generate
 from vyre_core.runtime.driver import CAPABILITIES
 

@@ -12,9 +12,10 @@ import cupy
 
 import vyre_core as vy
 from suite.bench import Bench
+from suite.grids.programs import Grid, between_two, fdtd, gray_scott
 from suite.results import Report, Result
 from suite.rivals import GRAPH, RAW
-from suite.rows import cold, maps, maths, small, stencils, transfers
+from suite.rows import cold, grids, maps, maths, small, stencils, transfers
 
 
 class Row(NamedTuple):
@@ -26,7 +27,47 @@ class Row(NamedTuple):
     most_seconds: float | None = None
 
 
+def _main(title: str, grid: Grid, **targets: float) -> Row:
+    """Vyre must match the better of the graph and JAX. `copy` is a share of a copy's bandwidth."""
+    wanted = {GRAPH: 1, grids.JAX: targets.get("jax", 1)}
+    wanted |= {grids.COPY: targets["copy"]} if "copy" in targets else {}
+    return Row(
+        f"{title}, {grid.rounds * grid.sweeps} sweeps", partial(grids.run, grid=grid), wanted
+    )
+
+
+def _further(title: str, grid: Grid, spelled: bool = False) -> Row:
+    run = partial(grids.run, grid=grid, with_jax=False, spelled=spelled)
+    return Row(f"{title}, {grid.rounds * grid.sweeps} sweeps", run, {GRAPH: 1, grids.COPY: 0})
+
+
+MAIN_ROWS = {
+    "jacobi256": _main("Jacobi, 256²", between_two("jacobi", 256, 2, 960)),
+    "jacobi1024": _main("Jacobi, 1024²", between_two("jacobi", 1024, 2, 960)),
+    "jacobi2048": _main("Jacobi, 2048²", between_two("jacobi", 2048, 2, 480)),
+    "jacobi8192": _main("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), copy=0.75),
+    "heat128": _main("Heat, 128³", between_two("heat", 128, 3, 240)),
+    "heat512": _main("Heat, 512³", between_two("heat", 512, 3, 48), copy=0.75),
+    "fdtd512": _main("FDTD, 512²", fdtd(512, 480)),
+    "fdtd8192": _main("FDTD, 8192²", fdtd(8192, 48)),
+    "life": _main("Life, 8192²", between_two("life", 8192, 2, 96, dtype=vy.u8)),
+    "map2d": _main("A 2-D map, 8192²", between_two("scale", 8192, 2, 96), jax=20),
+}
+
 ROWS = {
+    **MAIN_ROWS,
+    "gray-scott": _main("Gray-Scott, 4096²", gray_scott(4096, 96), copy=0.75),
+    "spellings": _further("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), spelled=True),
+    "odd": _further("Jacobi, 8191²", between_two("jacobi", 8191, 2, 96), spelled=True),
+    "clamped": _further("Clamped edges, 8192²", between_two("clamped", 8192, 2, 96)),
+    "plate": _further(
+        "The README's plate, 2048²", between_two("plate", 2048, 2, 480, settles=True)
+    ),
+    "wave": _further("Eighth-order wave, 512³", between_two("wave", 512, 3, 24, copies=1.5)),
+    "lattice": _further("D2Q9, 4096²", between_two("lattice", 4096, 2, 48, planes=9)),
+    "new-array": Row(
+        "A small kernel into a new array", small.into_a_new_array, {small.CUPY: 1 / 3}
+    ),
     "map": Row("One map, 2^28", maps.one_map),
     "chain2": Row("Two maps in a chain, 2^28", maps.two_maps, {RAW: 1.55}),
     "chain8": Row(

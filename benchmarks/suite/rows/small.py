@@ -20,6 +20,8 @@ from suite.results import VYRE, Result
 from suite.rivals import GRAPH, RAW, TORCH, libraries, steps
 from vyre_cuda import LaunchConfig, cuda_export
 
+CUPY = "CuPy"
+
 LANES = 2048
 RANGES = (slice(1, 2), slice(682, 684), slice(1024, 1025), slice(2047, 2048))
 
@@ -106,6 +108,23 @@ def launch(bench: Bench, result: Result) -> None:
         }
 
     _host_time(bench, result, rivals)
+
+
+def into_a_new_array(bench: Bench, result: Result) -> None:
+    """`y = 2 * x`, with an array made for each result."""
+    x = bench.buffer(1024, vy.f32)
+    x.theirs[:] = bench.fractions(1024)
+
+    def vyre() -> vy.Array:
+        y = bench.backend.empty(1024, vy.f32)
+        kernels.double(x.ours, y)
+        return y
+
+    def is_right(name: str, y: Any) -> bool:
+        return everywhere(cupy.from_dlpack(y) == x.theirs + x.theirs)
+
+    entries = {VYRE: lambda: vyre, CUPY: lambda: lambda: 2 * x.theirs}
+    contest(result, entries, lambda: None, is_right, rounds=11, calls=500)
 
 
 ADD = """extern "C" __global__ void add(int* y, const int* x, int a, unsigned n) {

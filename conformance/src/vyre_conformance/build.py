@@ -36,12 +36,15 @@ def program(
     memory: Iterable[BufferDecl] = (),
     workgroup: int | tuple[int, ...] = 64,
     name: str = "case",
+    ranks: Mapping[str, int] | None = None,
 ) -> Program:
     """A program whose resources are `reads` and then `writes`, in the order given."""
     buffers: list[BufferDecl] = []
     for declare, group in ((BufferDecl.read, reads), (BufferDecl.read_write, writes)):
         for buffer, dtype in (group or {}).items():
-            buffers.append(declare(buffer, len(buffers), dtype))
+            buffers.append(
+                declare(buffer, len(buffers), dtype).with_rank((ranks or {}).get(buffer, 1))
+            )
     declared = [ScalarDecl(scalar, dtype) for scalar, dtype in (scalars or {}).items()]
     return Program.wrapped([*buffers, *memory], workgroup, body, declared, name)
 

@@ -1,28 +1,21 @@
 """All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
 
-from vyre_core.codegen.dialect import Dialect
-from vyre_core.codegen.kernel import KernelSource, generate
 from vyre_core.disk_cache import DiskCache
+from vyre_core.emit.dialect import Dialect
+from vyre_core.emit.kernel import KernelSource, generate
 from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
-from vyre_core.ir.node import statements
+from vyre_core.ir.node import declared_names, indices, statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
-from vyre_core.optimise.specialise import Variant, specialise
-from vyre_core.plan.plan import Dispatch, Loop, Plan, dispatches
+from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, threads_of
+from vyre_core.plan.device import DeviceInfo, Limits
+from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
-from vyre_core.runtime.driver import (
-    Binding,
-    DeviceInfo,
-    Driver,
-    Executable,
-    Launch,
-    Limits,
-    PlanDriver,
-    Stats,
-)
+from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
+from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
     "ATOMICS",
@@ -32,6 +25,7 @@ __all__ = [
     "BackendAccess",
     "BackendSpec",
     "Binding",
+    "CallScalar",
     "DeviceInfo",
     "Dialect",
     "DiskCache",
@@ -47,13 +41,21 @@ __all__ = [
     "PlanDriver",
     "ScalarPacker",
     "SharingDriver",
+    "Slot",
     "Stats",
-    "Variant",
+    "View",
+    "as_team",
+    "can_join_a_team",
+    "declared_names",
     "dispatches",
     "generate",
     "hookimpl",
-    "specialise",
+    "indices",
+    "may_be_slow",
+    "needs_a_workgroup",
     "statements",
+    "suits_one_workgroup",
+    "threads_of",
     "walk",
     "whole_file",
 ]

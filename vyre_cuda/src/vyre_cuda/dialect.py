@@ -12,8 +12,9 @@ typedef unsigned long long u64; typedef long long i64;
 typedef float f32; typedef double f64;
 """
 
-# Left to itself, NVRTC merges a vector store with the scalar ones beside it, and splits it.
-_VECTOR_STORE = """\
+# Left to itself, NVRTC merges a vector store with the scalar ones beside it, and splits it. And it
+# unpacks a vector of bytes in the branch that loads it, and so waits there before the next load.
+_VECTORS = """\
 template <class V> static __device__ __forceinline__ void vy_store(V* target, const V& vector) {
   const u64 p = __cvta_generic_to_global(target);
   u32 w[4];
@@ -25,6 +26,17 @@ template <class V> static __device__ __forceinline__ void vy_store(V* target, co
     asm("st.global.v2.u32 [%0], {%1, %2};" :: "l"(p), "r"(w[0]), "r"(w[1]) : "memory");
   else
     *target = vector;
+}
+template <class V> static __device__ __forceinline__ void vy_load(V& vector, const V* source, bool m) {
+  if (sizeof(V) == 16 && sizeof(vector.lane[0]) < 4) {
+    u32 w[4] = {0};
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+        : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+        : "l"(__cvta_generic_to_global(source)), "r"((u32)m) : "memory");
+    memcpy(&vector, w, sizeof(V));
+  } else if (m) {
+    vector = *source;
+  }
 }
 """
 
@@ -77,7 +89,7 @@ def _atomics() -> dict[tuple[str, DataType], str]:
 
 
 CUDA = Dialect(
-    prelude=PRELUDE + _VECTOR_STORE,
+    prelude=PRELUDE + _VECTORS,
     entry=_ENTRY,
     group_id="blockIdx.{axis}",
     thread_id="threadIdx.{axis}",
@@ -85,6 +97,7 @@ CUDA = Dialect(
     # Restrict would allow loads that take memory to be constant for as long as the kernel lives.
     # It is not, in a kernel that starts early or that runs several steps.
     restrict="",
+    vector_load="vy_load({a}, {p}, {m});",
     vector_store="vy_store({p}, {a});",
     unroll="#pragma unroll",
     no_unroll="#pragma unroll 1",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from vyre_core.plugin import (
     Executable,
     Limits,
     Plan,
+    Slot,
     Stats,
 )
 from vyre_cuda.calls import check
@@ -28,6 +31,8 @@ from vyre_cuda.memory import DeviceMemory, Exposed, adopt
 from vyre_cuda.strategy import Strategy
 from vyre_cuda.typed.stream import Stream
 from vyre_cuda.workspace import Workspace
+
+_BINDINGS_KEPT = 3
 
 
 class CudaDriver:
@@ -87,14 +92,19 @@ class CudaDriver:
         with self._context:
             self._context.wait()
 
-    def prepare(self, plan: Plan, stats: Stats) -> Executable:
-        """Compile a plan's kernels and pack their arguments."""
+    def prepare(self, plan: Plan, stats: Stats) -> Callable[[Sequence[Slot]], Executable]:
+        """What compiles the plan's kernels, and packs their arguments for a call's memory."""
+        # The pools hand the same few addresses to arrays that are made and dropped in a loop.
+        executable = lru_cache(_BINDINGS_KEPT)(partial(self._executable, plan, stats))
+        return lambda slots: executable(_pointers(slots))
+
+    def _executable(self, plan: Plan, stats: Stats, pointers: tuple[int, ...]) -> Executable:
         loaded = self.workspace.kernels.generated.cache_info
         before = loaded().misses
         with self._context:
             self._context.sweep()
             executable = self._context.with_room(
-                lambda: CudaExecutable(self.workspace, plan, stats)
+                partial(CudaExecutable, self.workspace, plan, stats, pointers)
             )
         stats.compiles += loaded().misses - before
         return executable
@@ -103,18 +113,24 @@ class CudaDriver:
         """A new stream for hand-written kernels."""
         return Stream(access)
 
-    def explain(self, plan: Plan) -> str:
-        """How each loop would run, and the source of every kernel."""
-        return explain(self.workspace, plan)
+    def explain(self, plan: Plan, slots: Sequence[Slot], options: Mapping[str, Any]) -> str:
+        """How each repeat would run, and if it is asked for, the source of every kernel."""
+        return explain(self.workspace, plan, options["source"], options["most_lines"])
 
-    def time_launch(self, step: Dispatch, scalars: bytes, round_index: int) -> float:
+    def time_launch(
+        self, step: Dispatch, slots: Sequence[Slot], scalars: bytes, round_index: int
+    ) -> float:
         """Run one launch, and return its time on the device in seconds."""
         with self._context:
-            return time_launch(self.workspace, step, scalars, round_index)
+            return time_launch(self.workspace, step, _pointers(slots), scalars, round_index)
 
     def close(self) -> None:
         """Stop queued loops, and give all memory back to CUDA."""
         self.workspace.close()
+
+
+def _pointers(slots: Sequence[Slot]) -> tuple[int, ...]:
+    return tuple([slot.address for slot in slots])
 
 
 def _describe(context: Context) -> DeviceInfo:
@@ -130,4 +146,4 @@ def _describe(context: Context) -> DeviceInfo:
         max_workgroup_bytes=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK"),
         max_allocation_bytes=int(check(cu.cuDeviceTotalMem(context.device))),
     )
-    return DeviceInfo(name, limits, CUDA.subgroup_size)
+    return DeviceInfo(name, limits, CUDA.subgroup_size, vector_bytes=16)

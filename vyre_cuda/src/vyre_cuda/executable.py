@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from vyre_core import OutOfMemory
 from vyre_core.plugin import Loop, Plan, Stats, dispatches
 from vyre_cuda.calls import is_out_of_memory
+from vyre_cuda.gather import DeviceRange
 from vyre_cuda.graph import Graph
 from vyre_cuda.kernels import KernelLaunch
 from vyre_cuda.readback import MailboxReads, plan_reads
@@ -23,9 +25,11 @@ _RANGE_CHARACTERS = 200
 
 
 class CudaExecutable:
-    """A plan, ready to run. Core drops it before freeing any memory that the plan uses."""
+    """A plan, ready to run whenever live memory lies at the `pointers` of its slots."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, stats: Stats) -> None:
+    def __init__(
+        self, workspace: Workspace, plan: Plan, stats: Stats, pointers: Sequence[int]
+    ) -> None:
         self._context = context = workspace.context
         self._stats = stats
         self._launch_count = count_launches(plan.steps)
@@ -33,11 +37,12 @@ class CudaExecutable:
         buffer = np.zeros(plan.scalar_bytes, np.uint8)
         self._scalar_buffer = buffer.data
         self._scalars: bytes | None = bytes(plan.scalar_bytes)
-        self._reads = reads = plan_reads(workspace, plan.reads) if plan.reads else None
+        ranges = [DeviceRange(pointers[r.slot] + r.byte_offset, r.nbytes) for r in plan.reads]
+        self._reads = reads = plan_reads(workspace, ranges) if ranges else None
         gather = reads.gather if isinstance(reads, MailboxReads) else None
-        self._scheduler = scheduler = Scheduler(workspace, plan, buffer.ctypes.data)
+        self._scheduler = scheduler = Scheduler(workspace, plan, pointers, buffer.ctypes.data)
         whole = scheduler.whole(gather.arguments if gather else ())
-        self._operations: list[Operation] = [whole] if whole else scheduler.lower(plan.steps)
+        self._operations: list[Operation] = [whole] if whole else scheduler.operations(plan.steps)
         if gather and not whole:
             self._operations.append(gather.launch())
         launches = [op for op in self._operations if isinstance(op, KernelLaunch)]

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.plugin import Binding
 from vyre_cuda.dialect import PRELUDE
-from vyre_cuda.memory import pointer
 
 _PIECE_BYTES = 2048
 
@@ -43,12 +42,19 @@ extern "C" __global__ void vyre_gather(u8* target, const vy_piece* pieces, u32 c
 """
 
 
-def pieces_of(reads: Sequence[Binding]) -> NDArray[np.uint64]:
+class DeviceRange(NamedTuple):
+    """Bytes in the GPU's memory."""
+
+    address: int
+    nbytes: int
+
+
+def pieces_of(reads: Sequence[DeviceRange]) -> NDArray[np.uint64]:
     """The table that puts the reads back to back."""
     pieces, offset = [], 0
     for read in reads:
         for skip in range(0, read.nbytes, _PIECE_BYTES):
             nbytes = min(_PIECE_BYTES, read.nbytes - skip)
-            pieces.append((pointer(read) + skip, offset + skip, nbytes))
+            pieces.append((read.address + skip, offset + skip, nbytes))
         offset += read.nbytes
     return np.array(pieces, np.uint64)

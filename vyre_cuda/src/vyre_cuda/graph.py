@@ -72,7 +72,7 @@ class Graph:
     def _add_loop(self, graph: Any, after: list[Any], loop: WhileLoop) -> Any:
         context = cu.CUcontext(self._context.handle)
         condition = check(cu.cuGraphConditionalHandleCreate(graph, context, 0, 0))
-        loop.start.values[0] = loop.turn.values[0] = int(condition)
+        loop.start.values[0] = loop.test.values[0] = int(condition)
         start = self._add_launch(graph, after, loop.start)
         params = cu.CUgraphNodeParams()
         params.type = cu.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL
@@ -81,7 +81,7 @@ class Graph:
         params.conditional.size = 1
         params.conditional.ctx = context
         node = check(graph_add_node(graph, [start], params))
-        self._chain(params.conditional.phGraph_out[0], [*loop.body, loop.turn])
+        self._chain(params.conditional.phGraph_out[0], [*loop.body, loop.test])
         return node
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 import cupy
 import numpy as np
 
-from vyre_core.plugin import Dispatch, Loop, Plan, specialise
+from vyre_core.plugin import Dispatch, Loop, Plan, as_team
 from vyre_cuda.kernels import KernelLaunch, source_of
-from vyre_cuda.persistent import PersistentKernel
+from vyre_cuda.persistent import persistent_source
 from vyre_cuda.schedule import Scheduler, team_for
+from vyre_cuda.strategy import Team
 from vyre_cuda.workspace import Workspace
 
 # Keeps the GPU busy while the host queues a launch between two events. Otherwise the time between
@@ -21,38 +22,49 @@ DELAY_SOURCE = """extern "C" __global__ void vyre_delay(unsigned cycles) {
 _DELAY_CYCLES = 100_000
 
 
-def explain(workspace: Workspace, plan: Plan) -> str:
-    """A line for each launch and loop, and then each distinct source."""
-    lines, sources = zip(
-        ("On CUDA:", ""), *_choices(workspace, plan, plan.steps, "  "), strict=True
-    )
-    return "\n\n".join(["\n".join(lines), *filter(None, dict.fromkeys(sources))])
+def explain(workspace: Workspace, plan: Plan, source: bool, most_lines: int | None) -> str:
+    """A line for each repeat, and then each distinct source if that is wanted."""
+    launches = list(_launches(workspace, plan, plan.steps))
+    lines = [f"  {step.label}: {_how(team)}" for step, team in launches if isinstance(step, Loop)]
+    parts = ["\n".join(["On CUDA:", *lines[:most_lines]])] if lines else []
+    for step, team in launches if source else ():
+        if team:
+            block = team.block_size(workspace.context.attribute("MULTIPROCESSOR_COUNT"))
+            parts.append(
+                persistent_source(as_team([step], block).program, team.is_grid, False).text
+            )
+        elif isinstance(step, Dispatch) and not step.native:
+            parts.append(source_of(step.program).text)
+    return "\n\n".join(dict.fromkeys(parts))
 
 
-def _choices(
-    workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop], indent: str
-) -> Iterator[tuple[str, str]]:
+def _launches(
+    workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop]
+) -> Iterator[tuple[Dispatch | Loop, Team | None]]:
+    """Each step that is a kernel or a loop of a graph, with its team if it has one."""
     for step in steps:
-        head = f"{indent}{step.label}:"
-        if isinstance(step, Dispatch) and step.native:
-            yield f"{head} hand-written", ""
-        elif isinstance(step, Dispatch):
-            special, variant = specialise(step)
-            source = source_of(special.program, variant)
-            yield f"{head} {source.name}, {source.lanes_per_thread} to a thread", source.text
-        elif team := team_for(workspace, plan, [step], steps is plan.steps):
-            kernel = PersistentKernel([step], team.is_grid, team.widest_block)
-            how = "one cooperative kernel" if team.is_grid else "one block with barriers"
-            yield f"{head} {kernel.name}, {how}", kernel.text
-        else:
-            yield f"{head} in the graph, unrolled or as a WHILE node", ""
-            yield from _choices(workspace, plan, step.body, indent + "  ")
+        team = (
+            team_for(workspace, plan, [step], steps is plan.steps)
+            if isinstance(step, Loop)
+            else None
+        )
+        yield step, team
+        if isinstance(step, Loop) and not team:
+            yield from _launches(workspace, plan, step.body)
 
 
-def time_launch(workspace: Workspace, step: Dispatch, scalars: bytes, round_index: int) -> float:
+def _how(team: Team | None) -> str:
+    if team is None:
+        return "in the graph, unrolled or as a WHILE node"
+    return "one cooperative kernel" if team.is_grid else "one block with barriers"
+
+
+def time_launch(
+    workspace: Workspace, step: Dispatch, pointers: Sequence[int], scalars: bytes, round_index: int
+) -> float:
     """The seconds between two events, with the launch between them."""
     context, values = workspace.context, np.frombuffer(scalars, np.uint8)
-    scheduler = Scheduler(workspace, Plan((step,), (), len(scalars)), values.ctypes.data)
+    scheduler = Scheduler(workspace, Plan((step,), (), len(scalars)), pointers, values.ctypes.data)
     launch = scheduler.dispatch(step, round_index)
     function = workspace.kernels.builtin(DELAY_SOURCE, "vyre_delay")
     delay = KernelLaunch(function, (1, 1, 1), (1, 1, 1), [_DELAY_CYCLES])

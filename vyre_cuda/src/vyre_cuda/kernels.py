@@ -12,7 +12,7 @@ from cuda.bindings import driver as cu
 from cupy_backends.cuda.api.driver import launchCooperativeKernel, launchKernel
 
 from vyre_core import CompileFailed, InvalidProgram, Program
-from vyre_core.plugin import KernelSource, Variant, generate
+from vyre_core.plugin import CallScalar, KernelSource, generate
 from vyre_cuda.calls import check
 from vyre_cuda.compiler import Compiler
 from vyre_cuda.context import Context
@@ -59,9 +59,9 @@ def _unload(context: Context, module: object) -> None:
 
 
 @lru_cache(_KERNELS_KEPT)
-def source_of(program: Program, variant: Variant) -> KernelSource:
+def source_of(program: Program) -> KernelSource:
     """A program's code as a kernel of its own."""
-    return generate(program, CUDA, variant)
+    return generate(program, CUDA)
 
 
 class Kernels:
@@ -85,13 +85,7 @@ class Kernels:
         self.builtin.cache_clear()
 
 
-class Scalar(NamedTuple):
-    """An argument that is read at each launch, from this offset in the plan's scalars."""
-
-    offset: int
-
-
-Argument: TypeAlias = int | Scalar
+Argument: TypeAlias = int | CallScalar
 
 
 class KernelLaunch:
@@ -115,12 +109,14 @@ class KernelLaunch:
         self.function = function
         self.is_cooperative = is_cooperative
         self.may_start_early = may_start_early
-        offsets = [argument.offset for argument in arguments if isinstance(argument, Scalar)]
+        offsets = [argument.offset for argument in arguments if isinstance(argument, CallScalar)]
         self.scalars = slice(min(offsets), max(offsets) + 8) if offsets else None
-        self.values = array("Q", [0 if isinstance(a, Scalar) else a for a in arguments])
+        self.values = array("Q", [0 if isinstance(a, CallScalar) else a for a in arguments])
         base = self.values.buffer_info()[0]
         addresses = [
-            scalars_address + argument.offset if isinstance(argument, Scalar) else base + 8 * place
+            scalars_address + argument.offset
+            if isinstance(argument, CallScalar)
+            else base + 8 * place
             for place, argument in enumerate(arguments)
         ]
         self._addresses = array("Q", addresses)

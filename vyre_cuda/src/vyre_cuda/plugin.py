@@ -36,6 +36,6 @@ def vyre_backends() -> list[BackendSpec]:
     """Offer the backend `cuda`."""
     return [
         BackendSpec(
-            name="cuda", api_version=1, priority=100, options=CudaOptions, open=_open, optimize=True
+            name="cuda", api_version=2, priority=100, options=CudaOptions, open=_open, optimize=True
         )
     ]

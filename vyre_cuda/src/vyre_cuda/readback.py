@@ -12,10 +12,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.plugin import Binding
-from vyre_cuda.gather import GATHER_SOURCE, pieces_of
+from vyre_cuda.gather import GATHER_SOURCE, DeviceRange, pieces_of
 from vyre_cuda.kernels import KernelLaunch
-from vyre_cuda.memory import pointer
 from vyre_cuda.workspace import MAILBOX_BYTES, Workspace
 
 _LARGE_BYTES = 1 << 20
@@ -28,7 +26,7 @@ class _Gather:
     """Packs ranges back to back. `arguments` are those of `vy_gather`, with the target first."""
 
     def __init__(
-        self, workspace: Workspace, reads: Sequence[Binding], target: int, done: int
+        self, workspace: Workspace, reads: Sequence[DeviceRange], target: int, done: int
     ) -> None:
         self._workspace = workspace
         self.nbytes = sum(read.nbytes for read in reads)
@@ -49,7 +47,7 @@ class _Gather:
 class MailboxReads:
     """Small reads. Their `gather` goes at the end of the plan, and so into its graph or kernel."""
 
-    def __init__(self, workspace: Workspace, reads: Sequence[Binding]) -> None:
+    def __init__(self, workspace: Workspace, reads: Sequence[DeviceRange]) -> None:
         self._context = workspace.context
         mailbox, delivered = workspace.mailbox, workspace.delivered
         self.gather = _Gather(workspace, reads, mailbox.ctypes.data, delivered.ctypes.data)
@@ -86,10 +84,10 @@ class MailboxReads:
 class StagedReads:
     """Reads too large for the mailbox."""
 
-    def __init__(self, workspace: Workspace, reads: Sequence[Binding]) -> None:
+    def __init__(self, workspace: Workspace, reads: Sequence[DeviceRange]) -> None:
         self._workspace = workspace
         self._nbytes = sum(read.nbytes for read in reads)
-        self._parts: list[Binding | _Gather] = []
+        self._parts: list[DeviceRange | _Gather] = []
         for is_large, run in groupby(reads, lambda read: read.nbytes >= _LARGE_BYTES):
             ranges = list(run)
             alone = is_large or len(ranges) == 1
@@ -114,13 +112,13 @@ class StagedReads:
                 if isinstance(part, _Gather):
                     self._launches[part].values[0] = block.ptr
                     self._launches[part].on(context.stream)()
-                address = block.ptr if isinstance(part, _Gather) else pointer(part)
+                address = block.ptr if isinstance(part, _Gather) else part.address
                 self._workspace.staging.download(address, rest[: part.nbytes])
                 rest = rest[part.nbytes :]
         return packed
 
 
-def plan_reads(workspace: Workspace, reads: Sequence[Binding]) -> MailboxReads | StagedReads:
+def plan_reads(workspace: Workspace, reads: Sequence[DeviceRange]) -> MailboxReads | StagedReads:
     """The way back for some reads."""
     is_small = sum(read.nbytes for read in reads) <= MAILBOX_BYTES
     return (MailboxReads if is_small else StagedReads)(workspace, reads)

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from cuda.bindings import driver as cu
 
-from vyre_core.plugin import Dispatch, Loop, Plan, dispatches, specialise
+from vyre_core.plugin import Dispatch, Loop, Plan, View, as_team, dispatches, may_be_slow
 from vyre_cuda.calls import check
 from vyre_cuda.dialect import PRELUDE
-from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, Scalar, source_of
-from vyre_cuda.memory import pointer
-from vyre_cuda.persistent import PersistentKernel
+from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, source_of
+from vyre_cuda.persistent import persistent_source
 from vyre_cuda.strategy import Team, choose_team
 from vyre_cuda.team import TEAM_STATE_BYTES
 from vyre_cuda.workspace import Workspace
 
-# A turn of a WHILE node costs as much as several small kernels, so a turn holds many. But Ctrl-C
-# is seen only between turns, so it holds few kernels that loop, and that may be slow.
-_TURN_LAUNCHES = 256
-_LOOPING_WEIGHT = 16
+# An iteration of a WHILE node costs as much as several small kernels, so it holds many. But Ctrl-C
+# is seen only between iterations, so it holds few kernels that may be slow.
+_ITERATION_LAUNCHES = 256
+_SLOW_WEIGHT = 16
 
 LOOP_SOURCE = (
     PRELUDE
@@ -34,7 +33,7 @@ extern "C" __global__ void vyre_loop_start(u64 condition, u32* done, u32* flag) 
   cudaGraphSetConditional(condition, 1);
 }
 
-extern "C" __global__ void vyre_loop_turn(u64 condition, u32* done, u32* flag, u32* rounds,
+extern "C" __global__ void vyre_loop_test(u64 condition, u32* done, u32* flag, u32* rounds,
                                           const volatile u32* cancel, u32 stride, u32 times) {
   const u32 cancelled = *cancel;
   const u32 total = *done += stride;
@@ -49,23 +48,29 @@ extern "C" __global__ void vyre_loop_turn(u64 condition, u32* done, u32* flag, u
 
 @dataclass(frozen=True)
 class WhileLoop:
-    """`start`, then `body` and `turn` until `turn` ends it. Both take the condition first."""
+    """`start`, then `body` and `test` until `test` ends it. Both take the condition first."""
 
     start: KernelLaunch
     body: list[Operation]
-    turn: KernelLaunch
+    test: KernelLaunch
 
 
 Operation: TypeAlias = KernelLaunch | WhileLoop
 
 
 class Scheduler:
-    """Lowers one plan. It owns the loops' counters, so it must live as long as the result."""
+    """Makes the operations of one plan on one call's memory.
 
-    def __init__(self, workspace: Workspace, plan: Plan, scalars_address: int) -> None:
+    It owns the loops' counters, so it must live as long as the result.
+    """
+
+    def __init__(
+        self, workspace: Workspace, plan: Plan, pointers: Sequence[int], scalars_address: int
+    ) -> None:
         self._workspace = workspace
         self._context = workspace.context
         self._plan = plan
+        self._pointers = pointers
         self._scalars_address = scalars_address
         self._owned: list[object] = []
 
@@ -77,7 +82,7 @@ class Scheduler:
         team = team_for(self._workspace, plan, plan.steps, may_use_grid=False)
         return self._persistent(plan.steps, team, gather) if team else None
 
-    def lower(
+    def operations(
         self, steps: Sequence[Dispatch | Loop], round_index: int = 0, counter: int = 0
     ) -> list[Operation]:
         """The operations for steps whose round is `round_index` plus the u32 at `counter`."""
@@ -95,42 +100,48 @@ class Scheduler:
     def dispatch(self, step: Dispatch, round_index: int, counter: int = 0) -> KernelLaunch:
         """One step as a kernel of its own."""
         if isinstance(step.native, NativeLaunch):
-            buffers, scalars = map(pointer, step.bindings), map(Scalar, step.scalar_offsets)
+            buffers, scalars = map(self._pointer, step.views), iter(step.scalars)
             given = [next(buffers) if kind else next(scalars) for kind in step.native.is_buffer]
             return step.native.bound(given, self._scalars_address)
-        step, variant = specialise(step)
-        source = source_of(step.program, variant)
+        source = source_of(step.program)
         function = self._workspace.kernels.generated(source.text, source.name)
-        arguments: list[Argument] = [
-            *(value for binding in step.bindings for value in (pointer(binding), binding.length)),
-            *map(Scalar, step.scalar_offsets),
-            *step.lanes,
-            round_index,
-            pointer(step.limit),
-            counter,
-        ]
+        arguments = self._arguments(step, round_index, counter)
         shape = source.groups(step.lanes), source.threads
         early = self._plan.optimize and self._context.can_start_early
         return KernelLaunch(
             function, *shape, arguments, self._scalars_address, may_start_early=early
         )
 
+    def _pointer(self, view: View | None) -> int:
+        return 0 if view is None else self._pointers[view.slot] + view.byte_offset
+
+    def _arguments(self, step: Dispatch, round_index: int = 0, counter: int = 0) -> list[Argument]:
+        """Those that `KernelSource` lists."""
+        buffers = [value for view in step.views for value in (self._pointer(view), view.length)]
+        return [
+            *buffers,
+            *step.scalars,
+            *step.lanes,
+            round_index,
+            self._pointer(step.limit),
+            counter,
+        ]
+
     def _persistent(
         self, steps: Sequence[Dispatch | Loop], team: Team, gather: Sequence[int] = ()
     ) -> KernelLaunch:
-        kernel = PersistentKernel(steps, team.is_grid, team.widest_block, gather)
-        function = self._workspace.kernels.generated(kernel.text, kernel.name)
-        blocks, state = 1, 0
-        block = team.block or min(team.widest_block, max(128, team.threads + -team.threads % 32))
+        processors = self._context.attribute("MULTIPROCESSOR_COUNT")
+        block, blocks, state = team.block_size(processors), 1, 0
+        step = as_team(steps, block)
+        source = persistent_source(step.program, team.is_grid, bool(gather))
+        function = self._workspace.kernels.generated(source.text, source.name)
         if team.is_grid:
-            # The fewer blocks meet at a barrier the quicker it is, once every processor has one.
-            processors = self._context.attribute("MULTIPROCESSOR_COUNT")
-            block = team.block or (256 if team.threads <= 256 * processors else team.widest_block)
             each = check(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function.handle, block, 0))
             blocks = min(-(-team.threads // block), each * processors)
             state = self._zeroed(TEAM_STATE_BYTES)
-        arguments = [state, self._context.cancel.ctypes.data, *kernel.arguments]
-        shape = (blocks, 1, 1), (block, 1, 1)
+        arguments = self._arguments(replace(step, lanes=(blocks * block, 1, 1)))
+        arguments += state, self._context.cancel.ctypes.data, *gather
+        shape = (blocks, 1, 1), source.threads
         return KernelLaunch(function, *shape, arguments, self._scalars_address, team.is_grid)
 
     def _zeroed(self, nbytes: int) -> int:
@@ -143,20 +154,20 @@ class Scheduler:
         if stride == loop.times and not (loop.flag or loop.rounds):
             return self._rounds(loop, range(loop.times), 0)
         looped, done = loop.times - loop.times % stride, self._zeroed(4)
-        flag, cancel = pointer(loop.flag), self._context.cancel.ctypes.data
-        turn = [done, flag, pointer(loop.rounds), cancel, stride, looped]
+        flag, cancel = self._pointer(loop.flag), self._context.cancel.ctypes.data
+        test = [done, flag, self._pointer(loop.rounds), cancel, stride, looped]
         device_loop = WhileLoop(
             self._control("vyre_loop_start", [done, flag]),
             self._rounds(loop, range(stride), done),
-            self._control("vyre_loop_turn", turn),
+            self._control("vyre_loop_test", test),
         )
         return [device_loop, *self._rounds(loop, range(looped, loop.times), 0)]
 
     def _rounds(self, loop: Loop, rounds: range, counter: int) -> list[Operation]:
         if rounds and not any("round_index" in step.program.ops for step in dispatches(loop.body)):
-            once = self.lower(loop.body)
+            once = self.operations(loop.body)
             return once * len(rounds)
-        return [operation for k in rounds for operation in self.lower(loop.body, k, counter)]
+        return [operation for k in rounds for operation in self.operations(loop.body, k, counter)]
 
     def _control(self, name: str, arguments: list[int]) -> KernelLaunch:
         function = self._workspace.kernels.builtin(LOOP_SOURCE, name)
@@ -172,24 +183,24 @@ def team_for(
 
 
 def _stride(loop: Loop) -> int:
-    """The rounds in one turn. Where the rounds are tested or counted, that is each by itself."""
+    """The rounds in one iteration. Where the rounds are tested or counted, that is each by itself."""
     if loop.flag or loop.rounds:
         return 1
-    most = max(1, _TURN_LAUNCHES // max(1, _size(loop.body)))
-    # Turns of even length leave few rounds over, and those are nodes too.
+    most = max(1, _ITERATION_LAUNCHES // max(1, _size(loop.body)))
+    # Iterations of even length leave few rounds over, and those are nodes too.
     return loop.times // -(-loop.times // most)
 
 
 def _size(steps: Sequence[Dispatch | Loop]) -> int:
-    """The launches that steps unroll to. A WHILE node fills a turn, so none is ever copied."""
+    """The launches that steps unroll to. A WHILE node fills an iteration, so none is ever copied."""
     size = 0
     for step in steps:
         if isinstance(step, Dispatch):
-            size += _LOOPING_WEIGHT if step.native or step.program.has_loops else 1
+            size += _SLOW_WEIGHT if may_be_slow(step) else 1
         elif step.flag or step.rounds:
-            size += _TURN_LAUNCHES
+            size += _ITERATION_LAUNCHES
         else:
-            size += min(step.times * max(1, _size(step.body)), _TURN_LAUNCHES)
+            size += min(step.times * max(1, _size(step.body)), _ITERATION_LAUNCHES)
     return size
 
 

@@ -13,26 +13,27 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from vyre_core.plugin import Dispatch, Loop
-from vyre_cuda.persistent import needs_a_block, threads_for
+from vyre_core.plugin import (
+    Dispatch,
+    Loop,
+    can_join_a_team,
+    needs_a_workgroup,
+    suits_one_workgroup,
+    threads_of,
+)
 
 Strategy: TypeAlias = Literal["auto", "block", "grid", "graph"]
 
 # What one kernel can hold, and can be compiled quickly.
 _MAX_STEPS = 32
 _MAX_NODES = 4000
+_MAX_LOWERED_NODES = 30_000
 _MAX_ARGUMENTS = 480
 _MAX_SHARED_BYTES = 40 << 10
 _MAX_THREADS = 1 << 30
 
-# A step within these takes one multiprocessor less time than the gap between two kernels.
-_BLOCK_THREADS = 2560
-_BLOCK_COST = 1 << 19
-_FEW_THREADS = 256
-# A loop is taken to run this many turns. The bounds above were tuned with that guess.
-_TURNS = 64
 # Past this a step lasts so long that the kernels' better occupancy outweighs the gap.
-_GRID_THREADS = (1 << 18) + 1
+_GRID_THREADS = 1 << 18
 
 
 class Team(NamedTuple):
@@ -42,10 +43,12 @@ class Team(NamedTuple):
     threads: int
     block: int | None
 
-    @property
-    def widest_block(self) -> int:
-        """The most threads in a block, which the compiler must leave registers for."""
-        return self.block or (512 if self.is_grid else 1024)
+    def block_size(self, processors: int) -> int:
+        """The threads of a block. There are few sizes, since the code is compiled for each."""
+        if self.is_grid:
+            # The fewer blocks meet at a barrier the quicker it is, once every processor has one.
+            return self.block or (256 if self.threads <= 256 * processors else 512)
+        return self.block or min(1024, max(128, 1 << (self.threads - 1).bit_length()))
 
 
 def choose_team(
@@ -60,18 +63,18 @@ def choose_team(
             loops.append(step)
         else:
             launches.append(step)
-        if len(launches) + len(loops) > _MAX_STEPS or getattr(step, "native", None):
+        if len(launches) + len(loops) > _MAX_STEPS or not all(map(can_join_a_team, launches[-1:])):
             return None
-    blocks = {math.prod(s.program.workgroup) for s in launches if needs_a_block(s.program)}
+    blocks = {math.prod(s.program.workgroup) for s in launches if needs_a_workgroup(s.program)}
     if len(blocks) > 1 or any(size % 32 for size in blocks) or not _fits_one_kernel(launches):
         return None
-    block, threads = next(iter(blocks), None), {step: threads_for(step) for step in launches}
+    block, threads = next(iter(blocks), None), {step: threads_of(step) for step in launches}
     most = max(threads.values(), default=1)
-    if max([most, *(step.lanes[0] for step in launches)]) > _MAX_THREADS:
+    if most > _MAX_THREADS:
         return None
     if strategy == "auto":
         is_sized_on_device = any(step.limit for step in launches)
-        if all(_suits_a_block(step, count) for step, count in threads.items()):
+        if all(suits_one_workgroup(step, count) for step, count in threads.items()):
             strategy = "block"
         elif (is_sized_on_device or any(loop.flag for loop in loops)) and all(
             step.limit or count <= _GRID_THREADS for step, count in threads.items()
@@ -93,13 +96,8 @@ def _fits_one_kernel(launches: Sequence[Dispatch]) -> bool:
     programs = [step.program for step in launches]
     arguments = sum(2 * len(p.bound_buffers) + len(p.scalars) + 4 for p in programs)
     return (
-        sum(program.size for program in programs) <= _MAX_NODES
+        sum((step.origin or step).program.size for step in launches) <= _MAX_NODES
+        and sum(program.size for program in programs) <= _MAX_LOWERED_NODES
         and sum(program.workgroup_bytes for program in programs) <= _MAX_SHARED_BYTES
         and arguments + 3 * _MAX_STEPS <= _MAX_ARGUMENTS
     )
-
-
-def _suits_a_block(step: Dispatch, threads: int) -> bool:
-    program = step.program
-    cost = math.prod(step.lanes) * program.size * (_TURNS if program.has_loops else 1)
-    return threads <= _FEW_THREADS or (threads <= _BLOCK_THREADS and cost <= _BLOCK_COST)

@@ -7,17 +7,16 @@ enum { VY_STOP, VY_AGAIN, VY_CANCELLED };
 struct vy_team {
   static const u32 TOP = 0x80000000u;
   u32* arrivals;  // The arrivals at one barrier add up to TOP, so its end flips the top bit.
-  u32* verdicts;  // Four times the number of turns so far, plus the last verdict.
+  u32* verdicts;  // Four times the number of rounds so far, plus the last verdict.
   const volatile u32* cancel;
-  u32 thread, size, share, phase, turns, ticks;
+  u32 share, phase, rounds;
   i64 polled;
 
   __device__ vy_team(u32* state, const u32* cancel) : arrivals(state), verdicts(state + 32),
-      cancel(cancel), thread(blockIdx.x * blockDim.x + threadIdx.x), size(gridDim.x * blockDim.x),
-      share(blockIdx.x ? 1 : TOP - (gridDim.x - 1)), ticks(0), polled(clock64()) {
+      cancel(cancel), share(blockIdx.x ? 1 : TOP - (gridDim.x - 1)), polled(clock64()) {
 #if VY_GRID
     // Neither word can move on before this block has arrived, so no launch needs them cleared.
-    if (threadIdx.x == 0) phase = acquire(arrivals) & TOP, turns = acquire(verdicts) & ~3u;
+    if (threadIdx.x == 0) phase = acquire(arrivals) & TOP, rounds = acquire(verdicts) & ~3u;
 #endif
   }
 
@@ -35,7 +34,7 @@ struct vy_team {
   }
 
   // End a round: sync, and have one thread decide for all whether another follows.
-  __device__ __forceinline__ u32 turn(u32* flag, bool rounds_remain) {
+  __device__ __forceinline__ u32 next_round(u32* flag, bool rounds_remain) {
     __shared__ u32 verdict;
     __syncthreads();
     if (threadIdx.x == 0) {
@@ -43,12 +42,12 @@ struct vy_team {
       u32 word;
       asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], %2;"
                    : "=r"(word) : "l"(arrivals), "r"(share) : "memory");
-      phase ^= TOP, turns += 4;
+      phase ^= TOP, rounds += 4;
       if (((word + share) & TOP) == phase) {
-        word = turns | decide(flag, rounds_remain);
+        word = rounds | decide(flag, rounds_remain);
         asm volatile("st.release.gpu.u32 [%0], %1;" :: "l"(verdicts), "r"(word) : "memory");
       } else {
-        while (((word = acquire(verdicts)) & ~3u) != turns) {}
+        while (((word = acquire(verdicts)) & ~3u) != rounds) {}
       }
       verdict = word & 3;
 #else
@@ -58,9 +57,6 @@ struct vy_team {
     __syncthreads();
     return verdict;
   }
-
-  // A loop without a flag needs a turn only now and then, to notice that it has been cancelled.
-  __device__ __forceinline__ bool tick() { return ++ticks % 64 == 0; }
 
   __device__ __forceinline__ u32 decide(u32* flag, bool rounds_remain) {
     // The word is in the host's memory, a microsecond away.

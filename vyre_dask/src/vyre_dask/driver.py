@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core import Program
-from vyre_core.plugin import DeviceInfo, Executable, Plan, Stats, dispatches
+from vyre_core.plugin import DeviceInfo, Executable, Plan, Slot, Stats, dispatches
 from vyre_dask.link import Link
 from vyre_dask.messages import Work
 from vyre_dask.outline import identity, outline
@@ -27,6 +29,8 @@ PROGRAMS_KEPT = 4096
 
 class DaskDriver:
     """One backend on one worker. Plans cross as they were given, and are optimised there."""
+
+    takes_programs_as_written = True
 
     def __init__(self, link: Link, device: DeviceInfo, owned: ExitStack) -> None:
         self.device = replace(device, name=f"{device.name} at {link.address}")
@@ -75,8 +79,11 @@ class DaskDriver:
         self._deferred = 0
         self._link.call("wait")
 
-    def prepare(self, plan: Plan, stats: Stats) -> Executable:
+    def prepare(self, plan: Plan, stats: Stats) -> Callable[[Sequence[Slot]], Executable]:
         """The plan goes with its first run, unless the user has asked to prepare it now."""
+        return partial(self._bind, plan, stats)
+
+    def _bind(self, plan: Plan, stats: Stats, slots: Sequence[Slot]) -> Executable:
         number = next(self._numbers)
 
         def run(scalars: bytes) -> NDArray[np.uint8] | None:
@@ -87,16 +94,16 @@ class DaskDriver:
             return packed.copy() if plan.reads else None
 
         weakref.finalize(run, self._link.note, "forget_plan", number)
-        self._define(number, plan)
+        self._define(number, plan, slots, {})
         if plan.is_prepared:
             _count(self._link.call("prepare", number), stats)
         return run
 
-    def explain(self, plan: Plan) -> str:
+    def explain(self, plan: Plan, slots: Sequence[Slot], options: Mapping[str, Any]) -> str:
         """What the worker's backend makes of the plan."""
         number = next(self._numbers)
         try:
-            self._define(number, plan)
+            self._define(number, plan, slots, options)
             return f"On the worker, {self.device.name}:\n{self._link.call('explain', number)}"
         finally:
             self._link.note("forget_plan", number)
@@ -113,10 +120,12 @@ class DaskDriver:
         self._deferred = 0
         return True
 
-    def _define(self, number: int, plan: Plan) -> None:
+    def _define(
+        self, number: int, plan: Plan, slots: Sequence[Slot], options: Mapping[str, Any]
+    ) -> None:
         for step in dispatches(plan.steps):
             self._send_once(step.program)
-        self._link.note("define_plan", number, outline(plan, self._programs))
+        self._link.note("define_plan", number, outline(plan, slots, self._programs, options))
         while len(self._programs) > PROGRAMS_KEPT:
             self._link.note("forget_program", self._programs.pop(next(iter(self._programs))))
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from vyre_core import DataType, Program
-from vyre_core.plugin import Binding, Dispatch, Loop, Plan, statements
+from vyre_core import DataType, Program, plugin
+from vyre_core.plugin import CallScalar, Dispatch, Loop, Plan, Slot, statements
 
 
 class View(NamedTuple):
-    """A `Binding`."""
+    """A plan's `View`, of a numbered memory."""
 
     memory: int
     byte_offset: int
     nbytes: int
+    shape: tuple[int, ...]
     dtype: DataType
 
 
@@ -24,7 +25,7 @@ class Launch(NamedTuple):
     program: int
     views: tuple[View, ...]
     lanes: tuple[int, int, int]
-    scalar_offsets: tuple[int, ...]
+    scalars: tuple[int | CallScalar, ...]
     limit: View | None
 
 
@@ -38,10 +39,11 @@ class Repeat(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """A `Plan`."""
+    """A `Plan`, and the keywords of `backend.explain` if it is sent for that."""
 
     steps: tuple[Launch | Repeat, ...]
     reads: tuple[View, ...]
+    options: Mapping[str, Any]
 
 
 def identity(program: Program) -> Hashable:
@@ -49,32 +51,26 @@ def identity(program: Program) -> Hashable:
     return program.digest, *(node.location for node in statements(program.body))
 
 
-def outline(plan: Plan, programs: Mapping[Hashable, int]) -> Outline:
+def outline(
+    plan: Plan, slots: Sequence[Slot], programs: Mapping[Hashable, int], options: Mapping[str, Any]
+) -> Outline:
     """`programs` has the number of each program, by its `identity`."""
-    return Outline(tuple(_steps(plan.steps, programs)), tuple(map(_view, plan.reads)))
+
+    def view(given: plugin.View) -> View:
+        memory = slots[given.slot].memory
+        return View(memory, given.byte_offset, given.nbytes, given.shape, given.dtype)
+
+    def step(given: Dispatch | Loop) -> Launch | Repeat:
+        if isinstance(given, Loop):
+            flag, rounds = (word and view(word) for word in (given.flag, given.rounds))
+            return Repeat(tuple(map(step, given.body)), given.times, flag, rounds)
+        program, views = programs[identity(given.program)], tuple(map(view, given.views))
+        return Launch(program, views, given.lanes, given.scalars, given.limit and view(given.limit))
+
+    return Outline(tuple(map(step, plan.steps)), tuple(map(view, plan.reads)), options)
 
 
 def launches(steps: Sequence[Launch | Repeat]) -> Iterator[Launch]:
     """Every launch once, those inside repeats included."""
     for step in steps:
         yield from launches(step.body) if isinstance(step, Repeat) else [step]
-
-
-def _steps(
-    steps: Sequence[Dispatch | Loop], programs: Mapping[Hashable, int]
-) -> Iterator[Launch | Repeat]:
-    for step in steps:
-        if isinstance(step, Loop):
-            body = tuple(_steps(step.body, programs))
-            yield Repeat(body, step.times, _word(step.flag), _word(step.rounds))
-        else:
-            program, views = programs[identity(step.program)], map(_view, step.bindings)
-            yield Launch(program, tuple(views), step.lanes, step.scalar_offsets, _word(step.limit))
-
-
-def _view(binding: Binding) -> View:
-    return View(binding.memory, binding.byte_offset, binding.nbytes, binding.dtype)
-
-
-def _word(binding: Binding | None) -> View | None:
-    return None if binding is None else _view(binding)

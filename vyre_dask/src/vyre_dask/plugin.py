@@ -48,6 +48,6 @@ def vyre_backends() -> list[BackendSpec]:
     """Offer the backend `dask`. It is opened only by name, since that may start a cluster."""
     return [
         BackendSpec(
-            name="dask", api_version=1, priority=None, options=DaskOptions, open=_open, probe=_probe
+            name="dask", api_version=2, priority=None, options=DaskOptions, open=_open, probe=_probe
         )
     ]

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from vyre_core import BackendUnavailable, InvalidLaunch, OutOfMemory, Program
-from vyre_core.plugin import KernelSource, Launch, Variant, generate
+from vyre_core.plugin import KernelSource, Launch, generate
 from vyre_opencl.compiler import Compiler
 from vyre_opencl.devices import describe
 from vyre_opencl.dialect import OPENCL
@@ -32,11 +32,10 @@ class OpenClDriver:
 
     def __init__(self, device: cl.Device) -> None:
         _refuse_a_fork()
-        self.device = describe(device)
+        self.device = replace(describe(device), vector_bytes=16)
         self._context = cl.Context([device])
         self._own_queue = cl.CommandQueue(self._context)
         self._compiler = Compiler(self._context, self.device)
-        self._dialect = replace(OPENCL, for_cpu=bool(self.device.cpu_cores))
         self._queued: deque[cl.Event] = deque()
         self._free_bytes = device.global_mem_size
 
@@ -92,17 +91,13 @@ class OpenClDriver:
         """Copy bytes out, and wait for that."""
         cl.enqueue_copy(self._queue, into, memory, src_offset=byte_offset)
 
-    def source(self, program: Program, variant: Variant) -> str:
+    def source(self, program: Program) -> str:
         """A program in OpenCL C."""
-        return generate(program, self._dialect, variant).text
+        return generate(program, OPENCL).text
 
     def compile(self, program: Program) -> _Kernel:
-        """A kernel that is right for any launch."""
-        return self.compile_variant(program, Variant())
-
-    def compile_variant(self, program: Program, variant: Variant) -> _Kernel:
-        """A kernel for the launches that suit the variant."""
-        source = generate(program, self._dialect, variant)
+        """A kernel, if the device can run its workgroups."""
+        source = generate(program, OPENCL)
         function = self._compiler.kernel(source)
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         most = function.get_work_group_info(query, self._context.devices[0])

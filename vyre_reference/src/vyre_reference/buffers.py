@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,18 +16,21 @@ from vyre_reference.values import Indices, Values, canonical, per_lane, subset, 
 
 
 class Buffer:
-    """`length` elements that a program can index.
+    """`length` elements that a program can index, in an array of some `shape`.
 
     Workgroup memory and local arrays hold a copy for every `sharers` consecutive lanes, end to
     end in `elements`. A bound buffer has one copy for all lanes, and `sharers` is None.
     """
 
-    __slots__ = ("dtype", "elements", "length", "sharers")
+    __slots__ = ("dtype", "elements", "length", "shape", "sharers")
 
-    def __init__(self, elements: Values, dtype: DataType, length: int, sharers: int | None) -> None:
+    def __init__(
+        self, elements: Values, dtype: DataType, shape: tuple[int, ...], sharers: int | None
+    ) -> None:
         self.elements = elements
         self.dtype = dtype
-        self.length = length
+        self.shape = shape
+        self.length = math.prod(shape)
         self.sharers = sharers
 
     @staticmethod
@@ -34,7 +38,7 @@ class Buffer:
         """A view of a binding's bytes, so that overlapping bindings see each other's stores."""
         dtype, length = binding.dtype, binding.length
         elements = np.ndarray(length, dtype.storage, binding.memory, binding.byte_offset)
-        return Buffer(elements, dtype, length, None)
+        return Buffer(elements, dtype, binding.shape or (length,), None)
 
     @staticmethod
     def scratch(declared: BufferDecl, chunk: Chunk) -> Buffer:
@@ -43,7 +47,16 @@ class Buffer:
         length = declared.count or 0
         copies = -(-chunk.size // sharers)
         elements = np.zeros(copies * length, declared.dtype.storage)
-        return Buffer(elements, declared.dtype, length, sharers)
+        return Buffer(elements, declared.dtype, declared.shape or (length,), sharers)
+
+    def flat(self, indices: Sequence[Values]) -> Values:
+        """Each lane's place in row-major order, or -1 if an index lies outside its axis."""
+        flat: Values = np.zeros(1, np.int64)
+        inside: Values = np.ones(1, bool)
+        for index, size in zip(indices, self.shape, strict=True):
+            wide = index.astype(np.int64, copy=False)
+            flat, inside = flat * size + wide, inside & (unsigned(wide) < size)
+        return flat if inside.all() else np.where(inside, flat, -1)
 
     def locate(self, lanes: Lanes, index: Values) -> tuple[Indices, Values | None]:
         """The addresses in `elements` of the lanes whose index is inside, and a mask of those.
@@ -65,7 +78,7 @@ class Buffer:
             loaded = self.elements[span].copy()
         else:
             addresses, inside = self.locate(lanes, index)
-            loaded = _with_zeros_outside(self.elements.take(addresses), inside)
+            loaded = with_zeros_outside(self.elements.take(addresses), inside)
         return loaded.astype(bool) if self.dtype is DataType.BOOL else loaded
 
     def store(self, chunk: Chunk, lanes: Lanes, index: Values, values: Values) -> None:
@@ -94,7 +107,7 @@ class Buffer:
         outcome = atomics.apply(op, self.elements, addresses, operands, wants_old)
         if outcome.old is None:
             return outcome
-        return atomics.Outcome(_with_zeros_outside(outcome.old, inside), outcome.beaten)
+        return atomics.Outcome(with_zeros_outside(outcome.old, inside), outcome.beaten)
 
     def _span(self, chunk: Chunk, index: Values) -> slice | None:
         """The slice that stands for the commonest index, which saves a gather or a scatter."""
@@ -102,7 +115,8 @@ class Buffer:
         return span if span is not None and span.stop <= self.length else None
 
 
-def _with_zeros_outside(values: Values, inside: Values | None) -> Values:
+def with_zeros_outside(values: Values, inside: Values | None) -> Values:
+    """The values of the lanes that are `inside`, with a 0 for each of the others."""
     if inside is None:
         return values
     padded = np.zeros(inside.size, values.dtype)

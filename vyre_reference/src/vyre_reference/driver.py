@@ -17,7 +17,9 @@ from vyre_reference.kernel import Kernel
 class ReferenceDriver:
     """Runs programs with NumPy. Its launch limits are a GPU's, so what runs here runs there."""
 
-    def __init__(self, subgroup_size: int, *, races: bool, bounds: bool) -> None:
+    def __init__(
+        self, subgroup_size: int, *, races: bool, bounds: bool, lower: str | None = None
+    ) -> None:
         limits = Limits(
             max_workgroup_lanes=1024,
             max_workgroup=(1024, 1024, 64),
@@ -25,7 +27,14 @@ class ReferenceDriver:
             max_workgroup_bytes=48 << 10,
             max_allocation_bytes=memory_capacity(),
         )
-        self.device = DeviceInfo(f"NumPy {np.__version__}", limits, subgroup_size)
+        self.takes_programs_as_written = lower is None
+        self.device = DeviceInfo(
+            f"NumPy {np.__version__}",
+            limits,
+            1 if lower == "cpu" else subgroup_size,
+            cpu_cores=2 if lower == "cpu" else 0,
+            vector_bytes=16 if lower in ("cpu", "gpu") else 0,
+        )
         self._free_bytes = limits.max_allocation_bytes
         self._machine_type = machine_type(races=races, bounds=bounds)
         warm_allocator()

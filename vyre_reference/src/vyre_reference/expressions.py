@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from vyre_core import Expr
-from vyre_core.plugin import OPERATORS, walk
+from vyre_core.plugin import walk
+from vyre_reference.buffers import with_zeros_outside
 from vyre_reference.lanes import Lanes
 from vyre_reference.machine import Machine
 from vyre_reference.operators import meaning, subgroups
-from vyre_reference.values import Values, per_lane
+from vyre_reference.values import Values, per_lane, subset
 
 # Computes one expression. The last argument is the registers, which hold its operands.
 Instruction: TypeAlias = Callable[[Machine, Lanes, dict[int, Values]], Values]
@@ -22,10 +24,11 @@ class Operands:
     """The expressions of one statement. A shared one is computed once, and nothing recurses.
 
     A register is used again after its value's last use, so `registers` is the most values that
-    are alive at a time. `slots` says where the machine keeps each variable.
+    are alive at a time. `slots` says where the machine keeps each variable, and
+    each parameter of a function under `("scalar", name)`.
     """
 
-    def __init__(self, roots: Sequence[Expr], site: int, slots: Mapping[str, int]) -> None:
+    def __init__(self, roots: Sequence[Expr], site: int, slots: Mapping[object, int]) -> None:
         self._site = site
         self._code: list[tuple[int, Instruction]] = []
         self.registers = 0
@@ -53,19 +56,22 @@ class Operands:
         return [registers[result] for result in self._results]
 
 
-def _leaf(expr: Expr, slots: Mapping[str, int]) -> Instruction:
+def _leaf(expr: Expr, slots: Mapping[object, int]) -> Instruction:
     op, name = expr.op, expr.name
     match op:
         case "literal":
             constant = np.array([expr.value])
             return lambda machine, lanes, _: constant
-        case "var":
-            slot = slots[name]
+        case "var" | "scalar" if (key := name if op == "var" else (op, name)) in slots:
+            slot = slots[key]
             return lambda machine, lanes, _: machine.variables[slot].read(lanes)
         case "scalar":
             return lambda machine, lanes, _: machine.scalars[name]
         case "buffer_len":
             return lambda machine, lanes, _: np.array([machine.buffers[name].length], np.uint32)
+        case "shape":
+            axis = slice(expr.bits, expr.bits + 1)
+            return lambda machine, lanes, _: np.array(machine.buffers[name].shape[axis], np.uint32)
         case "round_index":
             return lambda machine, lanes, _: np.array([machine.launch.round_index], np.uint32)
         case _:
@@ -75,25 +81,60 @@ def _leaf(expr: Expr, slots: Mapping[str, int]) -> Instruction:
 def _operation(expr: Expr, sources: Sequence[int]) -> Instruction:
     first, last = sources[0], sources[-1]
     if expr.op == "load":
-        buffer = expr.name
-        return lambda machine, lanes, held: machine.load(buffer, lanes, held[first])
-    if OPERATORS[expr.op].collective:
+        return partial(_load, expr.name, sources)
+    if expr.op == "masked_load":
+        return lambda machine, lanes, registers: masked_load(
+            machine, expr.name, lanes, [registers[s] for s in sources]
+        )[0]
+    if expr.op in subgroups.MEANINGS:
         return _collective(expr.op, sources)
     compute = meaning(expr)
     if len(sources) == 1:
-        return lambda machine, lanes, held: compute(held[first])
+        return lambda machine, lanes, registers: compute(registers[first])
     if len(sources) == 2:
-        return lambda machine, lanes, held: compute(held[first], held[last])
-    return lambda machine, lanes, held: compute(*[held[source] for source in sources])
+        return lambda machine, lanes, registers: compute(registers[first], registers[last])
+    return lambda machine, lanes, registers: compute(*[registers[source] for source in sources])
+
+
+def _load(
+    buffer: str,
+    sources: Sequence[int],
+    machine: Machine,
+    lanes: Lanes,
+    registers: dict[int, Values],
+) -> Values:
+    index = machine.element(buffer, "load", lanes, [registers[source] for source in sources])
+    return machine.load(buffer, lanes, index)
+
+
+def masked_load(
+    machine: Machine,
+    buffer: str,
+    lanes: Lanes,
+    operands: Sequence[Values],
+    width: int = 1,
+    is_aligned: bool = False,
+) -> list[Values]:
+    """`width` elements, unchecked, in the lanes where the last operand holds, and 0 in the rest."""
+    *indices, mask = operands
+    loading = lanes.where(mask)
+    if loading is None:
+        return [np.zeros(1, machine.buffers[buffer].dtype.numpy)] * width
+    inside = None if loading is lanes else mask
+    given = indices if inside is None else [subset(index, inside) for index in indices]
+    first = machine.unchecked(buffer, given, width, is_aligned)
+    return [
+        with_zeros_outside(machine.load(buffer, loading, first + k), inside) for k in range(width)
+    ]
 
 
 def _collective(op: str, sources: Sequence[int]) -> Instruction:
     compute = subgroups.MEANINGS[op]
 
-    def run(machine: Machine, lanes: Lanes, held: dict[int, Values]) -> Values:
+    def run(machine: Machine, lanes: Lanes, registers: dict[int, Values]) -> Values:
         machine.require_whole_subgroups(op, lanes)
         size = machine.geometry.subgroup_size
-        tables = [per_lane(held[source], lanes.count).reshape(-1, size) for source in sources]
+        tables = [per_lane(registers[source], lanes.count).reshape(-1, size) for source in sources]
         return compute(*tables)
 
     return run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from vyre_core import Node, Program
-from vyre_core.plugin import OPERATORS, walk
+from vyre_core.plugin import OPERATORS, declared_names, walk
 from vyre_reference import statements
 from vyre_reference.expressions import Operands
 from vyre_reference.grid import MAX_CHUNK_LANES, chunks
@@ -23,6 +23,7 @@ _VARIABLE_BYTES = 24  # Packed values, spread values, and the positions of their
 _NESTING_BYTES = 96  # A loop's bounds and its sets of lanes.
 _OPERATOR_BYTES = 256  # The temporaries within one fma or atomic, and the lane values.
 
+_BARRIERS = ("barrier", "grid_barrier", "next_round")
 _COLLECTIVES = frozenset(name for name, row in OPERATORS.items() if row.collective)
 
 
@@ -30,7 +31,7 @@ class Kernel:
     """A program that is ready to run. It holds no source locations, since those may differ."""
 
     def __init__(self, program: Program) -> None:
-        compiler = _Compiler()
+        compiler = _Compiler(program)
         self._body = compiler.block(program.body, nesting=0)
         local_bytes = sum(
             (buffer.count or 0) * buffer.dtype.itemsize
@@ -52,8 +53,10 @@ class Kernel:
 class _Compiler:
     """Numbers statements and variables, and notes how much a lane keeps alive at most."""
 
-    def __init__(self) -> None:
-        self._slots: dict[str, int] = {}
+    def __init__(self, program: Program) -> None:
+        self._functions = {function.name: function for function in program.functions}
+        self._in_function = False
+        self._slots: dict[object, int] = {}
         self._sites = 0
         self._collectives = 0
         self._most_slots = 0
@@ -77,21 +80,24 @@ class _Compiler:
             self._slots.popitem()
         return Block(body)
 
-    def _declare(self, name: str) -> int:
+    def _declare(self, name: object) -> int:
         self._slots[name] = len(self._slots)
         self._most_slots = max(self._most_slots, len(self._slots))
         return self._slots[name]
 
     def _statement(self, node: Node, nesting: int) -> Statement:
-        site, collectives_before = self._sites, self._collectives
-        self._sites += 1
-        if node.op == "barrier" or any(expr.op in _COLLECTIVES for expr in walk(node.args)):
+        # A function's statements have the site of its call.
+        self._sites += not self._in_function
+        site, collectives_before = self._sites - 1, self._collectives
+        if node.op in _BARRIERS or any(expr.op in _COLLECTIVES for expr in walk(node.args)):
             self._collectives += 1
         operands = Operands(node.args, site, self._slots)
         self._most_registers = max(self._most_registers, operands.registers)
         if node.op == "if":
             then, otherwise = [self.block(arm, nesting + 1) for arm in node.blocks]
             return partial(statements.branch, operands, then, otherwise)
+        if node.op == "call":
+            return self._call(node, operands, nesting)
         if not node.blocks:
             return self._simple(node, site, operands)
         counter = self._declare(node.name) if node.op == "loop" else None
@@ -102,22 +108,35 @@ class _Compiler:
         del self._slots[node.name]
         return partial(loop.run_counted, counter)
 
+    def _call(self, node: Node, operands: Operands, nesting: int) -> Statement:
+        function, result = self._functions[node.name], self._declare(node.result)
+        # The function's variables take the slots after the caller's, whose names it cannot see.
+        outer, self._slots = self._slots, {slot: slot for slot in self._slots.values()}
+        parameters = [self._declare(("scalar", scalar.name)) for scalar in function.scalars]
+        self._in_function = True
+        body = Block([self._statement(inner, nesting) for inner in function.body])
+        value = self._slots[function.body[-1].name]
+        self._slots, self._in_function = outer, False
+        return partial(statements.call, operands, parameters, body, value, result)
+
     def _simple(self, node: Node, site: int, operands: Operands) -> Statement:
         match node.op:
             case "let":
                 return partial(statements.let, operands, self._declare(node.name))
             case "assign":
                 return partial(statements.assign, operands, self._slots[node.name])
-            case "store":
-                return partial(statements.store, operands, node.name)
-            case "barrier":
-                return partial(statements.barrier, site)
+            case "store" | "vector_store":
+                return partial(statements.store, operands, node)
+            case "barrier" | "grid_barrier":
+                return partial(statements.barrier, site, node.op != "barrier")
             case "break":
                 return statements.break_
             case "continue":
                 return statements.continue_
             case "return":
                 return statements.return_
-            case _:
-                slot = None if node.result is None else self._declare(node.result)
-                return partial(statements.atomic, operands, node.op, node.name, slot)
+        slots = [*map(self._declare, declared_names(node))]
+        if node.op == "next_round":
+            return partial(statements.next_round, operands, node.name, slots)
+        run = statements.vector_load if node.op == "vector_load" else statements.atomic
+        return partial(run, operands, node, slots)

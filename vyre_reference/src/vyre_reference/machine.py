@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,7 +47,7 @@ class Machine:
         # The lanes that have met a break or a continue of the innermost loop.
         self.broken: list[Lanes | None] = []
         self.continued: list[Lanes | None] = []
-        # How many lanes have lost a compare-exchange to another in that loop's present turn.
+        # How many lanes have lost a compare-exchange to another in that loop's present iteration.
         self.beaten = 0
 
     def begin(self, chunk: Chunk) -> None:
@@ -56,6 +57,30 @@ class Machine:
             if declared.binding is None:
                 self.buffers.pop(declared.name, None)  # Or two chunks' worth would be alive.
                 self.buffers[declared.name] = Buffer.scratch(declared, chunk)
+
+    def element(self, buffer: str, op: str, lanes: Lanes, indices: Sequence[Values]) -> Values:
+        """The flat index for an access `op`, from its index on each axis."""
+        return indices[0] if len(indices) == 1 else self.buffers[buffer].flat(indices)
+
+    def unchecked(
+        self, buffer: str, indices: Sequence[Values], width: int = 1, is_aligned: bool = False
+    ) -> Values:
+        """The flat index of the first of `width` elements that lowering has taken to be inside."""
+        found = self.buffers[buffer]
+        first = found.flat(indices)
+        last = found.flat([*indices[:-1], indices[-1].astype(np.int64) + (width - 1)])
+        fault = "lies outside" if min(first.min(), last.min()) < 0 else ""
+        start = found.elements.ctypes.data // found.elements.itemsize
+        fault = fault or (
+            "is not aligned in" if is_aligned and ((first + start) % width).any() else ""
+        )
+        if fault:
+            raise CheckFailed(
+                f"{self.launch.label}: an unchecked access {fault} {buffer!r}, at "
+                f"{quoted(self.launch, self.site)}",
+                "report this as a bug in Vyre's lowering, with a job of the call.",
+            )
+        return first
 
     def load(self, buffer: str, lanes: Lanes, index: Values) -> Values:
         """Each lane's element of a buffer."""
@@ -84,6 +109,16 @@ class Machine:
         size = self.chunk.workgroup_lanes
         if (arrived := lanes.partial_team(size)) is not None:
             raise self._divergence("a barrier", "workgroup", arrived, size)
+
+    def grid_barrier(self, lanes: Lanes) -> None:
+        """Check that the whole launch arrives, which it can only as one chunk."""
+        total = math.prod((*self.geometry.grid, *self.geometry.workgroup))
+        if lanes.count != total:
+            raise CheckFailed(
+                f"{self.launch.label}: only {lanes.count} of {total} lanes reach a barrier across "
+                f"the launch at {quoted(self.launch, self.site)}",
+                "let every lane reach it, and launch no more than 65,536.",
+            )
 
     def require_whole_subgroups(self, op: str, lanes: Lanes) -> None:
         """Check that only whole subgroups reach a subgroup operation."""

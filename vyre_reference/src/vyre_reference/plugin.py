@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from vyre_core.plugin import BackendSpec, Driver, hookimpl
@@ -11,6 +13,7 @@ class ReferenceOptions(BaseModel):
     """What may follow the backend's name, as in "reference:subgroup_size=8".
 
     `check` raises `CheckFailed` on a race, and `bounds` on an access outside a buffer.
+    `lower` runs the programs that core makes for such a device, and not those that were written.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -18,6 +21,7 @@ class ReferenceOptions(BaseModel):
     subgroup_size: int = 32
     check: bool = False
     bounds: bool = False
+    lower: Literal["plain", "gpu", "cpu"] | None = None
 
     @field_validator("subgroup_size")
     @classmethod
@@ -31,7 +35,9 @@ def _open(options: ReferenceOptions) -> Driver:
     # Every `vyre` command loads this module, and most never run the reference.
     from vyre_reference.driver import ReferenceDriver
 
-    return ReferenceDriver(options.subgroup_size, races=options.check, bounds=options.bounds)
+    return ReferenceDriver(
+        options.subgroup_size, races=options.check, bounds=options.bounds, lower=options.lower
+    )
 
 
 @hookimpl
@@ -39,6 +45,6 @@ def vyre_backends() -> list[BackendSpec]:
     """The reference, which the automatic choice takes when nothing faster opens."""
     return [
         BackendSpec(
-            name="reference", api_version=1, priority=0, options=ReferenceOptions, open=_open
+            name="reference", api_version=2, priority=0, options=ReferenceOptions, open=_open
         )
     ]

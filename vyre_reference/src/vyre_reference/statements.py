@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from vyre_reference.expressions import Operands
+from vyre_core import Node
+from vyre_reference.expressions import Operands, masked_load
 from vyre_reference.lanes import Lanes
 from vyre_reference.machine import Machine
+from vyre_reference.values import Values
 from vyre_reference.variables import Variable
 
 Statement: TypeAlias = Callable[[Machine, Lanes], Lanes | None]
@@ -43,28 +45,79 @@ def assign(operands: Operands, slot: int, machine: Machine, lanes: Lanes) -> Lan
     return lanes
 
 
-def store(operands: Operands, buffer: str, machine: Machine, lanes: Lanes) -> Lanes:
-    """Write to a buffer."""
-    index, values = operands.evaluate(machine, lanes)
-    machine.store(buffer, lanes, index, values)
+def _element(node: Node, machine: Machine, lanes: Lanes, operands: list[Values]) -> Values:
+    """The flat index of a store or an atomic. Its other operands are left in the list."""
+    given = [operands.pop(0) for _ in machine.buffers[node.name].shape]
+    if node.mode or node.width:
+        return machine.unchecked(node.name, given, node.width or 1, node.mode == "aligned")
+    return machine.element(node.name, node.op, lanes, given)
+
+
+def store(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lanes:
+    """Write to a buffer: one element, or a vector of them."""
+    values = operands.evaluate(machine, lanes)
+    index = _element(node, machine, lanes, values)
+    for place, value in enumerate(values):
+        machine.store(node.name, lanes, index + place if place else index, value)
+    return lanes
+
+
+def vector_load(
+    operands: Operands, node: Node, slots: Sequence[int], machine: Machine, lanes: Lanes
+) -> Lanes:
+    """Declare a variable for each of some neighbouring elements."""
+    given = operands.evaluate(machine, lanes)
+    loaded = masked_load(machine, node.name, lanes, given, node.width, node.mode == "aligned")
+    machine.variables.update(zip(slots, (Variable(lanes, each) for each in loaded), strict=True))
     return lanes
 
 
 def atomic(
-    operands: Operands, op: str, buffer: str, slot: int | None, machine: Machine, lanes: Lanes
+    operands: Operands, node: Node, slots: Sequence[int], machine: Machine, lanes: Lanes
 ) -> Lanes:
-    """Apply an atomic, and declare the old value in `slot` if there is one."""
-    index, *values = operands.evaluate(machine, lanes)
-    old = machine.atomic(op, buffer, lanes, index, values, wants_old=slot is not None)
-    if slot is not None and old is not None:
-        machine.variables[slot] = Variable(lanes, old)
+    """Apply an atomic, and declare the old value if it has a slot."""
+    values = operands.evaluate(machine, lanes)
+    index = _element(node, machine, lanes, values)
+    old = machine.atomic(node.op, node.name, lanes, index, values, wants_old=bool(slots))
+    if old is not None:
+        machine.variables[slots[0]] = Variable(lanes, old)
     return lanes
 
 
-def barrier(site: int, machine: Machine, lanes: Lanes) -> Lanes:
-    """Meet the rest of the workgroup."""
+def call(
+    operands: Operands,
+    parameters: Sequence[int],
+    body: Block,
+    value: int,
+    result: int,
+    machine: Machine,
+    lanes: Lanes,
+) -> Lanes:
+    """Run a function's body, which leaves its result in the slot `value`."""
+    for slot, values in zip(parameters, operands.evaluate(machine, lanes), strict=True):
+        machine.variables[slot] = Variable(lanes, values)
+    body.run(machine, lanes)
+    machine.variables[result] = Variable(lanes, machine.variables[value].read(lanes))
+    return lanes
+
+
+def next_round(
+    operands: Operands, flag: str, slots: Sequence[int], machine: Machine, lanes: Lanes
+) -> Lanes:
+    """Meet the whole launch. A flag that is set lets another round follow, and is cleared."""
+    (again,) = operands.evaluate(machine, lanes)
+    machine.grid_barrier(lanes)
+    if flag and again.all():
+        word = machine.buffers[flag].elements
+        again, word[0] = word[:1] != 0, 0
+    machine.variables[slots[0]] = Variable(lanes, again)
+    return lanes
+
+
+def barrier(site: int, is_grid: bool, machine: Machine, lanes: Lanes) -> Lanes:
+    """Meet the rest of the workgroup, or of the launch."""
     machine.site = site
-    machine.barrier(lanes)
+    (machine.grid_barrier if is_grid else machine.barrier)(lanes)
     return lanes
 
 
@@ -90,7 +143,7 @@ def break_(machine: Machine, lanes: Lanes) -> None:
 
 
 def continue_(machine: Machine, lanes: Lanes) -> None:
-    """Set the lanes aside until the innermost loop's next turn."""
+    """Set the lanes aside until the innermost loop's next iteration."""
     machine.continued.append(lanes)
 
 

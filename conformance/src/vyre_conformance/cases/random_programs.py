@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from vyre_conformance.case import Case
-from vyre_conformance.fuzz import Trial, check, random_program, random_sequence
+from vyre_conformance.fuzz import Trial, check, random_grids, random_program, random_sequence
 from vyre_core import Backend
 from vyre_core.plugin import DeviceInfo
 
@@ -18,6 +18,7 @@ _TRIALS_A_SEED = 100_000
 _COUNTS: dict[str, tuple[Generator, int, dict[str, int]]] = {
     "programs": (random_program, 10, {"quick": 60, "full": 2000}),
     "sequences": (random_sequence, 2, {"quick": 50, "full": 500}),
+    "grids": (random_grids, 2, {"quick": 24, "full": 400}),
 }
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import starmap
 
 from vyre_conformance.build import I32, I64, U32, U64, program, u32
 from vyre_conformance.fuzz.dice import Dice
 from vyre_conformance.fuzz.expressions import Expressions, types_of
+from vyre_conformance.fuzz.spellings import EDGES, Spellings
 from vyre_conformance.fuzz.statements import Memory, Output, Statements, Tally, commuting_atomics
 from vyre_conformance.fuzz.trial import Launch, Trial, View
 from vyre_conformance.values import Values
@@ -62,16 +64,40 @@ class _Draft:
         values.leaves += [(Expr.scalar(scalar), dtype) for scalar, dtype in scalars.items()]
         values.leaves += [(Expr(dice.pick(LANE_VALUES)), U32) for _ in range(2)]
 
+        shape = self._lanes[::-1]
+        if len(shape) > 1:
+            values.leaves += self._neighbours(name, shape, favoured[0])
+            reads["grid"] = favoured[0]
         memory = self._memory(favoured)
         body = Statements(dice, values, memory, self._subgroups).body()
         writes = {view.array: view.dtype for view in self._views if view.array not in reads}
         size = math.prod(self._workgroup)
         tiles = [BufferDecl.workgroup(tile.name, size, tile.dtype) for tile in memory.tiles]
         declared = [*memory.locals, *tiles]
-        code = program(body, reads, writes, scalars, declared, self._workgroup, "random")
+        code = program(
+            body, reads, writes, scalars, declared, self._workgroup, "random", {"grid": len(shape)}
+        )
         numbers = tuple((dice.number(dtype),) for dtype in scalars.values())
         launch = Launch(code, tuple(self._views), self._lanes, scalars=numbers)
         return Trial(name, self._arrays, (launch,))
+
+    def _neighbours(
+        self, name: str, shape: tuple[int, ...], dtype: DataType
+    ) -> list[tuple[Expr, DataType]]:
+        """Loads around the lane's place in a buffer with the launch's axes."""
+        dice, cells = Dice("neighbours", name), math.prod(shape)
+        self._arrays["grid"] = dice.data(dtype, cells)
+        self._views.append(View("grid", dtype, 0, cells, shape))
+        say, letters = Spellings(dice, I32), "xyz"[: len(shape)][::-1]
+
+        def index(axis: int, letter: str) -> Expr:
+            moved = say.plus(Expr.cast(Expr(f"gid_{letter}"), I32), dice.between(-2, 2))
+            edge = dice.pick([edge for edge in EDGES if edge not in ("corrected", "variable")])
+            return say.index(edge, moved, Expr.cast(Expr.shape("grid", axis), I32))
+
+        return [
+            (Expr.load("grid", tuple(starmap(index, enumerate(letters)))), dtype) for _ in range(5)
+        ]
 
     def _memory(self, favoured: Sequence[DataType]) -> Memory:
         dice, atomic = self._dice, atomic_types(self._device)

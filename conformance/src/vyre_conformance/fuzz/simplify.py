@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from vyre_conformance.build import GID
 from vyre_core import Expr, Node
-from vyre_core.plugin import ATOMICS
+from vyre_core.plugin import ATOMICS, indices
 
 Body = tuple[Node, ...]
 
@@ -44,7 +44,7 @@ def simpler_expressions(body: Body) -> Iterator[Body]:
 
 
 def _kept(node: Node) -> int:
-    """The first statement of a `while` counts its turns."""
+    """The first statement of a `while` counts its iterations."""
     return 1 if node.op == "while" else 0
 
 
@@ -58,7 +58,7 @@ def _simpler_statements(node: Node) -> Iterator[Node]:
             dtype = node.args[0].dtype
             yield replace(node, args=(Expr.literal(0, dtype), Expr.literal(2, dtype)))
     elif node.op != "while":
-        for args in _simpler_operands(node, first=1 if node.op in ATOMICS else 0):
+        for args in _simpler_operands(node, first=len(indices(node)) if node.op in ATOMICS else 0):
             yield replace(node, args=args)
     for number, block in enumerate(node.blocks):
         kept = _kept(node)

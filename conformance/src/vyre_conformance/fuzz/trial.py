@@ -13,12 +13,16 @@ from vyre_conformance.values import Values
 
 
 class View(NamedTuple):
-    """`length` elements of `dtype`, from element `first` of an array that is seen in that type."""
+    """`length` elements of `dtype`, from element `first` of an array that is seen in that type.
+
+    They have one axis, unless a `shape` is given.
+    """
 
     array: str
     dtype: vy.DataType
     first: int
     length: int
+    shape: tuple[int, ...] = ()
 
     @property
     def span(self) -> slice:
@@ -135,7 +139,8 @@ class Placed:
                 return vy.repeat(body, action.times, flag, rounds)
 
     def _array(self, view: View) -> vy.Array:
-        return self._bytes[view.array][view.span].view(view.dtype)
+        flat = self._bytes[view.array][view.span].view(view.dtype)
+        return flat.reshape(view.shape) if view.shape else flat
 
     def _word(self, view: View | None) -> vy.Array | None:
         return None if view is None else self._array(view)

@@ -15,10 +15,10 @@ from vyre_core.formats.manifest import (
     View,
     damaged,
 )
+from vyre_core.ir.arguments import array_shape
+from vyre_core.ir.limits import MAX_REPEAT_NESTING
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
-from vyre_core.runtime.memory.array import array_shape
-from vyre_core.runtime.steps import MAX_REPEAT_NESTING
 
 
 @dataclass(frozen=True, eq=False, repr=False)

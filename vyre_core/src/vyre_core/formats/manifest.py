@@ -82,7 +82,7 @@ class Manifest(Stored):
     RESAVE = "get an intact copy of the file, or save the job again with job.save(path)."
 
     format: Literal["vyre-job"]
-    version: Literal[1]
+    version: Literal[1, 2]
     note: str
     subgroup_size: Annotated[int, Field(ge=1, lt=1 << 32)]
     programs: _Count

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from vyre_core.errors import InvalidInput, shown
 from vyre_core.ir.types import DataType
 
-VERSION = 1
+VERSION = 2
 
 TypeName = Annotated[DataType, Field(strict=False)]
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
-from vyre_core.errors import BackendError, InvalidLaunch, InvalidProgram, shown
+from vyre_core.errors import BackendError, InvalidInput, InvalidLaunch, InvalidProgram, shown
 from vyre_core.ir.types import Triple
 
 
@@ -50,3 +51,17 @@ def triple(sizes: object, what: str, least: int, error: type[BackendError]) -> T
         )
     x, y, z = (*map(int, given), 1, 1)[:3]
     return x, y, z
+
+
+def array_shape(shape: object) -> tuple[int, ...]:
+    """A length, or several, as a shape."""
+    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
+    if len(lengths) > 32 or not all(is_count(length, 0, 1 << 63) for length in lengths):
+        raise InvalidInput(
+            f"{shown(shape)} is not a shape.", "give an integer, 0 or more, or a tuple of them."
+        )
+    found = tuple(map(int, lengths))
+    # An empty array always fits the device, but NumPy has to be able to describe it too.
+    if 0 in found and math.prod(filter(None, found)) >= 1 << 60:
+        raise InvalidInput(f"The shape {found} is too large.", "make its other axes shorter.")
+    return found

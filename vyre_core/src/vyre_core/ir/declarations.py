@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -11,16 +12,24 @@ from vyre_core.ir.types import DataType, DataTypeLike, data_type
 
 BufferKind = Literal["read", "output", "read_write", "workgroup", "local"]
 
+MAX_RANK = 3
+
 
 @dataclass(frozen=True, slots=True)
 class BufferDecl:
-    """A buffer of a program: a bound resource, workgroup memory, or one lane's own array."""
+    """A buffer of a program: a bound resource, workgroup memory, or one lane's own array.
+
+    It has `rank` axes, in row-major order. A bound buffer with several axes takes its shape from
+    each step. Any other with several has a fixed `shape`, which multiplies to `count`.
+    """
 
     name: str
     kind: BufferKind
     dtype: DataType
     binding: int | None = None
     count: int | None = None
+    rank: int = 1
+    shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", plain_name(self.name))
@@ -33,6 +42,26 @@ class BufferDecl:
             raise self._refusal("binding", f"{self.kind} memory takes no binding; leave it out.")
         if self.count is not None or not self.is_bound:
             self._settle("count", least=0 if self.is_bound else 1)
+        self._settle_axes()
+
+    def _settle_axes(self) -> None:
+        if not is_count(self.rank, 1, MAX_RANK + 1):
+            raise self._refusal("rank", f"give 1 to {MAX_RANK} axes.")
+        self._settle("rank", least=1)
+        if self.is_bound and self.rank > 1 and self.count is not None:
+            raise self._refusal("count", "leave it out: with several axes, steps give the shape.")
+        if self.is_bound or self.rank == 1:
+            if self.shape is not None:
+                raise self._refusal("shape", "leave it out, or make it unbound with several axes.")
+        elif (
+            isinstance(self.shape, tuple)
+            and len(self.shape) == self.rank
+            and all(is_count(size, 1, 1 << 32) for size in self.shape)
+            and math.prod(map(int, self.shape)) == self.count
+        ):
+            object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+        else:
+            raise self._refusal("shape", "give a size for each axis, which multiply to its count.")
 
     def _settle(self, field: str, least: int) -> None:
         if not is_count(getattr(self, field), least, 1 << 32):
@@ -64,18 +93,32 @@ class BufferDecl:
         return BufferDecl(name, "read_write", data_type(dtype, InvalidProgram), binding)
 
     @staticmethod
-    def workgroup(name: str, count: int, dtype: DataTypeLike) -> BufferDecl:
-        """Memory that the lanes of one workgroup share. It starts as zeros."""
-        return BufferDecl(name, "workgroup", data_type(dtype, InvalidProgram), count=count)
+    def workgroup(name: str, count: int | tuple[int, ...], dtype: DataTypeLike) -> BufferDecl:
+        """Memory that the lanes of one workgroup share, of a length or shape. It starts as zeros."""
+        return _unbound(name, "workgroup", count, dtype)
 
     @staticmethod
-    def local(name: str, count: int, dtype: DataTypeLike) -> BufferDecl:
-        """An array that each lane has to itself. It starts as zeros."""
-        return BufferDecl(name, "local", data_type(dtype, InvalidProgram), count=count)
+    def local(name: str, count: int | tuple[int, ...], dtype: DataTypeLike) -> BufferDecl:
+        """An array that each lane has to itself, of a length or a shape. It starts as zeros."""
+        return _unbound(name, "local", count, dtype)
 
     def with_count(self, count: int) -> BufferDecl:
         """This buffer with a fixed length, which the resource must cover."""
         return replace(self, count=count)
+
+    def with_rank(self, rank: int) -> BufferDecl:
+        """This bound buffer with several axes, whose sizes are those of each step's array."""
+        return replace(self, rank=rank)
+
+
+def _unbound(
+    name: str, kind: BufferKind, size: int | tuple[int, ...], dtype: DataTypeLike
+) -> BufferDecl:
+    dtype, shape = data_type(dtype, InvalidProgram), size if isinstance(size, tuple) else (size,)
+    if len(shape) == 1:
+        return BufferDecl(name, kind, dtype, count=shape[0])
+    count = math.prod(int(length) for length in shape if is_count(length, 1, 1 << 32))
+    return BufferDecl(name, kind, dtype, None, count, len(shape), shape)
 
 
 @dataclass(frozen=True, slots=True, init=False)

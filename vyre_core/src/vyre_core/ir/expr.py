@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import weakref
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any
 
 from vyre_core.errors import InvalidProgram
-from vyre_core.ir.operators import LANE_VALUES, OPERATORS, Operator
+from vyre_core.ir.operators import ALL_OPERATORS, LANE_VALUES, Operator
 from vyre_core.ir.types import DataType, DataTypeLike, Number, data_type
+
+LOADS = frozenset({"load", "masked_load"})
+
+_LARGEST_SIZE = 1 << 30
 
 
 class _Builders(type):
@@ -20,7 +26,7 @@ class _Builders(type):
         def __getattr__(cls, name: str) -> Callable[..., Expr]: ...
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False, weakref_slot=True)
 class Expr(metaclass=_Builders):
     """A value that a lane computes. It has no side effects, and may be shared freely.
 
@@ -30,7 +36,8 @@ class Expr(metaclass=_Builders):
         Expr.add(Expr.load("input", Expr.gid_x()), Expr.u32(7))
 
     `op` is an operator, a lane value, or one of "literal" (with `bits`), "var", "scalar",
-    "load" and "buffer_len" (with `name`). Inside a `Program` every expression has its `dtype`.
+    "load" and "buffer_len" (with `name`), and "shape" (with `name`, and the axis as `bits`).
+    Inside a `Program` every expression has its `dtype`, and its `size` as a tree.
     """
 
     op: str
@@ -38,6 +45,7 @@ class Expr(metaclass=_Builders):
     name: str = ""
     bits: int = 0
     _stated: DataType | None = None
+    size: int = 0
 
     def __repr__(self) -> str:
         # Operands are left out: shared ones would make the text exponentially long.
@@ -81,25 +89,55 @@ class Expr(metaclass=_Builders):
         return Expr("scalar", name=name)
 
     @staticmethod
-    def load(buffer: str, index: Expr) -> Expr:
-        """One element of a buffer, or 0 if the index lies outside it."""
-        return Expr("load", (index,), buffer)
+    def load(buffer: str, index: Expr | tuple[Expr, ...]) -> Expr:
+        """One element of a buffer, or 0 if an index lies outside its axis."""
+        return Expr("load", per_axis(index), buffer)
 
     @staticmethod
     def buffer_len(buffer: str) -> Expr:
         """The number of elements in a buffer, as u32."""
         return Expr("buffer_len", name=buffer)
 
+    @staticmethod
+    def shape(buffer: str, axis: int) -> Expr:
+        """The size of one of a buffer's axes, as u32."""
+        return Expr("shape", name=buffer, bits=axis)
 
-def walk(roots: Iterable[Expr]) -> Iterator[Expr]:
-    """Every expression under `roots` once, operands first and from left to right."""
+
+def per_axis(index: Expr | tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """An access's indices, given as a tuple or, for one axis, alone."""
+    return index if isinstance(index, tuple) else (index,)
+
+
+_typed: dict[tuple[Any, ...], weakref.ref[Expr]] = {}
+
+
+def typed(
+    op: str, dtype: DataType, args: tuple[Expr, ...] = (), name: str = "", bits: int = 0
+) -> Expr:
+    """The one object for an expression of typed operands, so that `is` compares expressions."""
+    key = (op, args, name, bits, dtype)
+    known = _typed.get(key)
+    expr = known and known()
+    if expr is None:
+        expr = Expr(*key, min(1 + sum([arg.size for arg in args]), _LARGEST_SIZE))
+        # This callback runs no Python, in which a Ctrl-C would be lost.
+        _typed[key] = weakref.ref(expr, partial(_typed.pop, key))
+    return expr
+
+
+def walk(roots: Iterable[Expr], known: Container[Expr] = ()) -> Iterator[Expr]:
+    """Every expression under `roots` once, operands first and from left to right.
+
+    It leaves out those that are `known`, with their operands.
+    """
     seen: set[Expr] = set()
     stack = [(root, False) for root in reversed(tuple(roots))]
     while stack:
         expr, expanded = stack.pop()
         if expanded:
             yield expr
-        elif expr not in seen:
+        elif expr not in seen and expr not in known:
             seen.add(expr)
             stack.append((expr, True))
             stack.extend((arg, False) for arg in reversed(expr.args))
@@ -146,7 +184,7 @@ def _described(build: Callable[..., Expr], names: list[str], doc: str) -> Callab
 
 
 def _add_builders() -> None:
-    builders = {name: _operator_builder(row) for name, row in OPERATORS.items()}
+    builders = {name: _operator_builder(row) for name, row in ALL_OPERATORS.items()}
     builders |= {name: _lane_value_builder(name) for name in LANE_VALUES}
     builders |= {dtype.value: _literal_builder(dtype) for dtype in DataType}
     for name, builder in builders.items():

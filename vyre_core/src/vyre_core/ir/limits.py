@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vyre_core.errors import InvalidProgram
-from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Location, Node, refusal
+from vyre_core.ir.expr import Expr, walk
+from vyre_core.ir.node import Location, Node, refusal, statements
 
 MAX_NODES = 100_000
 MAX_NESTING = 64
@@ -15,6 +15,10 @@ MAX_BUFFERS = 32
 MAX_SCALARS = 32
 MAX_LOCAL_BYTES = 1024
 MAX_JSON_BYTES = 64 << 20
+MAX_FUNCTIONS = 64
+MAX_REPEAT_NESTING = 16
+
+_MOST_PARTS = 8
 
 
 def measure(body: Sequence[Node], budget: int = MAX_NODES, nesting: int = 0) -> int:
@@ -50,6 +54,11 @@ def measure(body: Sequence[Node], budget: int = MAX_NODES, nesting: int = 0) -> 
     return count
 
 
+def count(body: Sequence[Node]) -> int:
+    """The same count, of a body that needs no checking."""
+    return sum(1 + sum(1 for _ in walk(node.args)) for node in statements(body))
+
+
 def too_many_nodes() -> InvalidProgram:
     """The error for a program past `MAX_NODES`."""
     return InvalidProgram(
@@ -64,7 +73,7 @@ def _has_form(item: Expr | Node) -> bool:
 
 def _is_short(parts: object) -> bool:
     # The budget counts nodes, so it bounds the work only if each node has few parts.
-    return isinstance(parts, tuple) and len(parts) <= 3
+    return isinstance(parts, tuple) and len(parts) <= _MOST_PARTS
 
 
 def _measure_operands(node: Node, budget: int) -> int:

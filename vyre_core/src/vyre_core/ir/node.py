@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.arguments import is_count, listed, plain_name
-from vyre_core.ir.expr import Expr
+from vyre_core.ir.expr import LOADS, Expr, per_axis
+from vyre_core.ir.operators import ATOMICS
+
+STORES = frozenset({"store", "vector_store"})
+ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
+# The `mode` of a lowered statement: an access that lies inside its buffer, a vector that starts at
+# a multiple of its size, a loop not to be unrolled, and one that is worth several vectors at once.
+UNCHECKED, ALIGNED, ROLLED, INTERLEAVED = "unchecked", "aligned", "rolled", "interleaved"
+
+LOOPS = frozenset({"loop", "while"})
+BARRIERS = frozenset({"barrier", "grid_barrier", "next_round"})
 
 
 class Location(NamedTuple):
@@ -25,17 +35,19 @@ class Location(NamedTuple):
 class Node:
     """One statement. Build it with the methods below; read it by `op`:
 
-    | op                                     | name     | args             | blocks     |
-    |----------------------------------------|----------|------------------|------------|
-    | let, assign                            | variable | value            |            |
-    | store                                  | buffer   | index, value     |            |
-    | atomic_add, atomic_load and the others | buffer   | index, values... |            |
-    | if                                     |          | condition        | then, else |
-    | loop                                   | counter  | start, stop      | body       |
-    | while                                  |          | condition        | body       |
-    | break, continue, return, barrier       |          |                  |            |
+    | op                                     | name     | args               | blocks     |
+    |----------------------------------------|----------|--------------------|------------|
+    | let, assign                            | variable | value              |            |
+    | store                                  | buffer   | indices, value     |            |
+    | atomic_add, atomic_load and the others | buffer   | indices, values... |            |
+    | call                                   | function | arguments          |            |
+    | if                                     |          | condition          | then, else |
+    | loop                                   | counter  | start, stop        | body       |
+    | while                                  |          | condition          | body       |
+    | break, continue, return, barrier       |          |                    |            |
 
-    An atomic's `result`, if any, is a new variable that holds the element's old value.
+    `result` is a new variable: for a call's value, or for an atomic's old element if that is
+    wanted. `mode` and `width` are set only in lowered programs; see docs/lowering.md.
     """
 
     op: str
@@ -44,6 +56,8 @@ class Node:
     blocks: tuple[tuple[Node, ...], ...] = ()
     result: str | None = None
     location: Location | None = None
+    mode: str = ""
+    width: int = 0
 
     def __repr__(self) -> str:
         return f"<Node {self.op} {self.name}>" if self.name else f"<Node {self.op}>"
@@ -68,14 +82,20 @@ class Node:
         return Node("assign", name, (value,))
 
     @staticmethod
-    def store(buffer: str, index: Expr, value: Expr) -> Node:
-        """Write one element, or nothing if the index lies outside the buffer."""
-        return Node("store", buffer, (index, value))
+    def store(buffer: str, index: Expr | tuple[Expr, ...], value: Expr) -> Node:
+        """Write one element, or nothing if an index lies outside its axis."""
+        return Node("store", buffer, (*per_axis(index), value))
 
     @staticmethod
-    def atomic(op: str, buffer: str, index: Expr, *values: Expr, result: str | None = None) -> Node:
+    def atomic(
+        op: str,
+        buffer: str,
+        index: Expr | tuple[Expr, ...],
+        *values: Expr,
+        result: str | None = None,
+    ) -> Node:
         """An atomic access, such as `Node.atomic("add", "counts", i, one, result="old")`."""
-        return Node(f"atomic_{plain_name(op)}", buffer, (index, *values), result=result)
+        return Node(f"atomic_{plain_name(op)}", buffer, (*per_axis(index), *values), result=result)
 
     @staticmethod
     def if_then(condition: Expr, then: Iterable[Node]) -> Node:
@@ -104,7 +124,7 @@ class Node:
 
     @staticmethod
     def continue_() -> Node:
-        """Start the innermost loop's next turn."""
+        """Start the innermost loop's next iteration."""
         return Node("continue")
 
     @staticmethod
@@ -133,9 +153,24 @@ def statements(body: Iterable[Node]) -> Iterator[Node]:
             stack.extend(reversed(nested))
 
 
-def declared_name(node: Node) -> str | None:
-    """The variable that a statement declares, if any."""
-    return node.name if node.op in ("let", "loop") else node.result
+def declared_names(node: Node) -> tuple[str, ...]:
+    """The variables that a statement declares."""
+    if node.op in ("let", "loop"):
+        return (node.name,)
+    if node.op == "vector_load":
+        return tuple([f"{node.result}[{place}]" for place in range(node.width)])
+    return () if node.result is None else (node.result,)
+
+
+def indices(access: Node | Expr) -> tuple[Expr, ...]:
+    """An access's index on each axis. Its other operands, values or a mask, come after them."""
+    if access.op in ATOMICS:
+        others = ATOMICS[access.op].values
+    elif isinstance(access, Node) and access.op == "vector_store":
+        others = access.width
+    else:
+        others = int(access.op != "load")
+    return access.args[: max(len(access.args) - others, 0)]
 
 
 def refusal(node: Node, message: str, fix: str) -> InvalidProgram:

@@ -97,6 +97,8 @@ _OPERATORS = (
     Operator("subgroup_max", _ONE, INTEGERS, collective=True),
 )
 
+_COMPOUND = (Operator("floor_div", _TWO, INTEGERS), Operator("floor_mod", _TWO, INTEGERS))
+
 _WORDS = (DataType.U32, DataType.I32, DataType.U64, DataType.I64)
 
 _ATOMICS = (
@@ -115,6 +117,13 @@ _ATOMICS = (
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType({row.name: row for row in _OPERATORS})
 """Each operator by its name, with its `operands`, the `types` that it takes and its `result`."""
+
+ALL_OPERATORS: Mapping[str, Operator] = MappingProxyType(
+    {row.name: row for row in _OPERATORS + _COMPOUND}
+)
+"""Those, and Python's `//` and `%`, which lowering writes with the others."""
+
+COLLECTIVES = frozenset(row.name for row in _OPERATORS if row.collective)
 
 ATOMICS: Mapping[str, Atomic] = MappingProxyType({row.name: row for row in _ATOMICS})
 """Each atomic by its name, with the `values` that follow its index and the `types` it takes."""

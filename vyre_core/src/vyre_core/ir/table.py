@@ -8,18 +8,10 @@ from typing import NotRequired
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from vyre_core.errors import InvalidInput
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import Node
-from vyre_core.ir.types import DataType
 
-RESAVE = "restore the file, or write it again with program.to_json()."
-
-_STATES_TYPE = ("literal", "cast", "bitcast")
-_KEYS = {
-    "expr": {"expr", "name", "args", "type", "bits"},
-    "node": {"node", "name", "args", "blocks", "result", "file", "line"},
-}
+STATES_TYPE = ("literal", "cast", "bitcast")
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -36,6 +28,9 @@ class Row(TypedDict):
     result: NotRequired[str]
     file: NotRequired[str]
     line: NotRequired[int]
+    axis: NotRequired[int]
+    mode: NotRequired[str]
+    width: NotRequired[int]
 
 
 def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]]:
@@ -60,6 +55,8 @@ def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]
             row["blocks"] = [[add_statement(inner) for inner in nested] for nested in node.blocks]
         if node.result is not None:
             row["result"] = node.result
+        if node.mode or node.width:
+            row["mode"], row["width"] = node.mode, node.width
         if locations and node.location:
             row["file"], row["line"] = node.location
         return add(row, node)
@@ -69,53 +66,10 @@ def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]
 
 def _expression_row(expr: Expr) -> Row:
     row: Row = {"expr": expr.op}
-    if expr.op in _STATES_TYPE:
+    if expr.op in STATES_TYPE:
         row["type"] = expr.dtype.value
     if expr.op == "literal":
         row["bits"] = hex(expr.bits)  # Text, since many JSON tools round 64-bit integers.
+    if expr.op == "shape":
+        row["axis"] = expr.bits
     return row
-
-
-def unflatten(rows: Sequence[Row], body: Sequence[int]) -> list[Node]:
-    """The statements that a table describes. They have yet to be validated."""
-    exprs: dict[int, Expr] = {}
-    # A statement is used once. If it were shared, a small file could repeat a long name for ever.
-    nodes: dict[int, Node] = {}
-    where = ""
-    try:
-        for place, row in enumerate(rows):
-            where = f"Node {place}"
-            args = tuple([exprs[arg] for arg in row.get("args", ())])
-            if ("expr" in row) == ("node" in row):
-                raise ValueError('it needs either "expr" or "node"')
-            if stray := row.keys() - _KEYS["expr" if "expr" in row else "node"]:
-                raise ValueError(f'"{min(stray)}" does not belong in it')
-            if "expr" in row:
-                exprs[place] = _expression(row, args)
-            else:
-                nodes[place] = _statement(row, args, nodes)
-        where = "The body"
-        return [nodes.pop(place) for place in body]
-    except KeyError as error:
-        cause = f"it refers to node {error}, which is not an earlier node of the right kind"
-        cause += ", or is a statement that has its place already"
-    except ValueError as error:
-        cause = str(error)
-    raise InvalidInput(f"{where} of the program's JSON is damaged: {cause}.", RESAVE)
-
-
-def _expression(row: Row, args: tuple[Expr, ...]) -> Expr:
-    stated = DataType(row["type"]) if "type" in row else None
-    if stated and row["expr"] not in _STATES_TYPE:
-        raise ValueError('only a literal, a cast or a bitcast has a "type"')
-    if ("bits" in row) != (row["expr"] == "literal"):
-        raise ValueError('a literal, and nothing else, has "bits"')
-    return Expr(row["expr"], args, row.get("name", ""), int(row.get("bits", "0"), 16), stated)
-
-
-def _statement(row: Row, args: tuple[Expr, ...], nodes: dict[int, Node]) -> Node:
-    blocks = tuple(tuple(map(nodes.pop, nested)) for nested in row.get("blocks", ()))
-    node = Node(row["node"], row.get("name", ""), args, blocks, row.get("result"))
-    if ("file" in row) != ("line" in row) or not 0 <= row.get("line", 0) < 1 << 32:
-        raise ValueError('a location is a "file" and a "line" number together')
-    return node.at(row["file"], row["line"]) if "file" in row else node

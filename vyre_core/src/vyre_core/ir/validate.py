@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir import limits
 from vyre_core.ir.arguments import plain_name
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
-from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import Node, refusal
-from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS, Operator
+from vyre_core.ir.expr import Expr, typed, walk
+from vyre_core.ir.node import ACCESSES, Node, declared_names, indices, refusal
+from vyre_core.ir.operators import ALL_OPERATORS, ATOMICS, LANE_VALUES, Operator
 from vyre_core.ir.types import INTEGERS, NUMBERS, DataType
 
-# For each statement: how many operands and how many blocks it has.
-_STATEMENTS = {
+# How many operands and how many blocks each statement has. None is for a number that depends on
+# the buffer or the function.
+_STATEMENTS: dict[str, tuple[int | None, int]] = {
     "let": (1, 0),
     "assign": (1, 0),
-    "store": (2, 0),
     "if": (1, 2),
     "loop": (2, 1),
     "while": (1, 1),
     **dict.fromkeys(("break", "continue", "return", "barrier"), (0, 0)),
-    **{name: (1 + atomic.values, 0) for name, atomic in ATOMICS.items()},
+    **dict.fromkeys(("store", "call", *ATOMICS), (None, 0)),
+    **dict.fromkeys(("vector_load", "vector_store"), (None, 0)),
+    "grid_barrier": (0, 0),
+    "next_round": (1, 0),
 }
 
-# For each expression: how many operands it has.
-_EXPRESSIONS = {
-    "load": 1,
-    **dict.fromkeys(("literal", "var", "scalar", "buffer_len", *LANE_VALUES), 0),
-    **{name: len(operator.operands) for name, operator in OPERATORS.items()},
+# How many operands each expression has.
+_EXPRESSIONS: dict[str, int | None] = {
+    **dict.fromkeys(("load", "masked_load"), None),
+    **dict.fromkeys(("literal", "var", "scalar", "buffer_len", "shape", *LANE_VALUES), 0),
+    **{name: len(operator.operands) for name, operator in ALL_OPERATORS.items()},
+    "likely": 1,
 }
+
+LOWERED_OPS = frozenset(
+    {"masked_load", "vector_load", "vector_store", "grid_barrier", "next_round", "likely"}
+)
 
 # The statements and expressions that refer to something by name.
-_NAMED = {"let", "assign", "store", "loop", *ATOMICS, "var", "scalar", "load", "buffer_len"}
+_NAMED = {"let", "assign", "loop", "call", "var", "scalar", "buffer_len", "shape", "next_round"}
+_NAMED |= ACCESSES
+_WITH_RESULT = {"call", "vector_load", "next_round"}
 
 _CAST_FIX = "convert with cast; nothing is promoted."
 
@@ -76,45 +86,62 @@ def _check_distinct(phrase: str, values: Iterable[object]) -> None:
 
 
 class TypeChecker:
-    """Rebuilds a body with typed expressions, making equal expressions one object."""
+    """Rebuilds a body with typed expressions, making equal expressions one object.
 
-    def __init__(self, buffers: Sequence[BufferDecl], scalars: Sequence[ScalarDecl]) -> None:
+    `functions` has the types of each function's parameters, and last that of its result.
+    """
+
+    def __init__(
+        self,
+        buffers: Sequence[BufferDecl],
+        scalars: Sequence[ScalarDecl],
+        functions: Mapping[str, Sequence[DataType]],
+        is_lowered: bool,
+    ) -> None:
+        self._functions = functions
+        self._refused = frozenset() if is_lowered else LOWERED_OPS
         self._buffers = {buffer.name: buffer for buffer in buffers}
         self._scalars = {scalar.name: scalar.dtype for scalar in scalars}
         self._variables: dict[str, DataType] = {}
         self._counters: set[str] = set()
         self._loops = 0
-        self._interned: dict[tuple[object, ...], Expr] = {}
         self._node = Node("return")
 
     def block(self, nodes: Sequence[Node]) -> tuple[Node, ...]:
         """The typed form of a block, whose variables end with it."""
         outer = len(self._variables)
-        typed = tuple([self._statement(node) for node in nodes])
+        checked = tuple([self._statement(node) for node in nodes])
         while len(self._variables) > outer:
             self._variables.popitem()
-        return typed
+        return checked
 
     def _refusal(self, message: str, fix: str) -> InvalidProgram:
         return refusal(self._node, message, fix)
 
     def _statement(self, node: Node) -> Node:
         self._node = node
-        if _STATEMENTS.get(node.op) != (len(node.args), len(node.blocks)):
+        forms = ((len(node.args), len(node.blocks)), (None, len(node.blocks)))
+        if _STATEMENTS.get(node.op) not in forms or node.op in self._refused:
             raise self._refusal(
                 f"There is no statement {node.op!r} with {len(node.args)} operands "
                 f"and {len(node.blocks)} blocks.",
                 f"build it with a method of Node. The atomics are {', '.join(ATOMICS)}.",
             )
-        if node.result is not None and node.op not in ATOMICS:
-            raise self._refusal(f"A {node.op} has no result.", "leave the result out.")
-        typed: dict[Expr, Expr] = {}
+        if node.op not in ATOMICS and (node.result is None) == (node.op in _WITH_RESULT):
+            raise self._refusal(
+                f"A {node.op} has {'a' if node.result is None else 'no'} result.",
+                "name a result only for a call or an atomic.",
+            )
+        if self._refused and (node.mode or node.width):
+            raise self._refusal("A statement is malformed.", "build it with a method of Node.")
+        done: dict[Expr, Expr] = {}
         for expr in walk(node.args):
-            typed[expr] = self._expression(expr, tuple([typed[arg] for arg in expr.args]))
-        args = tuple([typed[arg] for arg in node.args])
+            done[expr] = self._expression(expr, tuple([done[arg] for arg in expr.args]))
+        args = tuple([done[arg] for arg in node.args])
         self._check_operands(node, [arg.dtype for arg in args])
         result = None if node.result is None else plain_name(node.result)
-        return Node(node.op, self._name(node), args, self._blocks(node), result, node.location)
+        name, blocks = self._name(node), self._blocks(node)
+        return Node(node.op, name, args, blocks, result, node.location, node.mode, node.width)
 
     def _name(self, item: Expr | Node) -> str:
         name = plain_name(item.name)
@@ -141,8 +168,35 @@ class TypeChecker:
                 self._declare(node.name, types[0])
             case "break" | "continue" if not self._loops:
                 raise self._refusal(f"A {node.op} stands outside any loop.", "use return.")
-            case op if op == "store" or op in ATOMICS:
+            case "call":
+                self._check_call(node, types)
+            case "next_round":
+                self._expect("A condition", types[0], [DataType.BOOL])
+                self._declare(str(node.result), DataType.BOOL)
+            case op if op in ACCESSES:
                 self._check_access(node, types)
+
+    def _check_call(self, node: Node, types: list[DataType]) -> None:
+        self._check_known("function", node.name, self._functions, "add it to the functions")
+        *parameters, result = self._functions[node.name]
+        if types != parameters:
+            raise self._refusal(
+                f"{node.name!r} takes ({', '.join(map(str, parameters))}).", _CAST_FIX
+            )
+        self._declare(plain_name(node.result), result)
+
+    def _check_indices(self, access: Node | Expr, types: list[DataType]) -> list[DataType]:
+        """The types of the operands that follow the indices."""
+        buffer, given = self._buffer(access.name), len(indices(access))
+        if given != buffer.rank:
+            raise self._refusal(
+                f"A {access.op} has {len(types)} operands, of which {given} are indices, "
+                f"but {buffer.name!r} has rank {buffer.rank}.",
+                "give one index for each axis, as a tuple if there are several.",
+            )
+        for dtype in types[:given]:
+            self._expect("An index", dtype, INTEGERS)
+        return types[given:]
 
     def _blocks(self, node: Node) -> tuple[tuple[Node, ...], ...]:
         if node.op not in ("loop", "while"):
@@ -159,12 +213,12 @@ class TypeChecker:
 
     def _check_access(self, node: Node, types: list[DataType]) -> None:
         buffer = self._buffer(node.name)
-        if buffer.kind == "read" and node.op != "atomic_load":
+        if buffer.kind == "read" and node.op not in ("atomic_load", "vector_load"):
             raise self._refusal(
                 f"Buffer {buffer.name!r} is read-only, but is written by a {node.op}.",
                 "declare it as output or read_write.",
             )
-        self._expect("An index", types[0], INTEGERS)
+        others = self._check_indices(node, types)
         if node.op in ATOMICS:
             allowed = ATOMICS[node.op].types
             if buffer.kind == "local" or buffer.dtype not in allowed:
@@ -173,23 +227,21 @@ class TypeChecker:
                     f"{buffer.dtype}.",
                     f"use a bound or workgroup buffer of {_either(allowed)}.",
                 )
-        for dtype in types[1:]:
-            self._expect(f"The value for buffer {buffer.name!r}", dtype, [buffer.dtype])
-        if node.result is not None:
-            self._declare(node.result, buffer.dtype)
+        wanted = DataType.BOOL if node.op == "vector_load" else buffer.dtype
+        for dtype in others:
+            self._expect(f"The value for buffer {buffer.name!r}", dtype, [wanted])
+        for name in declared_names(node):
+            self._declare(name, buffer.dtype)
 
     def _expression(self, expr: Expr, args: tuple[Expr, ...]) -> Expr:
-        if _EXPRESSIONS.get(expr.op) != len(args):
+        if _EXPRESSIONS.get(expr.op, -1) not in (len(args), None) or expr.op in self._refused:
             raise self._refusal(
                 f"There is no expression {expr.op!r} with {len(args)} operands.",
                 "build it with a method of Expr.",
             )
         dtype = self._type_of(expr, [arg.dtype for arg in args])
-        bits = expr.bits if expr.op == "literal" else 0
-        key = (expr.op, args, self._name(expr), bits, dtype)
-        if key not in self._interned:
-            self._interned[key] = Expr(*key)
-        return self._interned[key]
+        bits = expr.bits if expr.op in ("literal", "shape") else 0
+        return typed(expr.op, dtype, args, self._name(expr), bits)
 
     def _type_of(self, expr: Expr, types: list[DataType]) -> DataType:
         match expr.op:
@@ -205,13 +257,21 @@ class TypeChecker:
             case "scalar":
                 self._check_known("scalar", expr.name, self._scalars, "add a ScalarDecl for it")
                 return self._scalars[expr.name]
-            case "load":
-                self._expect("An index", types[0], INTEGERS)
+            case "load" | "masked_load":
+                for mask in self._check_indices(expr, types):
+                    self._expect("A mask", mask, [DataType.BOOL])
                 return self._buffer(expr.name).dtype
             case "buffer_len":
                 self._buffer(expr.name)
-            case op if op in OPERATORS:
-                return self._result(OPERATORS[op], expr, types)
+            case "shape" if not 0 <= expr.bits < self._buffer(expr.name).rank:
+                raise self._refusal(
+                    f"{expr.name!r} has no axis {shown(expr.bits)}.", "count its axes from 0."
+                )
+            case "likely":
+                self._expect("A condition", types[0], [DataType.BOOL])
+                return DataType.BOOL
+            case op if op in ALL_OPERATORS:
+                return self._result(ALL_OPERATORS[op], expr, types)
         return DataType.U32
 
     def _result(self, operator: Operator, expr: Expr, types: list[DataType]) -> DataType:

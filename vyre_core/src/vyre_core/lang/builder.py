@@ -10,6 +10,7 @@ from vyre_core.errors import InvalidProgram
 from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.limits import MAX_NODES, too_many_nodes
+from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Buffer, Kind, Statement, Term, Type, described, is_scalar
@@ -28,9 +29,12 @@ class Builder:
         self.block: list[Statement] = []
         self.buffers: list[BufferDecl] = []
         self.shared: dict[object, Buffer] = {}
+        self.functions: dict[str, Program] = {}
+        # Each tuple that has been captured, and what it became, by the identity of either.
+        self.tables: dict[int, tuple[object, tuple[Any, ...]]] = {}
         self.loops = 0
         self._checks: list[tuple[Type, Callable[[DataType], bool], Site, str, str]] = []
-        self._work = 0
+        self._work = self._nodes = 0
 
     def refusal(self, message: str, fix: str) -> InvalidProgram:
         """The error for the piece of source that is being read."""
@@ -72,17 +76,24 @@ class Builder:
     def count_work(self) -> None:
         """Stop early when inlining or unrolling grows without bound."""
         self._work += 1
-        if self._work > MAX_NODES:
+        self.count_nodes(0)
+
+    def count_nodes(self, nodes: int) -> None:
+        """Note nodes that the program is sure to have, so that one past the limit stops early."""
+        self._nodes += nodes
+        if self._nodes > MAX_NODES or self._work > MAX_NODES:
             error = too_many_nodes()
             raise self.refusal(error.message, error.fix)
 
     def emit(self, op: str, *args: Term, **fields: Any) -> None:
         """Add a statement to the current block."""
-        self.count_work()
+        self.count_nodes(1 + bool(args))
         self.block.append(Statement(op, self.site, args, **fields))
 
     def term(self, op: str, of: Type | DataType, *args: Term, **fields: Any) -> Term:
         """A term whose operands have been checked already."""
+        if len(args) > 1:
+            self.count_nodes(len(args) - 1 if op == "pick" else 1)
         return Term(op, of if isinstance(of, Type) else Type(of), self.site, args, **fields)
 
     def let(self, name: str, value: Term) -> Term:

@@ -12,9 +12,8 @@ from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import memory, operations
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.helpers import Overloaded
 from vyre_core.lang.intrinsics import Intrinsic
-from vyre_core.lang.values import Buffer, Range, Term, described, is_static, whole_constant
+from vyre_core.lang.values import Buffer, Range, described, is_static, whole_constant
 
 _ARITIES = {
     **{name: len(row.operands) + (row.result == "target") for name, row in OPERATORS.items()},
@@ -51,19 +50,6 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
             return operations.fold(b, _extreme, callee, *args)
         return operations.fold(b, callee, *args)
     return _builtin(b, callee, name, args)
-
-
-def version(b: Builder, helper: Overloaded, args: Sequence[Any]) -> object:
-    """The version of an overloaded helper that these arguments choose."""
-    types = [arg.type.known for arg in args if isinstance(arg, Term) and arg.type.known]
-    if not types:
-        return helper.versions.get(DataType.F32, next(iter(helper.versions.values())))
-    if types[0] not in helper.versions:
-        raise b.refusal(
-            f"{helper.__name__} takes {' or '.join(map(str, helper.versions))}, not {types[0]}.",
-            f"convert the argument, as in {next(iter(helper.versions))!r}(x).",
-        )
-    return helper.versions[types[0]]
 
 
 def _is_pure(callee: object) -> bool:

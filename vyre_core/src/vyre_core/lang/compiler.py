@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vyre_core.errors import InvalidProgram
+from vyre_core.ir import terms
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Triple
@@ -46,8 +47,7 @@ def compile_kernel(
 ) -> Compiled:
     """Compile a function, or raise `InvalidProgram`. `index` is the type of lane values and sizes.
 
-    Buffers are bound in the order of the parameters. The scalars are those that the function
-    declares, and then the shape of each buffer that has more than one axis.
+    Buffers are bound in the order of the parameters. So are the scalars.
     """
     definition = Definition(function)
     b = Builder(Site(definition, definition.tree), index)
@@ -93,27 +93,24 @@ def _declare(body: Body, node: ast.arg) -> Parameter:
                 f"The parameter {name!r} needs one of Vyre's types.",
                 f"annotate it, as in `{name}: vy.f32` or `{name}: vy.Read[vy.f32]`.",
             )
-        parameter = Parameter(name, wanted.element, wanted.axes)
-        shape = [b.term("scalar", b.index, name=size) for size in _shape_scalars(parameter)]
-        length = b.scalar(cast(b, b.term("buffer_len", DataType.U32, name=name), b.index))
-        b.buffers.append(BufferDecl(name, wanted.kind, wanted.element, len(b.buffers)))
-        writable = wanted.kind != "read"
-        body.scope.assign(name, Buffer(name, wanted.element, tuple(shape or [length]), writable))
-        return parameter
-
-
-def _shape_scalars(parameter: Parameter) -> list[str]:
-    axes = range(parameter.axes) if parameter.axes > 1 else ()
-    return [f"{parameter.name}.shape[{axis}]" for axis in axes]
+        declared = BufferDecl(name, wanted.kind, wanted.element, len(b.buffers), rank=wanted.axes)
+        b.buffers.append(declared)
+        sizes = [
+            b.term(size.op, size.dtype, name=name, number=size.bits)
+            for size in terms.sizes(declared)
+        ]
+        shape = tuple([b.scalar(cast(b, size, b.index)) for size in sizes])
+        body.scope.assign(name, Buffer(name, wanted.element, shape, wanted.kind != "read"))
+        return Parameter(name, wanted.element, wanted.axes)
 
 
 def _program(
     b: Builder, lowering: Lowering, workgroup: Triple, parameters: tuple[Parameter, ...]
 ) -> Program:
     scalars = [ScalarDecl(item.name, item.dtype) for item in parameters if not item.axes]
-    scalars += [ScalarDecl(name, b.index) for item in parameters for name in _shape_scalars(item)]
+    name, functions = b.site.definition.name, tuple(b.functions.values())
     try:
-        return Program.wrapped(b.buffers, workgroup, lowering.body, scalars, b.site.definition.name)
+        return Program(tuple(b.buffers), workgroup, lowering.body, tuple(scalars), name, functions)
     except InvalidProgram as error:
         # Validation names a file and a line. Quote that line, as any other refusal does.
         for location, site in lowering.sites.items():

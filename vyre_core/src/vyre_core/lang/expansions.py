@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Sequence
 
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.types import DataType
-
-_NOWHERE = Expr.u32(0xFFFFFFFF)  # Every buffer is shorter than 2^32.
 
 
 def constant(expr: Expr) -> int | None:
@@ -23,65 +20,6 @@ def converted(expr: Expr, source: DataType, target: DataType) -> Expr:
     if expr.op == "literal" and source.is_integer and target.is_integer:
         return Expr.literal(target.from_bits(int(expr.value) % (1 << target.bits)), target)
     return Expr.cast(expr, target)
-
-
-def floor_div(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
-    """`a // b`."""
-    (a, b), dtype = args, types[0]
-    divisor = constant(b) or 0
-    if divisor > 0 and divisor.bit_count() == 1:
-        return Expr.shr(a, Expr.u32(divisor.bit_length() - 1))
-    if not dtype.is_signed:
-        return Expr.div(a, b)
-    if divisor > 0:
-        # For a negative a, a // b is ~(~a // b), and ~a is not negative.
-        sign = Expr.shr(a, Expr.u32(dtype.bits - 1))
-        magnitude = Expr.cast(Expr.bitxor(a, sign), dtype.unsigned)
-        quotient = Expr.div(magnitude, Expr.literal(divisor, dtype.unsigned))
-        return Expr.bitxor(Expr.cast(quotient, dtype), sign)
-    return Expr.sub(Expr.div(a, b), Expr.cast(_rounded_up(Expr.rem(a, b), b, dtype), dtype))
-
-
-def floor_mod(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
-    """`a % b`."""
-    (a, b), dtype = args, types[0]
-    divisor = constant(b) or 0
-    if divisor > 0 and divisor.bit_count() == 1:
-        return Expr.bitand(a, Expr.literal(divisor - 1, dtype))
-    if not dtype.is_signed:
-        return Expr.rem(a, b)
-    if divisor > 0:
-        return Expr.sub(a, Expr.mul(floor_div(args, types), b))
-    remainder = Expr.rem(a, b)
-    return Expr.select(_rounded_up(remainder, b, dtype), Expr.add(remainder, b), remainder)
-
-
-def _rounded_up(remainder: Expr, divisor: Expr, dtype: DataType) -> Expr:
-    zero = Expr.literal(0, dtype)
-    return Expr.and_(Expr.ne(remainder, zero), Expr.lt(Expr.bitxor(remainder, divisor), zero))
-
-
-def flat_index(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
-    """The element at some indices of a shape, or one outside the buffer if any is off its axis."""
-    axes = len(args) // 2
-    narrow = [converted(arg, dtype, DataType.U32) for arg, dtype in zip(args, types, strict=True)]
-    flat, inside = narrow[0], []
-    for axis in range(axes):
-        index, size = args[axis], args[axes + axis]
-        if axis:
-            flat = Expr.add(Expr.mul(flat, narrow[axes + axis]), narrow[axis])
-        position, length = constant(index), constant(size)
-        if position is None or length is None or not 0 <= position < length:
-            inside.append(_is_below(index, types[axis], size, types[axes + axis]))
-    return Expr.select(reduce(Expr.and_, inside), flat, _NOWHERE) if inside else flat
-
-
-def _is_below(index: Expr, dtype: DataType, size: Expr, size_type: DataType) -> Expr:
-    """`0 <= index < size` in one comparison: as unsigned, a negative index is past any size."""
-    is_short = size_type is DataType.I32 or (constant(size) or 1 << 31) < 1 << 31
-    fits = dtype.bits <= 32 and (is_short or not dtype.is_signed)
-    common = DataType.U32 if fits else DataType.U64
-    return Expr.lt(converted(index, dtype, common), converted(size, size_type, common))
 
 
 def pick(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
@@ -100,11 +38,13 @@ def pick(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
         is_low = Expr.lt(position, Expr.u32(middle))
         return Expr.select(is_low, among(low, middle), among(middle, high))
 
-    inside = _is_below(index, types[0], Expr.i32(len(items)), DataType.I32)
+    # As unsigned, a negative index is past any length.
+    common = DataType.U64 if types[0].bits == 64 else DataType.U32
+    inside = Expr.lt(converted(index, types[0], common), Expr.literal(len(items), common))
     return Expr.select(inside, among(0, len(items)), Expr.literal(0, types[1]))
 
 
-def turns(start: Expr, stop: Expr, step: Expr | int, dtype: DataType) -> Expr:
+def range_length(start: Expr, stop: Expr, step: Expr | int, dtype: DataType) -> Expr:
     """The length of a range, in the unsigned type, where it cannot overflow. Step 0 gives 0."""
     unsigned = dtype.unsigned
     zero, one = Expr.literal(0, unsigned), Expr.literal(1, unsigned)
@@ -123,11 +63,3 @@ def turns(start: Expr, stop: Expr, step: Expr | int, dtype: DataType) -> Expr:
         start, stop = Expr.select(falls, stop, start), Expr.select(falls, start, stop)
         step = Expr.cast(Expr.abs(step), unsigned)
     return Expr.select(Expr.eq(step, zero), zero, count(start, stop, step))
-
-
-EXPANSIONS: dict[str, Callable[[Sequence[Expr], Sequence[DataType]], Expr]] = {
-    "floor_div": floor_div,
-    "floor_mod": floor_mod,
-    "flat_index": flat_index,
-    "pick": pick,
-}

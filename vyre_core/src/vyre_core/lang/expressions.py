@@ -10,12 +10,12 @@ from typing import Any
 
 from vyre_core.lang import calls, intrinsics, memory, operations
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.helpers import Helper, Overloaded
+from vyre_core.lang.helpers import Helper, LibraryFunction
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Buffer, Term, described, is_static, whole_constant
 
-Inliner = Callable[[Builder, Helper, Sequence[Any], dict[str, Any]], Any]
+Inliner = Callable[[Builder, Helper | LibraryFunction, Sequence[Any], dict[str, Any]], Any]
 
 
 class Expressions:
@@ -164,9 +164,7 @@ class Expressions:
         b = self._b
         callee, args = self.value(node.func), self._values(node.args)
         keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
-        if isinstance(callee, Overloaded):
-            callee = calls.version(b, callee, [*args, *keywords.values()])
-        if isinstance(callee, Helper):
+        if isinstance(callee, Helper | LibraryFunction):
             return self._inline(b, callee, args, keywords)
         if (callee is max or callee is intrinsics.max) and len(args) == len(node.args) == 2:
             for place in (0, 1):

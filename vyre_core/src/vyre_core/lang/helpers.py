@@ -7,6 +7,7 @@ from functools import update_wrapper
 from typing import Any, NoReturn, TypeVar, cast
 
 from vyre_core.errors import InvalidProgram
+from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.lang.source import Definition
 
@@ -38,12 +39,16 @@ class Helper(KernelOnly):
         update_wrapper(self, function)
 
 
-class Overloaded(KernelOnly):
-    """One helper for each type of argument."""
+class LibraryFunction(KernelOnly):
+    """A function of numbers, such as `vy.exp`, which stays a call in a program.
 
-    def __init__(self, name: str, versions: Mapping[DataType, object]) -> None:
+    It has a helper for each float type. `compiled` keeps their programs, once they are needed.
+    """
+
+    def __init__(self, name: str, versions: Mapping[DataType, Helper]) -> None:
         super().__init__(name, next(iter(versions.values())).__doc__)
         self.versions = versions
+        self.compiled: dict[DataType, Program] = {}
 
 
 def func(function: F) -> F:
@@ -59,12 +64,10 @@ def func(function: F) -> F:
     return cast(F, Helper(function))
 
 
-def overloaded(name: str, versions: Mapping[DataTypeLike, F]) -> F:
-    """A helper that calls the version for the type of its first typed argument.
+def library_function(name: str, versions: Mapping[DataTypeLike, F]) -> F:
+    """A function whose parameters and result all have the type of its first typed argument.
 
-    If all the arguments are literals it calls the `f32` version, or else the first.
+    If all the arguments are literals, that is `f32`.
     """
-    if not versions:
-        raise InvalidProgram(f"{name} has no versions.", "give a @vy.func for at least one type.")
-    by_type = {data_type(dtype, InvalidProgram): helper for dtype, helper in versions.items()}
-    return cast(F, Overloaded(name, by_type))
+    by_type = {data_type(dtype): cast(Helper, helper) for dtype, helper in versions.items()}
+    return cast(F, LibraryFunction(name, by_type))

@@ -1,26 +1,52 @@
-"""Compiles the call of a helper in place."""
+"""Compiles calls: that of a helper in place, and that of a library function as a statement."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
+from vyre_core.ir.declarations import ScalarDecl
+from vyre_core.ir.node import Node
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
 from vyre_core.lang import jumps
 from vyre_core.lang.annotations import conformed, resolve
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.helpers import Helper
+from vyre_core.lang.helpers import Helper, LibraryFunction
+from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.statements import Body
 from vyre_core.lang.values import Region, Term, described, is_scalar, same
 
 
-def inline(b: Builder, helper: Helper, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-    """Add the helper's statements to the current block, and give its result."""
+def inline(
+    b: Builder, helper: Helper | LibraryFunction, args: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """Add the call's statements to the current block, and give its result."""
+    if isinstance(helper, LibraryFunction):
+        return _library_call(b, helper, args, keywords)
     definition, call = helper.definition, b.site
     b.count_work()
     _refuse_recursion(b, definition)
+    given = _arguments(b, definition, args, keywords)
+    with b.at(Site(definition, definition.tree, call)):
+        body = _Inlined(b)
+        for name, value in given.items():
+            annotation = body.annotation(name)
+            if definition.signature.parameters[name].kind is Parameter.VAR_POSITIONAL:
+                annotation = tuple[annotation, ...]  # type: ignore[valid-type]
+            body.scope.declared[name] = annotation
+            with b.at(call):
+                body.scope.assign(name, captured(b, value), keep_constants=True)
+        return body.result()
+
+
+def _arguments(
+    b: Builder, definition: Definition, args: Sequence[Any], keywords: dict[str, Any]
+) -> dict[str, Any]:
     try:
         given = definition.signature.bind(*args, **keywords)
     except TypeError as error:
@@ -29,16 +55,46 @@ def inline(b: Builder, helper: Helper, args: Sequence[Any], keywords: dict[str, 
             f"give its parameters: {', '.join(definition.signature.parameters)}.",
         ) from None
     given.apply_defaults()
-    with b.at(Site(definition, definition.tree, call)):
-        body = _Inlined(b)
-        for name, value in given.arguments.items():
-            annotation = body.annotation(name)
-            if definition.signature.parameters[name].kind is Parameter.VAR_POSITIONAL:
-                annotation = tuple[annotation, ...]  # type: ignore[valid-type]
-            body.scope.declared[name] = annotation
-            with b.at(call):
-                body.scope.assign(name, captured(b, value), keep_constants=True)
-        return body.result()
+    return given.arguments
+
+
+def _library_call(
+    b: Builder, function: LibraryFunction, args: Sequence[Any], keywords: dict[str, Any]
+) -> Term:
+    name, given = function.__name__, [*args, *keywords.values()]
+    types = (arg.type.known for arg in given if isinstance(arg, Term) and arg.type.known)
+    dtype = next(types, DataType.F32)
+    if dtype not in function.versions:
+        raise b.refusal(
+            f"{name} takes {' or '.join(map(str, function.versions))}, not {dtype}.",
+            f"convert the argument, as in {next(iter(function.versions))!r}(x).",
+        )
+    helper = function.versions[dtype]
+    values = _arguments(b, helper.definition, args, keywords).values()
+    operands = [b.typed(captured(b, value), dtype) for value in values]
+    if dtype not in function.compiled:
+        function.compiled[dtype] = _function(helper, dtype, f"{name}_{dtype}")
+    called = function.compiled[dtype]
+    b.functions[called.name] = called
+    b.count_nodes(called.size)
+    result = b.term("var", dtype, name=name)
+    b.emit("call", *operands, name=called.name, variable=result)
+    return result
+
+
+def _function(helper: Helper, dtype: DataType, name: str) -> Program:
+    definition = helper.definition
+    b = Builder(Site(definition, definition.tree), DataType.I32)
+    names = definition.signature.parameters
+    b.let("result", inline(b, helper, [b.term("scalar", dtype, name=each) for each in names], {}))
+    b.check_types()
+    scalars = [ScalarDecl(each, dtype) for each in names]
+    return Program.wrapped((), 1, _unlocated(Lowering(b.block).body), scalars, name)
+
+
+def _unlocated(body: Sequence[Node]) -> tuple[Node, ...]:
+    """A library's lines mean nothing to its user, so its statements take that of each call."""
+    return tuple([replace(n, blocks=tuple(map(_unlocated, n.blocks)), location=None) for n in body])
 
 
 def _refuse_recursion(b: Builder, definition: Definition) -> None:

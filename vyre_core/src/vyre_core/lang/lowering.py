@@ -70,7 +70,8 @@ class Lowering:
             )
         elif statement.op == "set":
             yield Node("let" if variable in declared else "assign", self._expr(variable).name, args)
-        elif self._uses[variable] == 1:  # An atomic is cheaper if nothing reads its result.
+        elif self._uses[variable] == 1 and statement.op != "call":
+            # An atomic is cheaper if nothing reads its result.
             yield Node(statement.op, statement.name, args)
         elif variable in declared:
             yield Node(statement.op, statement.name, args, result=self._expr(variable).name)
@@ -92,15 +93,15 @@ class Lowering:
             count = Expr.literal(length, unsigned)
         else:
             by = step.number if step.op == "literal" else self._expr(step)
-            count = expansions.turns(self._expr(start), self._expr(stop), by, dtype)
+            count = expansions.range_length(self._expr(start), self._expr(stop), by, dtype)
         if step.op == "literal":
             stride = Expr("literal", bits=step.number % (1 << dtype.bits), _stated=dtype)
         else:
             stride = self._expr(step)
-        turn = self._fresh("turn")
-        offset = Expr.mul(expansions.converted(Expr.var(turn), unsigned, dtype), stride)
+        place = self._fresh("iteration")
+        offset = Expr.mul(expansions.converted(Expr.var(place), unsigned, dtype), stride)
         value = Node.let(name, Expr.add(self._expr(start), offset)).at(*statement.site.location)
-        return Node.loop(turn, Expr.literal(0, unsigned), count, (value, *body))
+        return Node.loop(place, Expr.literal(0, unsigned), count, (value, *body))
 
     def _fresh(self, name: str) -> str:
         self._copies[name] += 1
@@ -113,13 +114,15 @@ class Lowering:
 
     def _lowered(self, term: Term) -> Expr:
         args, dtype = tuple(map(self._expr, term.args)), term.type.final
-        if term.op in expansions.EXPANSIONS:
-            return expansions.EXPANSIONS[term.op](args, [arg.type.final for arg in term.args])
         match term.op:
             case "var":
                 return Expr.var(self._fresh(term.name))
             case "literal":
                 return literal(term)
+            case "shape":
+                return Expr.shape(term.name, term.number)
+            case "pick":
+                return expansions.pick(args, [arg.type.final for arg in term.args])
             case "cast":
                 return expansions.converted(args[0], term.args[0].type.final, dtype)
         return Expr(term.op, args, term.name, _stated=dtype)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,8 +22,8 @@ from vyre_core.lang.values import (
 )
 
 
-def element(b: Builder, buffer: Buffer, index: object) -> Term:
-    """The flat index of an element."""
+def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
+    """An element's index on each axis."""
     given = index if isinstance(index, tuple) else (index,)
     if len(given) != len(buffer.shape):
         raise b.refusal(
@@ -35,21 +34,18 @@ def element(b: Builder, buffer: Buffer, index: object) -> Term:
         raise b.refusal(
             "A negative index does not count from the end here.", "write a[len(a) - 1]."
         )
-    indices = [b.integer(part, "An index") for part in given]
-    if len(indices) == 1:
-        return indices[0]
-    return b.term("flat_index", DataType.U32, *indices, *buffer.shape)
+    return tuple([b.integer(part, "An index") for part in given])
 
 
-def load(b: Builder, buffer: Buffer, index: Term) -> Term:
+def load(b: Builder, buffer: Buffer, index: Sequence[Term]) -> Term:
     """The element's value at this point of the program."""
-    return b.let(buffer.name, b.term("load", buffer.dtype, index, name=buffer.name))
+    return b.let(f"{buffer.name}.value", b.term("load", buffer.dtype, *index, name=buffer.name))
 
 
-def store(b: Builder, buffer: Buffer, index: Term, value: object) -> None:
+def store(b: Builder, buffer: Buffer, index: Sequence[Term], value: object) -> None:
     """`buffer[index] = value`."""
     _check_writable(b, buffer)
-    b.emit("store", index, b.typed(value, buffer.dtype), name=buffer.name)
+    b.emit("store", *index, b.typed(value, buffer.dtype), name=buffer.name)
 
 
 def atomic(b: Builder, name: str, buffer: object, index: object, *values: object) -> Term | None:
@@ -67,7 +63,7 @@ def atomic(b: Builder, name: str, buffer: object, index: object, *values: object
     if name != "atomic_load":
         _check_writable(b, buffer)
     old = b.term("var", buffer.dtype, name="old")
-    operands = [element(b, buffer, index), *(b.typed(value, buffer.dtype) for value in values)]
+    operands = [*element(b, buffer, index), *(b.typed(value, buffer.dtype) for value in values)]
     b.emit(name, *operands, name=buffer.name, variable=old)
     return old
 
@@ -93,11 +89,20 @@ def local(b: Builder, dtype: DataType, shape: object) -> Buffer:
     sizes = _sizes(b, shape)
     buffer = _allocate(b, "local", dtype, sizes)
     if b.loops:
-        counter = b.term("var", DataType.U32, name="k")
-        clear = Statement("store", b.site, (counter, b.typed(0, dtype)), name=buffer.name)
-        bounds = [b.typed(bound, DataType.U32) for bound in (0, math.prod(sizes), 1)]
-        b.emit("range", *bounds, blocks=([clear],), variable=counter)
+        _clear(b, buffer, sizes, ())
     return buffer
+
+
+def _clear(b: Builder, buffer: Buffer, sizes: Sequence[int], index: tuple[Term, ...]) -> None:
+    if not sizes:
+        store(b, buffer, index, 0)
+        return
+    counter = b.term("var", DataType.U32, name="k")
+    body: list[Statement] = []
+    with b.into(body):
+        _clear(b, buffer, sizes[1:], (*index, counter))
+    bounds = [b.typed(bound, DataType.U32) for bound in (0, sizes[0], 1)]
+    b.emit("range", *bounds, blocks=(body,), variable=counter)
 
 
 def _sizes(b: Builder, shape: Any) -> tuple[int, ...]:
@@ -114,7 +119,7 @@ def _sizes(b: Builder, shape: Any) -> tuple[int, ...]:
 def _allocate(b: Builder, kind: BufferKind, dtype: DataType, sizes: Sequence[int]) -> Buffer:
     name = _fresh_name(b, kind)
     try:
-        b.buffers.append(BufferDecl(name, kind, dtype, count=math.prod(sizes)))
+        b.buffers.append(getattr(BufferDecl, kind)(name, tuple(sizes), dtype))
         check_declarations(b.buffers, ())
     except InvalidProgram as error:
         raise b.refusal(error.message, error.fix) from None

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vyre_core.ir.limits import MAX_DEPTH
-from vyre_core.ir.operators import OPERATORS
+from vyre_core.ir.operators import COLLECTIVES, OPERATORS
 from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.values import (
@@ -70,7 +70,11 @@ def captured(b: Builder, value: object) -> Any:
     if isinstance(value, np.number | np.bool_):
         return value.item()
     if type(value) is tuple:
-        return tuple([captured(b, part) for part in value])
+        # A large table may be read many times, and must not be gone through for each.
+        if id(value) not in b.tables:
+            table = tuple([captured(b, part) for part in value])
+            b.tables[id(value)] = b.tables[id(table)] = value, table
+        return b.tables[id(value)][1]
     return value
 
 
@@ -288,10 +292,7 @@ def choose(
 
 
 def _is_pure(statement: Statement) -> bool:
-    if statement.op != "set":
-        return False
-    op = statement.args[0].op
-    return op != "load" and not (op in OPERATORS and OPERATORS[op].collective)
+    return statement.op == "set" and statement.args[0].op not in ("load", *COLLECTIVES)
 
 
 def _select(b: Builder, holds: Term, first: Term, second: Term) -> Term:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from vyre_core.lang.annotations import conformed
+from vyre_core.lang.bindings import Bindings, Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition
-from vyre_core.lang.values import Term, described, is_scalar, same
-
-Bindings = dict[str, Any]
+from vyre_core.lang.values import Term, described, is_scalar
 
 
 class Scope:
@@ -30,7 +29,7 @@ class Scope:
         self._definition = definition
         self._locals, self.changing = _survey(definition.tree)
         self._variables: dict[tuple[str, tuple[int, ...]], Term] = {}
-        self.bound: Bindings = {}
+        self.bound = Bindings()
         self.declared: dict[str, Any] = {}
 
     def is_local(self, name: str) -> bool:
@@ -56,13 +55,15 @@ class Scope:
     def assign(self, name: str, value: Any, keep_constants: bool = False) -> None:
         """Bind a local. With `keep_constants`, a Python number stays one if the name allows."""
         value = conformed(self._b, value, self.declared.get(name))
-        self.bound[name] = self._held(name, (), value, keep_constants)
+        self.bound.set(name, self._stored(name, (), value, keep_constants))
 
-    def _held(self, name: str, path: tuple[int, ...], value: Any, keep_constants: bool) -> Any:
+    def _stored(self, name: str, path: tuple[int, ...], value: Any, keep_constants: bool) -> Any:
         b = self._b
         if isinstance(value, tuple):
             parts = enumerate(b.frozen(value, name))
-            return tuple([self._held(name, (*path, k), part, keep_constants) for k, part in parts])
+            return tuple(
+                [self._stored(name, (*path, k), part, keep_constants) for k, part in parts]
+            )
         if not is_scalar(value):
             return value
         if isinstance(value, Term) and value.op == "literal":
@@ -81,25 +82,17 @@ class Scope:
         held.type.root.of_local = True
         return held
 
-    def merge(self, paths: Sequence[Bindings]) -> bool:
-        """Go on from where these paths meet. Gives whether there is any."""
-        if paths:
-            self.bound = {
-                name: value
-                for name, value in paths[0].items()
-                if all(name in other and same(other[name], value) for other in paths[1:])
-            }
-        return bool(paths)
+    def check_loop(self, before: Path, entry: Path, ends: Iterable[Path]) -> None:
+        """Refuse a loop whose next iteration would need other bindings than it was compiled with.
 
-    def check_loop(self, before: Bindings, turns: Iterable[Bindings]) -> None:
-        """Refuse a loop whose next turn would need other bindings than it was compiled with."""
-        for after in turns:
-            for name, value in before.items():
-                if name not in after or not same(after[name], value):
-                    raise self._b.refusal(
-                        f"{name!r} is {described(value)}, and this loop makes it something else.",
-                        "use another name. To swap buffers, index one array by the turn's parity.",
-                    )
+        `entry` follows `before` once the loop's own names are bound, and `ends` follow `entry`.
+        """
+        for end in ends:
+            for name, value in Bindings.rebound(before, entry, end):
+                raise self._b.refusal(
+                    f"{name!r} is {described(value)}, and this loop makes it something else.",
+                    "use another name. To swap buffers, index one array by the counter's parity.",
+                )
 
 
 @lru_cache(1024)
@@ -119,7 +112,7 @@ def _survey(function: ast.FunctionDef) -> tuple[frozenset[str], frozenset[str]]:
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             changing.add(node.target.id)
 
-    # A name that is read outside the loops that assign it holds whatever the last turn left.
+    # A name that is read outside the loops that assign it holds whatever the last iteration left.
     looped: set[str] = set()
     read_inside: set[ast.Name] = set()
     for loop in loops:

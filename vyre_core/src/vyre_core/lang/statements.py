@@ -9,9 +9,10 @@ from typing import Any
 
 from vyre_core.lang import jumps, memory, operations
 from vyre_core.lang.annotations import conformed, resolve
+from vyre_core.lang.bindings import Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.expressions import Expressions, Inliner
-from vyre_core.lang.scope import Bindings, Scope
+from vyre_core.lang.scope import Scope
 from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described, whole_constant
 
 # These change what the whole function means, even where no lane reaches them.
@@ -25,12 +26,12 @@ _FIXES = {
 
 @dataclass
 class _Loop:
-    """The paths that leave a loop's turn. An unrolled loop has regions to leave."""
+    """The paths that leave a loop's iteration. An unrolled loop has regions to leave."""
 
     whole: Region | None = None
-    turn: Region | None = None
-    breaks: list[Bindings] = field(default_factory=list)
-    continues: list[Bindings] = field(default_factory=list)
+    iteration: Region | None = None
+    breaks: list[Path] = field(default_factory=list)
+    continues: list[Path] = field(default_factory=list)
 
 
 class Body:
@@ -130,7 +131,7 @@ class Body:
                 case _:
                     memory.store(b, *self._element(target), value)
 
-    def _element(self, target: ast.expr) -> tuple[Buffer, Term]:
+    def _element(self, target: ast.expr) -> tuple[Buffer, tuple[Term, ...]]:
         if isinstance(target, ast.Subscript):
             buffer = self.expressions.value(target.value)
             if isinstance(buffer, Buffer):
@@ -155,34 +156,34 @@ class Body:
         holds = self.expressions.condition(node.test)
         if isinstance(holds, bool):
             return self._block(node.body if holds else node.orelse)
-        before, paths = self.scope.bound, []
+        before, paths = self.scope.bound.path, []
         blocks: tuple[list[Statement], ...] = ([], [])
         for block, source in zip(blocks, (node.body, node.orelse), strict=True):
-            self.scope.bound = dict(before)
+            self.scope.bound.follow(before)
             with self.b.into(block):
                 if self._block(source):
-                    paths.append(self.scope.bound)
+                    paths.append(self.scope.bound.path)
         self.b.emit("if", holds, blocks=blocks)
-        return self.scope.merge(paths)
+        return self.scope.bound.merge(paths)
 
     def _jump(self, is_break: bool) -> None:
         loop = self._loops[-1]
-        (loop.breaks if is_break else loop.continues).append(dict(self.scope.bound))
-        region = loop.whole if is_break else loop.turn
+        (loop.breaks if is_break else loop.continues).append(self.scope.bound.path)
+        region = loop.whole if is_break else loop.iteration
         if region is None:
             self.b.emit("break" if is_break else "continue")
         else:
             jumps.leave(self.b, region)
 
-    def _turn(self, loop: _Loop, source: Sequence[ast.stmt], block: list[Statement]) -> None:
+    def _iteration(self, loop: _Loop, source: Sequence[ast.stmt], block: list[Statement]) -> None:
         self._loops.append(loop)
         with self.b.into(block):
             if self._block(source):
-                loop.continues.append(self.scope.bound)
+                loop.continues.append(self.scope.bound.path)
         self._loops.pop()
 
     def _while(self, node: ast.While) -> bool:
-        b, before, loop = self.b, dict(self.scope.bound), _Loop()
+        b, before, loop = self.b, self.scope.bound.path, _Loop()
         body: list[Statement] = []
         with b.looping(), b.into(body):
             holds = test = self.expressions.condition(node.test)
@@ -191,13 +192,13 @@ class Body:
                 b.emit("if", b.scalar(operations.negation(b, holds)), blocks=([stop], []))
                 test = True
             if holds is not False:
-                self._turn(loop, node.body, body)
+                self._iteration(loop, node.body, body)
         if holds is False:
             b.block += body
             return True
-        self.scope.check_loop(before, loop.continues)
+        self.scope.check_loop(before, before, loop.continues)
         b.emit("while", b.scalar(test), blocks=(body,))
-        return self.scope.merge(loop.breaks if holds is True else [before, *loop.breaks])
+        return self.scope.bound.merge(loop.breaks if holds is True else [before, *loop.breaks])
 
     def _for(self, node: ast.For) -> bool:
         items = self.expressions.value(node.iter)
@@ -213,7 +214,7 @@ class Body:
         )
 
     def _counted(self, node: ast.For, items: Range) -> bool:
-        b, before, loop = self.b, dict(self.scope.bound), _Loop()
+        b, before, loop = self.b, self.scope.bound.path, _Loop()
         with b.at(self.expressions.site(node.iter)):
             if whole_constant(items.step) == 0:
                 raise b.refusal("The step of a range cannot be 0.", "use another step.")
@@ -223,24 +224,24 @@ class Body:
         body: list[Statement] = []
         with b.looping(), b.into(body):
             self._assign(node.target, counter)
-            entry = dict(self.scope.bound)
-            self._turn(loop, node.body, body)
-        self.scope.check_loop({name: entry[name] for name in before}, loop.continues)
+            entry = self.scope.bound.path
+            self._iteration(loop, node.body, body)
+        self.scope.check_loop(before, entry, loop.continues)
         b.emit("range", *bounds, blocks=(body,), variable=counter)
-        return self.scope.merge([before, *loop.breaks, *loop.continues])
+        return self.scope.bound.merge([before, *loop.breaks, *loop.continues])
 
     def _unrolled(self, node: ast.For, items: Sequence[Any]) -> bool:
         b, whole, goes_on = self.b, Region(), True
-        exits: list[Bindings] = []
+        exits: list[Path] = []
         for item in b.frozen(tuple(items)):
             b.count_work()
-            turn = Region()
-            loop = _Loop(whole, turn, exits)
+            iteration = Region()
+            loop = _Loop(whole, iteration, exits)
             with b.into(whole.body):
                 self._assign(node.target, item, keep_constants=True)
-                self._turn(loop, node.body, turn.body)
-                jumps.close(b, turn)
-            if not (goes_on := self.scope.merge(loop.continues)):
+                self._iteration(loop, node.body, iteration.body)
+                jumps.close(b, iteration)
+            if not (goes_on := self.scope.bound.merge(loop.continues)):
                 break
         jumps.close(b, whole)
-        return self.scope.merge([*exits, self.scope.bound] if goes_on else exits)
+        return self.scope.bound.merge([*exits, self.scope.bound.path] if goes_on else exits)

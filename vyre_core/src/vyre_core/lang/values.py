@@ -84,7 +84,7 @@ class Statement:
 
 @dataclass(eq=False)
 class Region:
-    """Statements that can be left early: a helper's body, an unrolled loop, or one of its turns."""
+    """Statements that can be left early: a helper's body, an unrolled loop, or one iteration."""
 
     body: list[Statement] = field(default_factory=list)
     is_left: bool = False

@@ -6,7 +6,7 @@ Each module holds factories that take one float type's `Constants` and return a 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from vyre_core.lang.helpers import overloaded
+from vyre_core.lang.helpers import library_function
 from vyre_core.maths.coefficients import F32, F64
 from vyre_core.maths.constants import Constants
 from vyre_core.maths.exponential import make_exp, make_tanh
@@ -20,7 +20,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def _for_both_types(name: str, make: Callable[[Constants], _F]) -> _F:
-    return overloaded(name, {constants.real: make(constants) for constants in (F32, F64)})
+    return library_function(name, {constants.real: make(constants) for constants in (F32, F64)})
 
 
 exp = _for_both_types("exp", make_exp)

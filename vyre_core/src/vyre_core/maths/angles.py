@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.arithmetic import make_exact_product, make_exact_sum, make_nearest_whole
 from vyre_core.maths.constants import Constants
 

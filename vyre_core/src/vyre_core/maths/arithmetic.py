@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.constants import Constants
 
 Unary: TypeAlias = Callable[[float], float]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.arithmetic import Binary, Unary, make_nearest_whole, make_polynomial
 from vyre_core.maths.constants import Constants
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.arithmetic import Unary, make_exact_product, make_exact_sum, make_polynomial
 from vyre_core.maths.constants import Constants
 

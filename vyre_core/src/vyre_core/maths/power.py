@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.arithmetic import Binary, make_exact_product
 from vyre_core.maths.constants import Constants
 from vyre_core.maths.exponential import make_exp_of_pair

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import vyre_core as vy
+from vyre_core.maths import language as vy
 from vyre_core.maths.angles import make_reduce_far, make_reduce_near
 from vyre_core.maths.arithmetic import Unary, make_polynomial
 from vyre_core.maths.constants import Constants

@@ -1,1 +1,1 @@
-"""From steps to a plan, and from a plan to results."""
+"""Plans, and the devices that they are made for. This layer holds only data."""

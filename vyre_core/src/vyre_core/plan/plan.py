@@ -1,40 +1,91 @@
-"""A plan: a call's steps, checked and bound to a driver's memory."""
+"""A plan: a call's steps, checked and bound to numbered slots of memory.
+
+It names no allocation and holds no scalar's value, so it serves every call of its structure.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import Triple
-from vyre_core.runtime.driver import Binding, grid_for
+from vyre_core.ir.types import DataType, Triple
 
 # The bytes that one scalar takes in a call's scalars.
-SLOT = 8
+SCALAR_BYTES = 8
+
+
+class View(NamedTuple):
+    """An array of `dtype`, starting `byte_offset` bytes into the memory that a call has in `slot`.
+
+    `address` is not the device's. It places the first byte in one space that all of a plan's
+    slots share, with the overlaps and the alignment that their memory has.
+    """
+
+    slot: int
+    byte_offset: int
+    shape: tuple[int, ...]
+    dtype: DataType
+    address: int
+
+    @property
+    def length(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def extent(self) -> tuple[int, tuple[int, ...], DataType]:
+        """Equal for views that are the same array."""
+        return self.address, self.shape, self.dtype
+
+    def overlaps(self, other: View) -> bool:
+        """Whether the two share a byte."""
+        first, second = (self, other) if self.address <= other.address else (other, self)
+        return second.address < first.address + first.nbytes and 0 not in second.shape
+
+
+class CallScalar(NamedTuple):
+    """A scalar that each run supplies, at this offset in its scalars."""
+
+    offset: int
+
+
+# A scalar that the plan itself fixes is given by its bits.
+Scalar: TypeAlias = int | CallScalar
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Dispatch:
     """One launch, with at least one lane.
 
-    `scalar_offsets` say where each of the program's scalars lies in the call's scalars. `limit`
-    is a u32 that lowers `lanes[0]` when the launch starts; the launch itself never writes it.
-    `native` is set for a `NativeStep` of the driver's own, and is to be run instead of the program.
+    `views` follow the program's bound buffers, and `scalars` its scalars. `limit` is a u32 that
+    lowers `lanes[0]` when the launch starts; the launch itself never writes it. `native` is set
+    for a `NativeStep` of the driver's own, and is to be run instead of the program. `notes` say
+    what the optimiser and the passes have done, and `origin` is the launch before it was lowered.
     """
 
     program: Program
-    bindings: tuple[Binding, ...]
+    views: tuple[View, ...]
     lanes: Triple
-    scalar_offsets: tuple[int, ...]
-    limit: Binding | None
+    scalars: tuple[Scalar, ...]
+    limit: View | None
     label: str
     native: object = None
+    notes: tuple[str, ...] = ()
+    origin: Dispatch | None = None
 
     @property
-    def grid(self) -> Triple:
-        """The workgroups that cover the lanes before any limit."""
-        return grid_for(self.lanes, self.program.workgroup)
+    def structure(self) -> tuple[object, ...]:
+        """Equal for launches that differ only in their labels and in the scalars of a call."""
+        fixed = [None if isinstance(scalar, CallScalar) else scalar for scalar in self.scalars]
+        return id(self.program), self.views, self.lanes, self.limit, self.native, *fixed
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -47,8 +98,8 @@ class Loop:
 
     body: tuple[PlanStep, ...]
     times: int
-    flag: Binding | None
-    rounds: Binding | None
+    flag: View | None
+    rounds: View | None
     label: str = "repeat"
 
 
@@ -59,16 +110,15 @@ PlanStep: TypeAlias = Dispatch | Loop
 class Plan:
     """Steps to run, and then bytes to read.
 
-    Scalar values are not part of a plan. Each run supplies `scalar_bytes` bytes, in which every
-    scalar is little-endian and padded with zeros to 8 bytes. `reads` are disjoint and not
-    empty, and a run returns their bytes back to back.
+    Each run supplies `scalar_bytes` bytes, in which every scalar is little-endian and padded with
+    zeros to 8 bytes. `reads` are disjoint and not empty, and a run returns their bytes back to back.
 
     With `optimize`, core has optimised the steps, `notes` say what it had to leave, and the
     driver may use its own faster forms. A plan that `is_prepared` is worth more compiling.
     """
 
     steps: tuple[PlanStep, ...]
-    reads: tuple[Binding, ...]
+    reads: tuple[View, ...]
     scalar_bytes: int
     optimize: bool = False
     is_prepared: bool = False

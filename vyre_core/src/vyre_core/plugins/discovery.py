@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -12,6 +14,8 @@ import pluggy
 from vyre_core.errors import BackendUnavailable
 from vyre_core.plugins import hooks
 from vyre_core.plugins.hooks import API_VERSION, GROUP, BackendSpec
+
+_CHANGED_IN_VERSION_2 = ("prepare", "compile_variant", "source")
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def _load_failure(error: BaseException, distribution: str) -> BackendUnavailable
 def _offer(spec: BackendSpec, distribution: str) -> Offer:
     if not isinstance(spec.name, str):
         raise TypeError("a BackendSpec's name is a string")
-    if spec.api_version != API_VERSION:
+    if spec.api_version not in (1, API_VERSION):
         mismatch = BackendUnavailable(
             f"{distribution} has api_version {spec.api_version}; this Vyre has {API_VERSION}.",
             f"install versions of {distribution} and vyre-core that belong together.",
@@ -76,7 +80,21 @@ def _offer(spec: BackendSpec, distribution: str) -> Offer:
         return Offer(spec.name, distribution, mismatch)
     if not isinstance(spec, BackendSpec) or not isinstance(spec.priority, int | None):
         raise TypeError("a backend is a BackendSpec, and its priority an integer or None")
+    if spec.api_version == 1:
+        spec = replace(spec, open=partial(_plain_driver, spec.open, distribution))
     return Offer(spec.name, distribution, spec)
+
+
+def _plain_driver(open_driver: Callable[[Any], Any], distribution: str, options: object) -> Any:
+    """A driver of seven methods is the same in both versions. The others have changed."""
+    driver = open_driver(options)
+    if changed := [name for name in _CHANGED_IN_VERSION_2 if hasattr(driver, name)]:
+        getattr(driver, "close", lambda: None)()
+        raise BackendUnavailable(
+            f"{distribution} has api_version 1, and its driver's {changed[0]} has changed since.",
+            f"upgrade {distribution}. Vyre's CHANGELOG.md tells its authors what to change.",
+        )
+    return driver
 
 
 def _sole(name: str, rivals: list[Offer]) -> Offer:

@@ -14,7 +14,7 @@ from vyre_core.runtime.driver import Driver, PlanDriver
 if TYPE_CHECKING:
     import click
 
-API_VERSION = 1
+API_VERSION = 2
 GROUP = "vyre"
 
 hookspec = pluggy.HookspecMarker(GROUP)

@@ -12,11 +12,11 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vyre_core.errors import BackendError, BackendUnavailable, InvalidInput
+from vyre_core.plan.device import DeviceInfo
 from vyre_core.plugins.discovery import Offer, offers
 from vyre_core.plugins.hooks import BackendSpec
 from vyre_core.plugins.names import parse_name
 from vyre_core.runtime.backend import Backend
-from vyre_core.runtime.driver import DeviceInfo
 
 _INSTALL = (
     "install a plugin: vyre-reference runs anywhere, and vyre-cuda[cuda12] or "

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import BackendError, InvalidProgram, InvalidResource, Unsupported
-from vyre_core.ir.program import Program
+from vyre_core.ir.declarations import BufferDecl
+from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.types import DataType, Triple, word_type
 from vyre_core.plan.builtins import copy_program, fill_program
-from vyre_core.plan.plan import SLOT, Dispatch, Loop, PlanStep
-from vyre_core.runtime.driver import Binding, MemoryDriver
+from vyre_core.plan.plan import SCALAR_BYTES, CallScalar, Dispatch, Loop, PlanStep, Scalar, View
+from vyre_core.runtime.driver import MemoryDriver
 from vyre_core.runtime.geometry import check_program, launch_lanes
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.borrowed import Borrowed
+from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.native import NativeStep
 from vyre_core.runtime.resolve import Region, Resolver
 from vyre_core.runtime.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
@@ -22,7 +28,7 @@ from vyre_core.runtime.steps import Copy, Fill, Param, Repeat, ResidentDispatchS
 _MAX_PIECE = 1 << 31
 
 
-class ParamSlot(NamedTuple):
+class ParamPlace(NamedTuple):
     """Where one use of a parameter goes in the call's scalars."""
 
     name: str
@@ -37,8 +43,7 @@ class Binder:
         self._resolver = resolver
         self._driver = driver
         self._device = driver.device
-        self._resized: dict[tuple[str, Triple], Program] = {}
-        self.params: list[ParamSlot] = []
+        self.params: list[ParamPlace] = []
         self.scalar_bytes = 0
 
     def bind(self, steps: Sequence[Step], prefix: str = "", first: int = 0) -> tuple[PlanStep, ...]:
@@ -65,12 +70,14 @@ class Binder:
                 raise type(error)(f"In {label}: {error.message}", error.fix) from None
         return tuple(bound)
 
-    def _slot(self, value: object, dtype: DataType) -> int:
+    def _scalar(self, value: object, dtype: DataType, is_fixed: bool = False) -> Scalar:
         offset = self.scalar_bytes
-        self.scalar_bytes += SLOT
+        self.scalar_bytes += SCALAR_BYTES
         if isinstance(value, Param):
-            self.params.append(ParamSlot(value.name, offset, dtype))
-        return offset
+            self.params.append(ParamPlace(value.name, offset, dtype))
+        elif is_fixed:
+            return dtype.to_bits(value)
+        return CallScalar(offset)
 
     def _dispatch(self, step: ResidentDispatchStep, label: str) -> Iterator[Dispatch]:
         native = step.launch if isinstance(step, NativeStep) else None
@@ -80,45 +87,50 @@ class Binder:
                 "run it on that one, or write it as a @vy.kernel, which runs everywhere.",
             )
         grid, workgroup, lanes = step._sizes
-        program = self._with_workgroup(step.program, workgroup)
+        program = (
+            step.program
+            if workgroup in (None, step.program.workgroup)
+            else _with_workgroup(step.program, workgroup)
+        )
         _check_count(program, len(step.resources))
         check_program(program, self._device)
-        bindings = tuple(
-            self._resolver.elements(
-                resource,
-                f"Buffer {buffer.name!r}",
-                buffer.dtype,
-                buffer.count,
-                writable=buffer.kind != "read",
-                written=buffer.name in program.written,
-            )
-            for resource, buffer in zip(step.resources, program.bound_buffers, strict=True)
+        shapes = step._shapes or [None] * len(step.resources)
+        views = tuple(
+            self._view(program, *each)
+            for each in zip(program.bound_buffers, step.resources, shapes, strict=True)
         )
-        offsets = tuple(
-            self._slot(value, scalar.dtype)
-            for value, scalar in zip(step.scalars, program.scalars, strict=True)
+        # Whether two lanes meet depends on the strides, so the plan is made for their values.
+        strides = stride_scalars(step.program)
+        scalars = tuple(
+            self._scalar(step.scalars[place], scalar.dtype, place in strides)
+            for place, scalar in enumerate(program.scalars)
         )
         limit = self._resolver.word(step.limit, "The limit", written=False)
-        lanes = launch_lanes(program, bindings, grid, lanes, self._device)
+        lanes = launch_lanes(program, views, grid, lanes, self._device)
         if 0 in lanes:
             return
         if limit is not None and any(
-            buffer.name in program.written and binding.overlaps(limit)
-            for buffer, binding in zip(program.bound_buffers, bindings, strict=True)
+            buffer.name in program.written and view.overlaps(limit)
+            for buffer, view in zip(program.bound_buffers, views, strict=True)
         ):
             # Late workgroups must not see what early ones do to the limit.
-            snapshot = self._resolver.scratch(4).as_elements(DataType.U32)
+            snapshot = self._scratch(4, DataType.U32)
             yield from self._elementwise(copy_program(DataType.U32), (limit, snapshot), (), label)
             limit = snapshot
-        yield Dispatch(program, bindings, lanes, offsets, limit, label, native)
+        yield Dispatch(program, views, lanes, scalars, limit, label, native)
 
-    def _with_workgroup(self, program: Program, workgroup: Triple | None) -> Program:
-        if workgroup is None or workgroup == program.workgroup:
-            return program
-        key = (program._located_digest, workgroup)
-        if key not in self._resized:
-            self._resized[key] = replace(program, workgroup=workgroup)
-        return self._resized[key]
+    def _view(
+        self, program: Program, buffer: BufferDecl, resource: object, given: tuple[int, ...] | None
+    ) -> View:
+        what, writable = f"Buffer {buffer.name!r}", buffer.kind != "read"
+        shape = shape_for(buffer, resource, given)
+        count = buffer.count if shape is None else math.prod(shape)
+        written = buffer.name in program.written
+        view = self._resolver.elements(resource, what, buffer.dtype, count, writable, written)
+        return view if shape is None else view._replace(shape=shape)
+
+    def _scratch(self, nbytes: int, dtype: DataType) -> View:
+        return self._resolver.view(self._resolver.scratch(nbytes), dtype)
 
     def _repeat(self, step: Repeat, body: tuple[PlanStep, ...], path: str) -> Iterator[PlanStep]:
         flag = self._resolver.word(step.while_set, "while_set", written=True)
@@ -126,16 +138,16 @@ class Binder:
         if step.times and (body or flag or rounds):
             yield Loop(body, int(step.times), flag, rounds, f"step {path} (repeat)")
         elif rounds:
-            zero = self._resolver.scratch(4).as_elements(DataType.U32)
+            zero = self._scratch(4, DataType.U32)
             yield from self._elementwise(
                 copy_program(DataType.U32), (zero, rounds), (), f"step {path}"
             )
 
     def _fill(self, step: Fill, label: str) -> Iterator[Dispatch]:
         word = step._dtype.unsigned
-        target = self._resolver.region(step.array, written=True).as_elements(word)
-        offset = self._slot(step.value, step._dtype)
-        yield from self._elementwise(fill_program(word), (target,), (offset,), label)
+        target = self._resolver.view(self._resolver.region(step.array, written=True), word)
+        value = self._scalar(step.value, step._dtype)
+        yield from self._elementwise(fill_program(word), (target,), (value,), label)
 
     def _copy(self, step: Copy, label: str) -> Iterator[Dispatch]:
         src = self._resolver.region(step.src)
@@ -147,24 +159,49 @@ class Binder:
             )
         typed = src.dtype or dst.dtype
         word = typed.unsigned if typed else word_type(src.nbytes)
-        route = [src.as_elements(word), dst.as_elements(word)]
+        route = [self._resolver.view(src, word), self._resolver.view(dst, word)]
         if route[0].overlaps(route[1]):
-            route.insert(1, self._resolver.scratch(src.nbytes).as_elements(word))
+            route.insert(1, self._scratch(src.nbytes, word))
         for leg in pairwise(route):
             yield from self._elementwise(copy_program(word), leg, (), label)
 
     def _elementwise(
-        self, program: Program, bindings: Sequence[Binding], offsets: tuple[int, ...], label: str
+        self, program: Program, views: Sequence[View], scalars: tuple[Scalar, ...], label: str
     ) -> Iterator[Dispatch]:
-        total = bindings[0].length
+        total = views[0].length
         piece = min(_MAX_PIECE, self._device.limits.max_grid[0] * program.workgroup[0])
         for first in range(0, total, piece):
-            length, skip = min(piece, total - first), first * bindings[0].dtype.itemsize
+            length, skip = min(piece, total - first), first * views[0].dtype.itemsize
             pieces = tuple(
-                Binding(b.memory, b.byte_offset + skip, length, b.dtype, b.address + skip)
-                for b in bindings
+                View(v.slot, v.byte_offset + skip, (length,), v.dtype, v.address + skip)
+                for v in views
             )
-            yield Dispatch(program, pieces, (length, 1, 1), offsets, None, label)
+            yield Dispatch(program, pieces, (length, 1, 1), scalars, None, label)
+
+
+def shape_for(
+    buffer: BufferDecl, resource: object, given: tuple[int, ...] | None
+) -> tuple[int, ...] | None:
+    """The shape of a buffer with several axes: the one that the step gives, or its array's."""
+    if buffer.rank == 1 or given:
+        return given
+    shape: tuple[int, ...] = ()
+    if isinstance(resource, Array):
+        shape = resource.shape
+    elif not isinstance(resource, ResidentHandle):
+        shape = Borrowed(resource).host.shape
+    if len(shape) != buffer.rank or max(shape) >= 1 << 32:
+        raise InvalidResource(
+            f"Buffer {buffer.name!r} has {buffer.rank} axes, but its resource has shape {shape}.",
+            "reshape the array, with fewer than 2^32 along an axis, or put each shape after the "
+            "step's scalars.",
+        )
+    return shape
+
+
+@per_program
+def _with_workgroup(program: Program, workgroup: Triple | None) -> Program:
+    return replace(program, workgroup=workgroup)
 
 
 def _check_count(program: Program, given: int) -> None:

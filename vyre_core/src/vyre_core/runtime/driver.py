@@ -2,50 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Triple
-
-if TYPE_CHECKING:
-    from vyre_core.plan.plan import Plan
+from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.plan import Plan
 
 # Both are the driver's own objects. Core only hands them back.
 Memory: TypeAlias = Any
 Kernel: TypeAlias = Any
-
-CAPABILITIES = frozenset({"barriers", "f64", "atomics64", "exact_floats"})
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The largest launch that a device takes. The defaults suit a device with few limits."""
-
-    max_workgroup_lanes: int = 1024
-    max_workgroup: Triple = (1024, 1024, 1024)
-    max_grid: Triple = (2**32 - 1, 2**32 - 1, 2**32 - 1)
-    max_workgroup_bytes: int = 16 << 10
-    max_allocation_bytes: int = 2**63 - 1
-
-
-@dataclass(frozen=True)
-class DeviceInfo:
-    """What a backend runs on.
-
-    `capabilities` holds those of "barriers" (with workgroup memory), "f64", "atomics64" and
-    "exact_floats" that the device has. A program that needs another gets `Unsupported`.
-    `cpu_cores` is set by a CPU that runs compiled code, for which the optimiser then plans.
-    """
-
-    name: str
-    limits: Limits = Limits()
-    subgroup_size: int = 1
-    capabilities: frozenset[str] = CAPABILITIES
-    cpu_cores: int = 0
 
 
 @dataclass(slots=True)
@@ -65,6 +36,7 @@ class Binding:
     """`length` elements of `dtype`, starting `byte_offset` bytes into a driver's memory.
 
     `address` places the first byte in one space that all of a backend's memory shares.
+    `shape` has several axes only for a driver that takes programs as written.
     """
 
     memory: Memory
@@ -72,16 +44,12 @@ class Binding:
     length: int
     dtype: DataType
     address: int
+    shape: tuple[int, ...] = ()
 
     @property
     def nbytes(self) -> int:
         """The size in bytes."""
         return self.length * self.dtype.itemsize
-
-    @property
-    def _extent(self) -> tuple[int, int, DataType]:
-        """Equal for bindings that are the same elements."""
-        return self.address, self.length, self.dtype
 
     def overlaps(self, other: Binding) -> bool:
         """Whether the two share a byte."""
@@ -114,6 +82,9 @@ class MemoryDriver(Protocol):
     Calls come one at a time, from any thread, and must take effect in order.
     A driver that holds more than memory may also define `close()`, and one that takes time to
     clear memory may define `allocate_empty(nbytes)`, which need not.
+
+    Programs come lowered, with one axis to a buffer and no calls, unless the driver has a true
+    attribute `takes_programs_as_written`.
     """
 
     device: DeviceInfo
@@ -134,9 +105,7 @@ class MemoryDriver(Protocol):
 class Driver(MemoryDriver, Protocol):
     """A driver that runs one launch at a time. Core runs the loops.
 
-    It may also define `compile_variant(program, variant)`, which core then calls in place of
-    `compile`, with the `Variant` that suits each step, and `source(program, variant)`, which
-    returns text for `backend.explain`.
+    It may also define `source(program)`, which returns text for `backend.explain`.
     """
 
     def read(self, memory: Memory, byte_offset: int, into: memoryview) -> None:
@@ -149,8 +118,15 @@ class Driver(MemoryDriver, Protocol):
         """Run a kernel, or queue it."""
 
 
+class Slot(Protocol):
+    """The `memory` that a call has in one of a plan's slots, and its `address`."""
+
+    memory: Memory
+    address: int
+
+
 class Executable(Protocol):
-    """What `PlanDriver.prepare` makes of a plan: any function that runs it."""
+    """Any function that runs a plan on one call's memory."""
 
     def __call__(self, scalars: bytes, /) -> NDArray[np.uint8] | None:
         """Run the plan with these scalars, laid out as `Plan` says.
@@ -164,18 +140,15 @@ class Executable(Protocol):
 class PlanDriver(MemoryDriver, Protocol):
     """A driver that takes whole plans, to replay them as graphs or to send them elsewhere.
 
-    It may also define `explain(plan)`, which returns text for `backend.explain`, and
-    `time_launch(dispatch, scalars, round_index)`, which runs one launch and returns its seconds.
+    It may also define `explain(plan, slots, options)`, which returns text for `backend.explain`
+    given that call's keywords, and `time_launch(dispatch, slots, scalars, round_index)`, which
+    runs one launch and returns its seconds.
     """
 
-    def prepare(self, plan: Plan, stats: Stats) -> Executable:
-        """Compile and allocate all that the plan needs, running none of it.
+    def prepare(self, plan: Plan, stats: Stats) -> Callable[[Sequence[Slot]], Executable]:
+        """A function that binds the plan to memory. Core calls it for each new set of arrays.
 
-        The driver adds its compiles to `stats`, and the executable its launches and waits.
+        Between them, the two compile and allocate all that the plan needs, and run none of it.
+        They add their compiles to `stats`, and the executable its launches and waits. Core calls
+        no executable once any of its memory has been freed.
         """
-
-
-def grid_for(lanes: Triple, workgroup: Triple) -> Triple:
-    """The fewest workgroups that cover `lanes`."""
-    x, y, z = (-(-count // size) for count, size in zip(lanes, workgroup, strict=True))
-    return x, y, z

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vyre_core.ir.types import DataType
-from vyre_core.plan.plan import Loop, PlanStep
+from vyre_core.plan.plan import Loop, PlanStep, View
 from vyre_core.runtime.bind import Binder
-from vyre_core.runtime.driver import Binding, MemoryDriver
+from vyre_core.runtime.driver import MemoryDriver
 from vyre_core.runtime.memory.heap import Heap
 from vyre_core.runtime.reads import read_region
 from vyre_core.runtime.resolve import Resolver
@@ -36,16 +36,16 @@ def footprints(
         for place, step in enumerate(steps):
             uses = list(_uses(binder.bind([step], first=place)))
             replaces = isinstance(step, Fill | Copy)
-            read = _ranges(binding for binding, written in uses if not (written and replaces))
-            found.append(Footprint(read, _ranges(binding for binding, written in uses if written)))
-        wanted = (read_region(resolver, read).as_elements(DataType.U8) for read in reads)
+            read = _ranges(view for view, written in uses if not (written and replaces))
+            found.append(Footprint(read, _ranges(view for view, written in uses if written)))
+        wanted = (resolver.view(read_region(resolver, read), DataType.U8) for read in reads)
         return [*found, Footprint(_ranges(wanted), ())]
     finally:
-        heap.dropped.extend(held for held in resolver.allocations if held.is_scratch)
+        heap.dropped.extend(each for each in resolver.allocations if each.is_scratch)
 
 
-def _uses(steps: Iterable[PlanStep]) -> Iterator[tuple[Binding, bool]]:
-    """Each binding, and whether it is written."""
+def _uses(steps: Iterable[PlanStep]) -> Iterator[tuple[View, bool]]:
+    """Each view, and whether it is written."""
     for step in steps:
         if isinstance(step, Loop):
             yield from ((word, True) for word in (step.flag, step.rounds) if word)
@@ -53,11 +53,9 @@ def _uses(steps: Iterable[PlanStep]) -> Iterator[tuple[Binding, bool]]:
             continue
         if step.limit:
             yield step.limit, False
-        for buffer, binding in zip(step.program.bound_buffers, step.bindings, strict=True):
-            yield binding, buffer.name in step.program.written
+        for buffer, view in zip(step.program.bound_buffers, step.views, strict=True):
+            yield view, buffer.name in step.program.written
 
 
-def _ranges(bindings: Iterable[Binding]) -> tuple[range, ...]:
-    return tuple(
-        dict.fromkeys(range(b.address, b.address + b.nbytes) for b in bindings if b.length)
-    )
+def _ranges(views: Iterable[View]) -> tuple[range, ...]:
+    return tuple(dict.fromkeys(range(b.address, b.address + b.nbytes) for b in views if b.length))

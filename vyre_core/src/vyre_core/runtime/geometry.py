@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from vyre_core.errors import InvalidLaunch, Unsupported
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
-from vyre_core.runtime.driver import Binding, DeviceInfo, grid_for
+from vyre_core.plan.device import DeviceInfo, grid_for
+from vyre_core.plan.plan import View
 
 
 def check_program(program: Program, device: DeviceInfo) -> None:
@@ -41,7 +42,7 @@ def check_program(program: Program, device: DeviceInfo) -> None:
 
 def launch_lanes(
     program: Program,
-    bindings: Sequence[Binding],
+    views: Sequence[View],
     grid: Triple | None,
     lanes: Triple | None,
     device: DeviceInfo,
@@ -56,7 +57,7 @@ def launch_lanes(
                 f"A workgroup of {size} has several axes, so the launch's size is not implied.",
                 "give the step lanes= or grid_override=.",
             )
-        grid = grid_for((max((binding.length for binding in bindings), default=0), 1, 1), size)
+        grid = grid_for((max((view.length for view in views), default=0), 1, 1), size)
     whole = (grid[0] * size[0], grid[1] * size[1], grid[2] * size[2])
     if max(whole if lanes is None or program.runs_whole_workgroups else lanes) >= 1 << 32:
         raise InvalidLaunch(

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.ir.types import Triple
-from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
-from vyre_core.runtime.driver import Binding, MemoryDriver
+from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep, View
+from vyre_core.runtime.driver import MemoryDriver, Slot
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,9 @@ class HostLoops:
 
     driver: MemoryDriver
     plan: Plan
+    slots: Sequence[Slot]
     launch: Callable[[Dispatch, Triple, bytes, int], None]
-    read: Callable[[Sequence[Binding]], NDArray[np.uint8]]
+    read: Callable[[Sequence[View]], NDArray[np.uint8]]
 
     def __call__(self, scalars: bytes) -> NDArray[np.uint8] | None:
         self._run(self.plan.steps, scalars, 0)
@@ -48,8 +49,9 @@ class HostLoops:
         if loop.rounds:
             self._write_word(loop.rounds, done)
 
-    def _write_word(self, word: Binding, value: int) -> None:
-        self.driver.write(word.memory, word.byte_offset, memoryview(value.to_bytes(4, "little")))
+    def _write_word(self, word: View, value: int) -> None:
+        data = memoryview(value.to_bytes(4, "little"))
+        self.driver.write(self.slots[word.slot].memory, word.byte_offset, data)
 
-    def _read_word(self, word: Binding) -> int:
+    def _read_word(self, word: View) -> int:
         return int.from_bytes(self.read([word]).data, "little")

@@ -7,16 +7,18 @@ import inspect
 from collections.abc import Callable
 from typing import Any, overload
 
+from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import InvalidLaunch, InvalidProgram, shown
 from vyre_core.ir.arguments import triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.lang.compiler import compile_kernel
+from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import ScalarPacker
-from vyre_core.runtime.steps import ResidentDispatchStep, Resource, Sizes
+from vyre_core.runtime.steps import NO_KEY, Key, ResidentDispatchStep, Resource, Sizes
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
 
@@ -45,7 +47,6 @@ class Kernel:
         self._signature = inspect.signature(function)
         self._buffers = {k: p for k, p in enumerate(compiled.parameters) if p.axes}
         self._scalars = [k for k, p in enumerate(compiled.parameters) if not p.axes]
-        self._shaped = [k for k, p in self._buffers.items() if p.axes > 1]
         self._arity = len(compiled.parameters)
         self._packer = ScalarPacker(self.program.scalars)
         functools.update_wrapper(self, function)
@@ -83,7 +84,6 @@ class Kernel:
         whole = workgroup if self.program.runs_whole_workgroups else None
         check_sizes(self._index, lanes, whole, list(shapes.values()))
         scalars = [args[k] for k in self._scalars]
-        scalars += [length for shape in shapes.values() if len(shape) > 1 for length in shape]
         resources = [args[k] for k in self._buffers]
         return ResidentDispatchStep(self.program, resources, None, workgroup, scalars, lanes, limit)
 
@@ -104,17 +104,18 @@ class Kernel:
         arrays = [args[k] for k in self._buffers]
         sizing: list[Any] = [] if over is None and limit is None else [over, limit]
         try:
-            keys = [None if array is None else array._key for array in arrays + sizing]
-            key: tuple[object, ...] | None = (self, lanes, workgroup, *keys)
-            backend = arrays[0].backend
-            if backend._run_again(key, self._pack(args)):
+            scalars = self._packer.pack([args[k] for k in self._scalars])
+            strides = [scalars[part] for part in self._strides] if self._strides else ()
+            keys = [NO_KEY if array is None else array._key for array in arrays + sizing]
+            key: tuple[Key, ...] | None = (((self, lanes, workgroup, *strides), ()), *keys)
+            if arrays[0].backend._engine.run_again(key, scalars):
                 return
         except (AttributeError, IndexError, TypeError):
             key = None
         step = self.step(*args, lanes=lanes, workgroup=workgroup, over=over, limit=limit)
         for resource in (*arrays, over, limit):
             if isinstance(resource, Array | ResidentHandle):
-                resource.backend._run((step,), (), None, key)
+                resource.backend._engine.run((step,), (), None, key)
                 return
         raise InvalidLaunch(
             f"{self.program.name} was called with no array that is on a device.",
@@ -132,13 +133,11 @@ class Kernel:
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _pack(self, args: tuple[Any, ...]) -> bytes:
-        values = [args[k] for k in self._scalars]
-        for k in self._shaped:
-            values += args[k].shape
-        if len(values) != len(self.program.scalars):
-            raise TypeError("an array has the wrong number of axes")
-        return self._packer.pack(values)
+    @functools.cached_property
+    def _strides(self) -> list[slice]:
+        """Where those of the packed scalars lie on which a plan depends."""
+        places = stride_scalars(self.program)
+        return [slice(place * SCALAR_BYTES, (place + 1) * SCALAR_BYTES) for place in places]
 
 
 @overload

@@ -9,7 +9,7 @@ from vyre_core.errors import InvalidLaunch, InvalidResource, shown
 from vyre_core.ir.arguments import triple
 from vyre_core.ir.types import DataType, Triple
 from vyre_core.lang.compiler import Parameter
-from vyre_core.runtime.driver import grid_for
+from vyre_core.plan.device import grid_for
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import ResidentHandle

@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 
 
-class Turns:
-    """A lock that a busy thread cannot keep from the others. Use it as `with turns.next():`.
+class FairLock:
+    """A lock that a busy thread cannot keep from the others. Use it as `with lock.in_line():`.
 
     A thread that releases a plain lock takes it again long before a waiting thread has woken. So
     a thread that has to wait holds a gate meanwhile, which all who come later must pass. Only
@@ -17,7 +17,7 @@ class Turns:
         self.lock = threading.Lock()
         self._gate = threading.Lock()
 
-    def next(self) -> threading.Lock:
+    def in_line(self) -> threading.Lock:
         """The lock, once those who were waiting for it have had it."""
         if self.lock.locked() or self._gate.locked():
             with self._gate, self.lock:

@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
-from vyre_core.runtime.steps import ResidentDispatchStep, Signature
-
-if TYPE_CHECKING:
-    from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.steps import ResidentDispatchStep, Signature, joined_key
 
 
 class BackendAccess:
@@ -20,12 +17,13 @@ class BackendAccess:
     this backend's and alive, and its result has the driver's `memory`.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Any) -> None:
+        engine = backend._engine
         self.backend = backend
-        self.driver: object = backend._driver
-        self.lock = backend._lock
-        self.enter = backend._enter
-        self.allocation_of = backend._heap.allocation_of
+        self.driver: object = engine.driver
+        self.lock = engine.lock
+        self.enter = engine.enter
+        self.allocation_of = engine.heap.allocation_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,4 +40,4 @@ class NativeStep(ResidentDispatchStep):
     @cached_property
     def _signature(self) -> Signature:
         key, scalars, size = super()._signature
-        return Signature(None if key is None else (key, self.launch), scalars, size)
+        return Signature(joined_key(self.launch, [key]), scalars, size)

@@ -9,13 +9,13 @@ from typing import Any
 from vyre_core.errors import InvalidLaunch
 from vyre_core.ir.declarations import ScalarDecl
 from vyre_core.ir.types import DataType
-from vyre_core.plan.plan import SLOT
+from vyre_core.plan.plan import SCALAR_BYTES
 
 
 def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
     """A number as its slot in a call's scalars."""
     try:
-        return dtype.to_bits(value).to_bytes(SLOT, "little")
+        return dtype.to_bits(value).to_bytes(SCALAR_BYTES, "little")
     except ValueError as error:
         raise InvalidLaunch(
             f"Bad value for {name!r}: {error}.", f"pass a number that fits {dtype}."
@@ -47,4 +47,4 @@ class ScalarPacker:
 
 def _slot_format(dtype: DataType) -> str:
     code = {DataType.U64: "Q", DataType.I64: "q"}.get(dtype, dtype.numpy.char)
-    return f"{code}{SLOT - dtype.numpy.itemsize}x"
+    return f"{code}{SCALAR_BYTES - dtype.numpy.itemsize}x"

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidLaunch, InvalidResource
 from vyre_core.ir.types import Number
-from vyre_core.plan.plan import SLOT
+from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.call import Call
+from vyre_core.runtime.engine import Engine
 from vyre_core.runtime.packing import pack_scalar
-
-if TYPE_CHECKING:
-    from vyre_core.runtime.backend import Backend
 
 
 class Prepared:
@@ -25,14 +23,15 @@ class Prepared:
         (result,) = advance(dt=0.1)
     """
 
-    def __init__(self, backend: Backend, call: Call, scalars: bytes, operands: object) -> None:
-        self._backend = backend
+    def __init__(self, engine: Engine, call: Call, scalars: bytes, operands: object) -> None:
+        self._engine = engine
         self._call = call
         self._scalars = scalars
-        self._names = {slot.name for slot in call.params}
+        self._names = {param.name for param in call.planned.params}
+        self._readout = call.planned.readout
         # The handles inside must outlive the caller's own references to them.
         self._operands = operands
-        backend._heap.when_dropped(self, call.release)
+        engine.heap.when_dropped(self, call.release)
 
     def __reduce__(self) -> NoReturn:
         raise InvalidResource(
@@ -42,11 +41,11 @@ class Prepared:
 
     def __call__(self, /, **params: Number) -> list[NDArray[Any]]:
         scalars = self._with(params) if params or self._names else self._scalars
-        backend = self._backend
-        with backend._turn():
-            backend._enter()
+        engine = self._engine
+        with engine.locked():
+            engine.enter()
             packed = self._call.run(scalars)
-        return self._call.readout.arrays(packed)
+        return self._readout.arrays(packed)
 
     def _with(self, params: dict[str, Number]) -> bytes:
         if params.keys() != self._names:
@@ -55,6 +54,6 @@ class Prepared:
                 "pass each parameter by its name, as in prepared(dt=0.1).",
             )
         scalars = bytearray(self._scalars)
-        for name, offset, dtype in self._call.params:
-            scalars[offset : offset + SLOT] = pack_scalar(params[name], dtype, name)
+        for name, offset, dtype in self._call.planned.params:
+            scalars[offset : offset + SCALAR_BYTES] = pack_scalar(params[name], dtype, name)
         return bytes(scalars)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidInput, InvalidResource
 from vyre_core.ir.types import DataType
-from vyre_core.runtime.driver import Binding
+from vyre_core.plan.plan import View
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import byte_view
@@ -36,7 +36,7 @@ class _Run:
     members: list[int]
 
 
-def pack(regions: Sequence[Region]) -> tuple[tuple[Binding, ...], list[Extent]]:
+def pack(resolver: Resolver, regions: Sequence[Region]) -> tuple[tuple[View, ...], list[Extent]]:
     """The disjoint ranges that cover `regions`, and each region's place among their bytes."""
     runs = _merged(regions)
     # With sizes of the widest alignment first, every run starts aligned and nothing is padded.
@@ -48,7 +48,7 @@ def pack(regions: Sequence[Region]) -> tuple[tuple[Binding, ...], list[Extent]]:
             start = position + regions[member].byte_offset - run.region.byte_offset
             extents[member] = Extent(start, start + regions[member].nbytes, len(run.members) > 1)
         position += run.region.nbytes
-    return tuple(run.region.as_elements(DataType.U8) for run in runs), extents
+    return tuple(resolver.view(run.region, DataType.U8) for run in runs), extents
 
 
 def _merged(regions: Sequence[Region]) -> list[_Run]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType
-from vyre_core.runtime.driver import Binding
+from vyre_core.plan.plan import View
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import Allocation, Heap, ResidentHandle
@@ -31,12 +31,6 @@ class Region(NamedTuple):
                 "keep offset plus length within the resource; both count bytes, not elements.",
             )
         return Region(self.allocation, self.byte_offset + byte_offset, nbytes)
-
-    def as_elements(self, dtype: DataType) -> Binding:
-        """The whole elements of `dtype` that fit."""
-        allocation, offset = self.allocation, self.byte_offset
-        length = self.nbytes // dtype.itemsize
-        return Binding(allocation.memory, offset, length, dtype, allocation.address + offset)
 
 
 def resident_region(heap: Heap, resource: object, writable: bool = False) -> Region:
@@ -69,18 +63,21 @@ class Loan:
 
 
 class Resolver:
-    """Resolves the resources of one call, and remembers all the memory that it touches."""
+    """Resolves the resources of one call, and gives each allocation that it touches a slot.
 
-    def __init__(self, heap: Heap) -> None:
+    The first slots go to the `known` allocations, in their order.
+    """
+
+    def __init__(self, heap: Heap, known: Iterable[Allocation] = ()) -> None:
         self._heap = heap
-        self.allocations: set[Allocation] = set()
+        self.allocations = {allocation: slot for slot, allocation in enumerate(known)}
         self.loans: dict[Hashable, Loan] = {}
 
     def region(self, resource: object, writable: bool = False, written: bool = False) -> Region:
         """The device bytes for a resource that may be changed (`writable`) or is (`written`)."""
         if isinstance(resource, Array | ResidentHandle):
             region = resident_region(self._heap, resource, writable or written)
-            self.allocations.add(region.allocation)
+            self.allocations.setdefault(region.allocation, len(self.allocations))
             return region
         borrowed = Borrowed(resource)
         if (writable or written) and not borrowed.host.flags.writeable:
@@ -99,8 +96,14 @@ class Resolver:
     def scratch(self, nbytes: int) -> Region:
         """Memory that lives as long as the call."""
         allocation = self._heap.allocate(nbytes, is_scratch=True)
-        self.allocations.add(allocation)
+        self.allocations[allocation] = len(self.allocations)
         return Region(allocation, 0, nbytes)
+
+    def view(self, region: Region, dtype: DataType) -> View:
+        """The whole elements of `dtype` that fit in a region."""
+        allocation, offset = region.allocation, region.byte_offset
+        shape = (region.nbytes // dtype.itemsize,)
+        return View(self.allocations[allocation], offset, shape, dtype, allocation.address + offset)
 
     def elements(
         self,
@@ -110,7 +113,7 @@ class Resolver:
         count: int | None = None,
         writable: bool = False,
         written: bool = False,
-    ) -> Binding:
+    ) -> View:
         """A resource as `count` elements of `dtype`, or as many as it holds."""
         region = self.region(resource, writable, written)
         if region.dtype not in (None, dtype):
@@ -126,23 +129,22 @@ class Resolver:
                     f"give it at least {count * dtype.itemsize:,} bytes.",
                 )
             region = region.part(0, count * dtype.itemsize)
-        binding = region.as_elements(dtype)
-        if binding.address % dtype.itemsize or binding.length >= 1 << 32:
+        view = self.view(region, dtype)
+        if view.address % dtype.itemsize or view.length >= 1 << 32:
             raise InvalidResource(
-                f"{what} gets {binding.length:,} elements of {dtype} from byte "
-                f"{binding.byte_offset:,}.",
+                f"{what} gets {view.length:,} elements of {dtype} from byte {view.byte_offset:,}.",
                 f"bind fewer than 2^32 elements, from a multiple of {dtype.itemsize} bytes.",
             )
-        return binding
+        return view
 
-    def word(self, resource: object, what: str, written: bool) -> Binding | None:
+    def word(self, resource: object, what: str, written: bool) -> View | None:
         """A resource that is one u32, if it was given."""
         if resource is None:
             return None
-        binding = self.elements(resource, what, DataType.U32, written=written)
-        if binding.length != 1:
+        view = self.elements(resource, what, DataType.U32, written=written)
+        if view.length != 1:
             raise InvalidResource(
-                f"{what} has {binding.length:,} elements.",
+                f"{what} has {view.length:,} elements.",
                 "pass one u32, such as backend.zeros(1, vy.u32) or counts[3:4].",
             )
-        return binding
+        return view

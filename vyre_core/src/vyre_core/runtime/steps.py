@@ -8,12 +8,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from numpy.typing import NDArray
 
+from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource, shown
 from vyre_core.ir.arguments import is_count, listed, plain_name, triple
+from vyre_core.ir.limits import MAX_REPEAT_NESTING
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number, Triple
 from vyre_core.runtime.memory.array import Array
@@ -25,7 +28,6 @@ Resource: TypeAlias = "ResidentHandle | Array | NDArray[Any] | bytes | bytearray
 Sizes: TypeAlias = int | tuple[int, ...] | list[int]
 
 MAX_STEPS = 1_000_000
-MAX_REPEAT_NESTING = 16
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,37 @@ def param(name: str) -> Param:
     return Param(plain_name(name, InvalidLaunch))
 
 
+# The structure of a step, a read or an array, and the serial number of each allocation that it uses.
+Key: TypeAlias = tuple[Hashable, tuple[int, ...]]
+
+NO_KEY: Key = (None, ())
+
+
 class Signature(NamedTuple):
-    """A step's structure, which keys the cache of calls, and its scalars, which do not.
+    """A step's `key`, by which plans and calls are cached, and its scalars, which are not part of it.
 
     The key is None if the step borrows host memory or has a parameter. `size` counts the step
     and all that it holds.
     """
 
-    key: Hashable | None
+    key: Key | None
     scalars: bytes
     size: int = 1
 
 
-def _signature(structure: Hashable, operands: Iterable[object], scalars: bytes) -> Signature:
-    keys = [0 if operand is None else getattr(operand, "_key", None) for operand in operands]
-    return Signature(None if None in keys else (structure, *keys), scalars)
+def joined_key(structure: Hashable, keys: Iterable[Key | None]) -> Key | None:
+    """The key of something whose parts have these."""
+    forms, serials = [structure], []
+    for key in keys:
+        if key is None:
+            return None
+        forms.append(key[0])
+        serials += key[1]
+    return tuple(forms), tuple(serials)
+
+
+def _keys(*operands: object) -> list[Key | None]:
+    return [NO_KEY if operand is None else getattr(operand, "_key", None) for operand in operands]
 
 
 class Step:
@@ -76,7 +94,8 @@ class ResidentDispatchStep(Step):
     """One launch of a program.
 
     `resources` follow the program's binding numbers in ascending order, and `scalars` its
-    scalar declarations. The launch is sized by `lanes`, or by `grid_override` in workgroups, or
+    scalar declarations. A buffer with several axes has the shape of its array. Where a resource
+    has none, as a handle has not, the shapes of all such buffers follow the scalars. The launch is sized by `lanes`, or by `grid_override` in workgroups, or
     else covers the longest buffer. `limit`, a one-element u32 array, lowers the lane count
     along x to the value that it holds when the step starts.
     """
@@ -115,22 +134,36 @@ class ResidentDispatchStep(Step):
             raise InvalidProgram(
                 f"A step's program is a {type(self.program).__name__}.", "pass a vy.Program."
             )
-        declared = self.program.scalars
-        if len(self.scalars) != len(declared):
+        declared, shapes = self.program.scalars, self._shapes
+        packed = [
+            pack_scalar(0 if isinstance(value, Param) else value, scalar.dtype, scalar.name)
+            for value, scalar in zip(self.scalars, declared, strict=False)
+        ]
+        params = [value for value in self.scalars if isinstance(value, Param)]
+        strides = [packed[place] for place in stride_scalars(self.program)]
+        structure = (self.program._located_digest, self._sizes, shapes, *strides)
+        key = joined_key(structure, _keys(self.limit, *self.resources, *params))
+        return Signature(key, b"".join(packed))
+
+    @cached_property
+    def _shapes(self) -> tuple[tuple[int, ...] | None, ...] | None:
+        """The shape of each buffer with several axes, if the step gives those after its scalars."""
+        declared, ranks = self.program.scalars, [b.rank for b in self.program.bound_buffers]
+        if len(self.scalars) == len(declared):
+            return None
+        sizes = self.scalars[len(declared) :]
+        if len(self.scalars) != len(declared) + sum(rank for rank in ranks if rank > 1):
             raise InvalidLaunch(
                 f"The program takes {len(declared)} scalars but was given {len(self.scalars)}.",
                 f"give scalars= one number for each of {[scalar.name for scalar in declared]}.",
             )
-        packed = [
-            pack_scalar(0 if isinstance(value, Param) else value, scalar.dtype, scalar.name)
-            for value, scalar in zip(self.scalars, declared, strict=True)
-        ]
-        params = [value for value in self.scalars if isinstance(value, Param)]
-        return _signature(
-            (self.program._located_digest, self._sizes),
-            (self.limit, *self.resources, *params),
-            b"".join(packed),
-        )
+        if not all(is_count(size, 0, 1 << 32) for size in sizes):
+            raise InvalidLaunch(
+                f"The shapes that follow the scalars are {shown(sizes)}.",
+                "give each size as an integer, or leave them out and pass arrays of those shapes.",
+            )
+        rest = map(int, cast(Sequence[int], sizes))
+        return tuple([tuple(islice(rest, rank)) if rank > 1 else None for rank in ranks])
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,10 +185,9 @@ class Repeat(Step):
                 f"A repeat count is {shown(self.times)}.",
                 "give an integer below 2^32 that is at least 0, or at least 1 with while_set.",
             )
-        key, scalars = sequence_signature(self.steps)
-        if key is not None:
-            key = _signature((key, int(self.times)), (self.while_set, self.rounds), scalars).key
-        return Signature(key, scalars, self._size)
+        keys, scalars = sequence_signature(self.steps)
+        parts = [*_keys(self.while_set, self.rounds), *([None] if keys is None else keys)]
+        return Signature(joined_key(int(self.times), parts), scalars, self._size)
 
 
 def repeat(
@@ -198,7 +230,7 @@ class Fill(Step):
     def _signature(self) -> Signature:
         params = [self.value] if isinstance(self.value, Param) else []
         packed = pack_scalar(0 if params else self.value, self._dtype, "fill")
-        return _signature("fill", (self.array, *params), packed)
+        return Signature(joined_key("fill", _keys(self.array, *params)), packed)
 
 
 def fill(array: Resource, value: Number | Param) -> Step:
@@ -215,7 +247,7 @@ class Copy(Step):
 
     @cached_property
     def _signature(self) -> Signature:
-        return _signature("copy", (self.src, self.dst), b"")
+        return Signature(joined_key("copy", _keys(self.src, self.dst)), b"")
 
 
 def copy(src: Resource, dst: Resource) -> Step:
@@ -235,15 +267,15 @@ class ResidentReadRange:
     byte_len: int
 
     @cached_property
-    def _key(self) -> Hashable | None:
+    def _key(self) -> Key | None:
         if not (is_count(self.byte_offset, 0, 1 << 63) and is_count(self.byte_len, 0, 1 << 63)):
             raise InvalidResource(
                 f"A read range has offset {shown(self.byte_offset)} "
                 f"and length {shown(self.byte_len)}.",
                 "give both in bytes, as integers, 0 or more.",
             )
-        key = getattr(self.resource, "_key", None)
-        return None if key is None else (key, int(self.byte_offset), int(self.byte_len))
+        place = ("range", int(self.byte_offset), int(self.byte_len))
+        return joined_key(place, [getattr(self.resource, "_key", None)])
 
 
 Readable: TypeAlias = Array | ResidentHandle | ResidentReadRange
@@ -265,8 +297,8 @@ def check_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
     return steps
 
 
-def sequence_signature(steps: tuple[Step, ...]) -> tuple[Hashable | None, bytes]:
-    """The structure and the scalars of several steps."""
+def sequence_signature(steps: tuple[Step, ...]) -> tuple[tuple[Key, ...] | None, bytes]:
+    """The keys and the scalars of several steps."""
     try:
         signatures = [step._signature for step in steps]
     except AttributeError:
@@ -279,3 +311,12 @@ def sequence_signature(steps: tuple[Step, ...]) -> tuple[Hashable | None, bytes]
     if sum(sizes) > MAX_STEPS:
         check_steps(steps)
     return None if None in keys else keys, b"".join(scalars)
+
+
+def call_signature(
+    steps: tuple[Step, ...], reads: tuple[Readable, ...]
+) -> tuple[tuple[Key, ...] | None, bytes]:
+    """The keys and the scalars of a whole call."""
+    keys, scalars = sequence_signature(steps)
+    read_keys = [getattr(read, "_key", None) for read in reads]
+    return None if keys is None or None in read_keys else (*keys, NO_KEY, *read_keys), scalars  # type: ignore[arg-type]

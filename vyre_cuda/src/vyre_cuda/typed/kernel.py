@@ -11,9 +11,9 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from vyre_core import Array, Backend, InvalidLaunch, InvalidResource, Program, Step
-from vyre_core.plugin import BackendAccess, NativeStep
+from vyre_core.plugin import BackendAccess, CallScalar, NativeStep
 from vyre_cuda.calls import check
-from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch, Scalar
+from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch
 from vyre_cuda.typed.arguments import Arguments
 from vyre_cuda.typed.capture import Recorded
 from vyre_cuda.typed.config import KernelLimits, LaunchConfig
@@ -78,7 +78,7 @@ class TypedKernel(Generic[P]):
                 or (last[0] is not config and last[0] != config)
             ):
                 self._limits.check(config, self.signature.name)
-                slots = [Scalar(offset) for offset in range(0, len(self._slots), 8)]
+                slots = [CallScalar(offset) for offset in range(0, len(self._slots), 8)]
                 launch = self._native(config).bound(slots, self._slots_address)
                 self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
             self._slots[:] = self._arguments.packed(values, turn.locate)

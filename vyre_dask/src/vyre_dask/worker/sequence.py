@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import vyre_core as vy
+from vyre_core.plugin import CallScalar
 from vyre_dask.outline import Launch, Outline, Repeat, View, launches
 from vyre_dask.worker.memory import Memory
 
@@ -75,7 +76,7 @@ class RemoteSequence:
     def explain(self) -> str:
         """What the backend would launch."""
         steps = self._steps(self._outline.steps, lambda offset, dtype: dtype.from_bits(0))
-        return self._backend.explain(steps, self._reads)
+        return self._backend.explain(steps, self._reads, **self._outline.options)
 
     @cached_property
     def _reads(self) -> list[vy.Array]:
@@ -93,11 +94,16 @@ class RemoteSequence:
 
     def _launch(self, step: Launch, scalar: Scalar) -> vy.Step:
         program = self._sources[step.program].program
-        slots = zip(step.scalar_offsets, program.scalars, strict=True)
+        scalars = [
+            scalar(given.offset, declared.dtype)
+            if isinstance(given, CallScalar)
+            else declared.dtype.from_bits(given)
+            for given, declared in zip(step.scalars, program.scalars, strict=True)
+        ]
         return vy.ResidentDispatchStep(
             program,
             [self._array(view) for view in step.views],
-            scalars=[scalar(offset, declared.dtype) for offset, declared in slots],
+            scalars=scalars,
             lanes=step.lanes,
             limit=self._word(step.limit),
         )
@@ -108,5 +114,7 @@ class RemoteSequence:
     def _array(self, view: View) -> vy.Array:
         if view not in self._arrays:
             whole, start = self._memory[view.memory].array(), view.byte_offset
-            self._arrays[view] = whole[start : start + view.nbytes].view(view.dtype)
+            self._arrays[view] = (
+                whole[start : start + view.nbytes].view(view.dtype).reshape(view.shape)
+            )
         return self._arrays[view]

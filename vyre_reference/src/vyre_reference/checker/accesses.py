@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from vyre_core import Expr, Node, Program
-from vyre_core.plugin import ATOMICS, statements, walk
+from vyre_core.plugin import ATOMICS, declared_names, statements, walk
 
 Kind: TypeAlias = Literal["read", "write", "atomic read", "atomic write"]
 
@@ -19,10 +19,9 @@ CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
     "atomic write": ("write", "read"),
 }
 
-_INDEXED = {"load", "store", *ATOMICS}
-
-# Programs have only flat indices, so the kernel language selects this one for a stray a[y, x].
-_OFF_AXIS = 2**32 - 1
+_LOADS = ("load", "masked_load", "vector_load")
+_STORES = ("store", "vector_store")
+_INDEXED = {*_LOADS, *_STORES, *ATOMICS}
 
 
 class Access(NamedTuple):
@@ -54,35 +53,11 @@ def accesses_of(program: Program) -> Accesses:
     return Accesses(program)
 
 
-def is_off_axis(program: Program, buffer: str, element: int) -> bool:
-    """Whether an element stands for indices of which one is outside its axis.
-
-    A u32 index that has wrapped below 0 is the same number, but no select leads to it.
-    """
-    return element == _OFF_AXIS and any(
-        index.op == "select" and index.args[2].bits == _OFF_AXIS
-        for index in _indices(program, buffer)
-    )
-
-
-def _indices(program: Program, buffer: str) -> Iterator[Expr]:
-    values: dict[str, Expr] = {}
-    for node in statements(program.body):
-        items: list[Node | Expr] = [node, *walk(node.args)]
-        for item in items:
-            if item.op in _INDEXED and item.name == buffer:
-                index = item.args[0]
-                yield values.get(index.name, index) if index.op == "var" else index
-        if node.op == "let":
-            values[node.name] = node.args[0]
-
-
 def _accesses(program: Program) -> Iterator[Access]:
     for site, node in enumerate(statements(program.body)):
-        for expr in walk(node.args):
-            if expr.op == "load":
-                yield Access(site, expr.name, "read")
-        if node.op == "store":
+        items: list[Node | Expr] = [*walk(node.args), node]
+        yield from (Access(site, item.name, "read") for item in items if item.op in _LOADS)
+        if node.op in _STORES:
             yield Access(site, node.name, "write")
         if node.op in ("atomic_load", "atomic_compare_exchange"):
             yield Access(site, node.name, "atomic read")
@@ -93,7 +68,7 @@ def _accesses(program: Program) -> Iterator[Access]:
 def _roamed(program: Program) -> Iterator[str]:
     nodes = list(statements(program.body))
     changing = {node.name for node in nodes if node.op in ("assign", "loop")}
-    changing |= {node.result for node in nodes if node.result is not None}
+    changing |= {name for node in nodes if node.result is not None for name in declared_names(node)}
     is_own: dict[str, bool] = {}  # Names are reused, but a variable is always its latest `let`.
 
     def is_own_index(index: Expr) -> bool:
@@ -107,7 +82,7 @@ def _roamed(program: Program) -> Iterator[str]:
     for node in nodes:
         items: list[Node | Expr] = [node, *walk(node.args)]
         for item in items:
-            if item.op in _INDEXED and not is_own_index(item.args[0]):
+            if item.op in _INDEXED and (item.op[:6] == "vector" or not is_own_index(item.args[0])):
                 yield item.name
         if node.op == "let":
             is_own[node.name] = is_own_index(node.args[0])

@@ -45,6 +45,12 @@ class RaceMachine(Machine):
         if lanes.is_whole:
             self._forget_workgroup_memory()  # None of it can race now, so this only saves time.
 
+    def grid_barrier(self, lanes: Lanes) -> None:
+        """Order all that has been done before what follows."""
+        super().grid_barrier(lanes)
+        self._regions = bound_regions(self.launch, self._accesses, self._stamps)
+        self._forget_workgroup_memory()
+
     def load(self, buffer: str, lanes: Lanes, index: Values) -> Values:
         """Each lane's element of a buffer."""
         if buffer in self._regions:
@@ -59,14 +65,14 @@ class RaceMachine(Machine):
             return
         elements = self.buffers[buffer].elements
         addresses, inside = self._locate(buffer, lanes, index)
-        held = region.bits(elements.take(addresses))
+        before = region.bits(elements.take(addresses))
         super().store(buffer, lanes, index, values)
         if not addresses.size:
             return
         stored = canonical(values if inside is None else subset(values, inside))
         bits = region.bits(per_lane(stored.astype(elements.dtype, copy=False), addresses.size))
         cells, stamps = region.cells(addresses), self._stamp(buffer, "write", lanes, inside)
-        race = region.history.write(cells, stamps, bits != held)
+        race = region.history.write(cells, stamps, bits != before)
         if race is None and values.size > 1:
             race = _overwritten(cells, stamps, bits, region.bits(elements.take(addresses)))
         if race:
@@ -122,7 +128,9 @@ class RaceMachine(Machine):
     def _party(self, stamp: int, cell: int) -> Party:
         workgroup, lane, tag = self._stamps.author(stamp)
         access = self._accesses.listed[tag]
-        element = self._regions[access.buffer].address(cell) % self.buffers[access.buffer].length
+        buffer = self.buffers[access.buffer]
+        flat = self._regions[access.buffer].address(cell) % buffer.length
+        element = tuple(map(int, np.unravel_index(flat, buffer.shape)))
         return Party(access, element, workgroup, lane)
 
 

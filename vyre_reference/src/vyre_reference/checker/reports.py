@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vyre_core import CheckFailed
 from vyre_core.plugin import Launch
-from vyre_reference.checker.accesses import Access, is_off_axis
+from vyre_reference.checker.accesses import Access
 from vyre_reference.grid import Triple
 from vyre_reference.sources import quoted
 
@@ -15,7 +15,7 @@ class Party(NamedTuple):
     """An access to `element` by one lane. Workgroups, and lanes in them, count x fastest."""
 
     access: Access
-    element: int
+    element: tuple[int, ...]
     workgroup: int
     lane: int
 
@@ -31,21 +31,17 @@ def race(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> Ch
     if earlier.access.kind == later.access.kind:
         cause += " The values differ."
     return CheckFailed(
-        f"{_step(launch)}: a race on element {later.element} of {later.access.buffer!r}.\n"
+        f"{_step(launch)}: a race on element {_place(later)} of {later.access.buffer!r}.\n"
         f"{_described(launch, earlier)}\n{_described(launch, later)}\n{cause}",
         _race_fix(launch, earlier, later, is_contended),
     )
 
 
-def outside(launch: Launch, party: Party, length: int) -> CheckFailed:
-    """The error for an index outside a buffer of `length` elements."""
-    buffer = party.access.buffer
-    if is_off_axis(launch.program, buffer, party.element):
-        fault = f"an index of {buffer!r} is out of range for its axis.\n"
-        fault += _described(launch, party, element="...")
-    else:
-        fault = f"index {party.element} is outside {buffer!r}, whose length is {length}.\n"
-        fault += _described(launch, party)
+def outside(launch: Launch, party: Party, shape: tuple[int, ...]) -> CheckFailed:
+    """The error for an index outside a buffer."""
+    size = f"shape is {shape}" if len(shape) > 1 else f"length is {shape[0]}"
+    fault = f"index {_place(party)} is outside {party.access.buffer!r}, whose {size}.\n"
+    fault += _described(launch, party)
     return CheckFailed(
         f"{_step(launch)}: {fault}",
         "correct the index, guard the access with an if, or launch fewer lanes.",
@@ -79,7 +75,11 @@ def _step(launch: Launch) -> str:
     return f"{launch.label}, round {launch.round_index}" if launch.round_index else launch.label
 
 
-def _described(launch: Launch, party: Party, element: str = "") -> str:
+def _place(party: Party) -> object:
+    return party.element if len(party.element) > 1 else party.element[0]
+
+
+def _described(launch: Launch, party: Party) -> str:
     site, buffer, kind = party.access
     sizes = launch.program.workgroup
     workgroup, local_id = (
@@ -90,7 +90,7 @@ def _described(launch: Launch, party: Party, element: str = "") -> str:
     axes = max([1] + [axis + 1 for axis in range(3) if launch.grid[axis] * sizes[axis] > 1])
     lane, group = (ids[0] if axes == 1 else ids[:axes] for ids in (gid, workgroup))
     return (
-        f"  {kind} of {buffer}[{element or party.element}] by lane {lane} in workgroup {group}, "
+        f"  {kind} of {buffer}[{', '.join(map(str, party.element))}] by lane {lane} in workgroup {group}, "
         f"at {quoted(launch, site)}"
     )
 

@@ -38,6 +38,7 @@ _FOR_ANY_TYPE: dict[str, Callable[..., Values]] = {
     "or_": np.logical_or,
     "not_": np.logical_not,
     "select": _select,
+    "likely": np.asarray,
 }
 
 

@@ -28,6 +28,10 @@ def _rem(a: Values, b: Values) -> Values:
     return np.where(a < 0, -remainder, remainder)
 
 
+def _floor_div(a: Values, b: Values) -> Values:
+    return _div(a, b) if a.dtype.kind == "u" else np.floor_divide(a, b)
+
+
 def _mulhi(a: Values, b: Values) -> Values:
     if width(a) < 64:
         wide = np.uint64 if a.dtype.kind == "u" else np.int64
@@ -100,6 +104,8 @@ def _ctz(x: Values) -> Values:
 MEANINGS: dict[str, Callable[..., Values]] = {
     "div": _div,
     "rem": _rem,
+    "floor_div": _floor_div,
+    "floor_mod": np.remainder,
     "mulhi": _mulhi,
     "min": np.minimum,
     "max": np.maximum,

@@ -17,8 +17,8 @@ from vyre_core.formats.manifest import (
 )
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number, word_type
-from vyre_core.runtime.backend import Backend, _signature
-from vyre_core.runtime.bind import Binder
+from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.bind import Binder, shape_for
 from vyre_core.runtime.jobs.snapshot import Snapshot
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import check_overlaps
@@ -35,6 +35,7 @@ from vyre_core.runtime.steps import (
     ResidentDispatchStep,
     ResidentReadRange,
     Step,
+    call_signature,
     check_steps,
 )
 
@@ -47,10 +48,10 @@ def capture(
     read_all: bool,
 ) -> Contents:
     """The call and its data as they stand. It is refused if `backend.run` would refuse it."""
-    _signature(check_steps(steps), reads)
-    with backend._lock:
-        backend._enter()
-        resolver = Resolver(backend._heap)
+    call_signature(check_steps(steps), reads)
+    with backend._engine.lock:
+        backend._engine.enter()
+        resolver = Resolver(backend._engine.heap)
         try:
             _resolve(resolver, backend, steps, reads, params)
             snapshot = Snapshot(resolver)
@@ -58,8 +59,10 @@ def capture(
             entries = encoder.steps(steps)
             views = [encoder.read(read) for read in reads]
         finally:
-            backend._heap.dropped.extend(each for each in resolver.allocations if each.is_scratch)
-            backend._heap.collect()
+            backend._engine.heap.dropped.extend(
+                each for each in resolver.allocations if each.is_scratch
+            )
+            backend._engine.heap.collect()
     views += [
         snapshot.view(loan.region, loan.source.dtype or DataType.U8, loan.source.host.shape)
         for loan in resolver.loans.values()
@@ -67,7 +70,7 @@ def capture(
     ]
     manifest = Manifest(
         format="vyre-job",
-        version=1,
+        version=2,
         note="",
         subgroup_size=backend.device.subgroup_size,
         programs=len(encoder.programs),
@@ -89,12 +92,12 @@ def _resolve(
     params: Mapping[str, Number],
 ) -> None:
     """Check the call as far as its compilation: a job may be the report of a failure there."""
-    binder = Binder(resolver, backend._driver)
+    binder = Binder(resolver, backend._engine.driver)
     binder.bind(steps)
     for read in reads:
         read_region(resolver, read)
     check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
-    names = {slot.name for slot in binder.params}
+    names = {param.name for param in binder.params}
     if not isinstance(params, Mapping) or params.keys() != names:
         raise InvalidLaunch(
             f"The sequence has parameters {sorted(names)}, but params= is {shown(params)}.",
@@ -150,12 +153,16 @@ class _Encoder:
     def _dispatch(self, step: ResidentDispatchStep) -> DispatchEntry:
         program = step.program
         grid, workgroup, lanes = (None if sizes is None else list(sizes) for sizes in step._sizes)
-        resources = zip(step.resources, program.bound_buffers, strict=True)
-        scalars = zip(step.scalars, program.scalars, strict=True)
+        shapes = step._shapes or [None] * len(step.resources)
+        resources = zip(program.bound_buffers, step.resources, shapes, strict=True)
+        scalars = zip(step.scalars, program.scalars, strict=False)
         return DispatchEntry(
             kind="dispatch",
             program=self.programs.setdefault(program, len(self.programs)),
-            resources=[self._view(resource, buffer.dtype) for resource, buffer in resources],
+            resources=[
+                self._view(resource, buffer.dtype, shape_for(buffer, resource, given))
+                for buffer, resource, given in resources
+            ],
             scalars=[self._bits(value, scalar.dtype) for value, scalar in scalars],
             grid=grid,
             workgroup=workgroup,
@@ -163,8 +170,10 @@ class _Encoder:
             limit=self._word(step.limit),
         )
 
-    def _view(self, resource: object, dtype: DataType) -> View:
-        shape = resource.shape if isinstance(resource, Array) else None
+    def _view(
+        self, resource: object, dtype: DataType, shape: tuple[int, ...] | None = None
+    ) -> View:
+        shape = resource.shape if shape is None and isinstance(resource, Array) else shape
         return self._snapshot.view(self._snapshot.region(resource), dtype, shape)
 
     def _word(self, resource: object) -> View | None:

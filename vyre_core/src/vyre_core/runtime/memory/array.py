@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from vyre_core.errors import BackendError, InvalidInput, InvalidResource, shown
-from vyre_core.ir.arguments import is_count
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import host_array, storage_bytes
@@ -17,7 +16,6 @@ from vyre_core.runtime.memory.host import host_array, storage_bytes
 if TYPE_CHECKING:
     # To a type checker an array can be passed wherever a kernel declares a buffer.
     from vyre_core.lang.buffers import ReadWrite
-    from vyre_core.runtime.backend import Backend
 
     _Buffer = ReadWrite[Any]
 else:
@@ -52,7 +50,7 @@ class Array(_Buffer):
         self._shape = shape
         self.byte_offset = byte_offset
         self.size = math.prod(shape)
-        self._key = (handle._key, byte_offset, dtype, shape)
+        self._key = ((byte_offset, dtype, shape), handle._key[1])
 
     # Read-only, unlike NumPy's: both are part of the key under which calls are cached.
     @property
@@ -66,8 +64,8 @@ class Array(_Buffer):
         return self._shape
 
     @property
-    def backend(self) -> Backend:
-        """The backend that holds the data."""
+    def backend(self) -> Any:
+        """The `vy.Backend` that holds the data."""
         return self.handle.backend
 
     @property
@@ -178,17 +176,3 @@ class Array(_Buffer):
     def free(self) -> None:
         """Free the memory now. Every view of it becomes unusable."""
         self.backend.free_resident(self)
-
-
-def array_shape(shape: object) -> tuple[int, ...]:
-    """A length, or several, as a shape."""
-    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    if len(lengths) > 32 or not all(is_count(length, 0, 1 << 63) for length in lengths):
-        raise InvalidInput(
-            f"{shown(shape)} is not a shape.", "give an integer, 0 or more, or a tuple of them."
-        )
-    found = tuple(map(int, lengths))
-    # An empty array always fits the device, but NumPy has to be able to describe it too.
-    if 0 in found and math.prod(filter(None, found)) >= 1 << 60:
-        raise InvalidInput(f"The shape {found} is too large.", "make its other axes shorter.")
-    return found

@@ -9,15 +9,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures, shown
 from vyre_core.ir.arguments import is_count
 from vyre_core.runtime.driver import Memory, MemoryDriver, Stats
 from vyre_core.runtime.memory.sharing import SharingDriver
-
-if TYPE_CHECKING:
-    from vyre_core.runtime.backend import Backend
 
 Made = TypeVar("Made")
 
@@ -38,6 +35,7 @@ class Allocation:
     address: int
     is_scratch: bool
     is_writable: bool
+    is_adopted: bool
     on_release: set[Callable[[], None]] = field(default_factory=set)
 
 
@@ -46,17 +44,17 @@ class ResidentHandle:
 
     __slots__ = ("__weakref__", "_allocation", "_heap", "_key", "backend", "nbytes")
 
-    def __init__(self, backend: Backend, heap: Heap, allocation: Allocation) -> None:
+    def __init__(self, backend: Any, heap: Heap, allocation: Allocation) -> None:
         self.backend = backend
         self.nbytes = allocation.nbytes
         self._heap = heap
         self._allocation = allocation
-        self._key = allocation.serial
+        self._key = (self.nbytes, (allocation.serial,))
         heap.when_dropped(self, partial(heap.release, allocation))
         heap.dropped.remove(allocation)
 
     def __repr__(self) -> str:
-        return f"<ResidentHandle {self._key} of {self.nbytes:,} bytes on {self.backend.name}>"
+        return f"<ResidentHandle {self._allocation.serial} of {self.nbytes:,} bytes on {self.backend.name}>"
 
     def __reduce__(self) -> NoReturn:
         raise InvalidResource(
@@ -78,7 +76,7 @@ class Heap:
         self._stats = stats
         self._address = driver.address if isinstance(driver, SharingDriver) else None
         self._allocate_empty = getattr(driver, "allocate_empty", driver.allocate)
-        self._live: dict[Allocation, None] = {}
+        self.live: dict[int, Allocation] = {}
         self._owners: dict[weakref.ref[object], Callable[[], None]] = {}
         self.dropped: deque[Allocation | weakref.ref[object]] = deque()
 
@@ -108,17 +106,22 @@ class Heap:
         try:
             return attempt()
         except OutOfMemory:
-            held = len(self._live)
+            held = len(self.live)
             # The collector counts objects, and cannot know that a small cycle holds gigabytes.
             gc.collect()
             self._shed()
             self.collect()
-            if len(self._live) == held:
+            if len(self.live) == held:
                 raise
         return attempt()
 
     def track(
-        self, memory: Memory, nbytes: int, is_scratch: bool = False, is_writable: bool = True
+        self,
+        memory: Memory,
+        nbytes: int,
+        is_scratch: bool = False,
+        is_writable: bool = True,
+        is_adopted: bool = False,
     ) -> Allocation:
         """Take charge of memory that the driver has allocated or adopted.
 
@@ -127,11 +130,13 @@ class Heap:
         serial = next(_serials)
         # Where nothing can be adopted nothing overlaps, and any addresses far apart will do.
         address = self._address(memory) if self._address else serial << 64
-        allocation = Allocation(memory, nbytes, serial, address, is_scratch, is_writable)
+        allocation = Allocation(
+            memory, nbytes, serial, address, is_scratch, is_writable, is_adopted
+        )
         if not is_scratch:
             self.dropped.append(allocation)
             self._stats.live_bytes += allocation.nbytes
-        self._live[allocation] = None
+        self.live[serial] = allocation
         return allocation
 
     def when_dropped(self, owner: object, undo: Callable[[], None]) -> None:
@@ -147,7 +152,7 @@ class Heap:
                 f"{handle!r} belongs to another backend.",
                 "use it with the backend that made it, or download it there and upload it here.",
             )
-        if handle._allocation not in self._live:
+        if handle._allocation.serial not in self.live:
             raise InvalidResource(
                 f"{handle!r} has been freed.", "free it after its last use, and only once."
             )
@@ -155,11 +160,11 @@ class Heap:
 
     def release(self, allocation: Allocation) -> None:
         """Free the memory, unless that has been done."""
-        if allocation not in self._live:
+        if allocation.serial not in self.live:
             return
         for undo in tuple(allocation.on_release):
             undo()
-        del self._live[allocation]
+        del self.live[allocation.serial]
         if not allocation.is_scratch:
             self._stats.live_bytes -= allocation.nbytes
         memory, allocation.memory = allocation.memory, None
@@ -179,5 +184,5 @@ class Heap:
 
     def release_all(self) -> None:
         """Free everything."""
-        self.dropped.extend(self._live)
+        self.dropped.extend(self.live.values())
         self.collect()

@@ -1,0 +1,72 @@
+"""What each row runs: its arrays, and the launches of one round."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import vyre_core as vy
+from suite.grids import kernels
+
+
+class Grid(NamedTuple):
+    """`rounds` of `launches`, each a kernel's name and its arrays by their place, on a cube.
+
+    The first `fields` arrays hold the result. A round makes `sweeps`, each of which moves as many
+    bytes as `copies` copies of an array. With `planes`, the arrays have a further axis in front.
+    """
+
+    side: int
+    axes: int
+    rounds: int
+    launches: Sequence[tuple[str, Sequence[int]]]
+    fields: int = 1
+    sweeps: int = 2
+    copies: float = 1
+    dtype: Any = vy.f32
+    planes: int = 0
+    settles: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of every array."""
+        return (self.planes,) * bool(self.planes) + (self.side,) * self.axes
+
+    @property
+    def arrays(self) -> int:
+        """How many there are."""
+        return 1 + max(place for _, places in self.launches for place in places)
+
+    def steps(self, arrays: Sequence[vy.Array], flag: vy.Array) -> list[vy.Step]:
+        """The whole work in Vyre."""
+        lanes, flags = (self.side,) * self.axes, [flag] * self.settles
+        body = [
+            getattr(kernels, name).step(*(arrays[place] for place in places), *flags, lanes=lanes)
+            for name, places in self.launches
+        ]
+        return [vy.repeat(body, self.rounds, *flags)]
+
+
+def between_two(kernel: str, side: int, axes: int, sweeps: int, **more: Any) -> Grid:
+    """A kernel that goes from one array to the other, and back."""
+    return Grid(side, axes, sweeps // 2, [(kernel, (0, 1)), (kernel, (1, 0))], **more)
+
+
+def fdtd(side: int, sweeps: int) -> Grid:
+    """Three fields, in place."""
+    return Grid(side, 2, sweeps, [("magnetic", (0, 1, 2)), ("electric", (0, 1, 2))], 3, 1, 4.5)
+
+
+def gray_scott(side: int, sweeps: int) -> Grid:
+    """Two fields, each in two arrays."""
+    launches = [("gray_scott", (0, 1, 2, 3)), ("gray_scott", (2, 3, 0, 1))]
+    return Grid(side, 2, sweeps // 2, launches, fields=2, copies=2)
+
+
+# One sweep of Jacobi from `a` to `b`, whose side is `n`, in other spellings.
+SPELLINGS: dict[str, Callable[[vy.Array, vy.Array, int], vy.Step]] = {
+    "early return": lambda a, b, n: kernels.jacobi_returning.step(a, b, n),
+    "gid + 1": lambda a, b, n: kernels.jacobi_inside.step(a, b, lanes=(n - 2, n - 2)),
+    "flat": lambda a, b, n: kernels.jacobi_flat.step(a.reshape(-1), b.reshape(-1), n, lanes=(n, n)),
+    "transposed": lambda a, b, n: kernels.jacobi_transposed.step(a, b),
+}

@@ -1,0 +1,118 @@
+"""The programs in JAX. Each has several spellings of one sweep, of which the fastest counts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+# JAX would otherwise take three quarters of the GPU's memory at once.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+import jax.numpy as jnp
+
+Fields: TypeAlias = tuple[Any, ...]
+Sweep: TypeAlias = Callable[..., Fields]
+
+
+def _beside(a: Any, axis: int, by: int) -> Any:
+    """`a` at an offset along an axis, with zeros outside."""
+    padding = [(-by, by, 0) if each == axis else (0, 0, 0) for each in range(a.ndim)]
+    return jax.lax.pad(a, jnp.zeros((), a.dtype), padding)
+
+
+def _within(a: Any, axis: int, low: int, high: int) -> Any:
+    """Whether a cell is at least `low` from the start of an axis, and `high` from its end."""
+    place = jax.lax.broadcasted_iota(jnp.int32, a.shape, axis)
+    return (place >= low) & (place < a.shape[axis] - high)
+
+
+def _jacobi_set(a: Any) -> Fields:
+    total = a[1:-1, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:] + a[2:, 1:-1] + a[:-2, 1:-1]
+    return (a.at[1:-1, 1:-1].set(0.2 * total),)
+
+
+def _jacobi_where(a: Any) -> Fields:
+    total = a + _beside(a, 1, -1) + _beside(a, 1, 1) + _beside(a, 0, 1) + _beside(a, 0, -1)
+    return (jnp.where(_within(a, 0, 1, 1) & _within(a, 1, 1, 1), 0.2 * total, a),)
+
+
+def _heat_set(a: Any) -> Fields:
+    i = slice(1, -1)
+    around = a[i, i, :-2] + a[i, i, 2:] + a[i, :-2, i] + a[i, 2:, i] + a[:-2, i, i] + a[2:, i, i]
+    return (a.at[i, i, i].set(0.4 * a[i, i, i] + 0.1 * around),)
+
+
+def _heat_where(a: Any) -> Fields:
+    around = sum(_beside(a, axis, by) for axis in (2, 1, 0) for by in (-1, 1))
+    inside = _within(a, 0, 1, 1) & _within(a, 1, 1, 1) & _within(a, 2, 1, 1)
+    return (jnp.where(inside, 0.4 * a + 0.1 * around, a),)
+
+
+def _fdtd_set(ez: Any, hx: Any, hy: Any) -> Fields:
+    hx = hx.at[:-1].add(-0.5 * (ez[1:] - ez[:-1]))
+    hy = hy.at[:, :-1].add(0.5 * (ez[:, 1:] - ez[:, :-1]))
+    curl = (hy[1:, 1:] - hy[1:, :-1]) - (hx[1:, 1:] - hx[:-1, 1:])
+    return ez.at[1:, 1:].add(0.5 * curl), hx, hy
+
+
+def _fdtd_where(ez: Any, hx: Any, hy: Any) -> Fields:
+    hx = jnp.where(_within(ez, 0, 0, 1), hx - 0.5 * (_beside(ez, 0, 1) - ez), hx)
+    hy = jnp.where(_within(ez, 1, 0, 1), hy + 0.5 * (_beside(ez, 1, 1) - ez), hy)
+    curl = (hy - _beside(hy, 1, -1)) - (hx - _beside(hx, 0, -1))
+    return jnp.where(_within(ez, 0, 1, 0) & _within(ez, 1, 1, 0), ez + 0.5 * curl, ez), hx, hy
+
+
+_AROUND = [(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
+
+
+def _next_generation(a: Any, count: Any) -> Fields:
+    return (((count == 3) | ((count == 2) & (a == 1))).astype(jnp.uint8),)
+
+
+def _life_roll(a: Any) -> Fields:
+    return _next_generation(a, sum(jnp.roll(a, by, (0, 1)) for by in _AROUND))
+
+
+def _life_pad(a: Any) -> Fields:
+    padded, n = jnp.pad(a, 1, mode="wrap"), len(a)
+    return _next_generation(
+        a, sum(padded[1 + dy : 1 + dy + n, 1 + dx : 1 + dx + n] for dy, dx in _AROUND)
+    )
+
+
+def _gray_scott(u: Any, v: Any) -> Fields:
+    def laplacian(a: Any) -> Any:
+        return sum(jnp.roll(a, by, axis) for axis in (1, 0) for by in (1, -1)) - 4.0 * a
+
+    reaction = u * v * v
+    u, v = (
+        u + (0.16 * laplacian(u) - reaction + 0.04 * (1.0 - u)),
+        v + (0.08 * laplacian(v) + reaction - 0.1 * v),
+    )
+    return u, v
+
+
+SWEEPS: dict[str, list[Sweep]] = {
+    "jacobi": [_jacobi_set, _jacobi_where],
+    "heat": [_heat_set, _heat_where],
+    "magnetic": [_fdtd_set, _fdtd_where],
+    "life": [_life_roll, _life_pad],
+    "scale": [lambda a: (0.99 * a + 0.01,)],
+    "gray_scott": [_gray_scott],
+}
+
+
+def loops(kernel: str, start: Fields, sweeps: int) -> list[Callable[[], Fields]]:
+    """Each way to run the sweeps as one jitted `fori_loop`: of one sweep at a time, and of two."""
+    fields = tuple(jnp.array(jnp.from_dlpack(field), copy=True) for field in start)
+
+    def loop(sweep: Sweep, unroll: int, given: Fields) -> Any:
+        return jax.lax.fori_loop(0, sweeps, lambda _, now: sweep(*now), given, unroll=unroll)
+
+    jitted = [
+        jax.jit(partial(loop, sweep, unroll)) for sweep in SWEEPS[kernel] for unroll in (1, 2)
+    ]
+    return [partial(lambda run: jax.block_until_ready(run(fields)), run) for run in jitted]

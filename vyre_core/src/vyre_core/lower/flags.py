@@ -1,0 +1,43 @@
+"""Has a thread note a flag in a variable, and store it once at its end.
+
+A store that depends on the lane keeps a CPU's loop from being vectorised, and on a GPU many
+stores to one place wait for each other.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from vyre_core.analysis.accesses import flags
+from vyre_core.analysis.normal_form import unused_name
+from vyre_core.ir.node import Node
+from vyre_core.ir.program import Program, changed, per_program
+from vyre_core.ir.rewrite import located, rewrite
+from vyre_core.ir.terms import apply, number, variable
+from vyre_core.lower.extend import is_normal
+from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.plan import Dispatch
+
+
+def raise_flags_once(step: Dispatch, device: DeviceInfo) -> Dispatch:
+    """The launch with each flag's store at the end of the body."""
+    return replace(step, program=_raised_once(step.program)) if is_normal(step) else step
+
+
+@per_program
+def _raised_once(program: Program) -> Program:
+    prefix, unaliased = unused_name(program, "raised"), program._assumed.unaliased
+    stores = {name: store for name, store in flags(program).items() if name in unaliased}
+    if not stores:
+        return program
+    raised = {name: variable(f"{prefix}.{name}") for name in stores}
+
+    def noted(node: Node) -> list[Node]:
+        is_flag = node.op == "store" and node.name in stores
+        return [Node.assign(raised[node.name].name, number(1)) if is_flag else node]
+
+    body = [Node.let(each.name, number(0)) for each in raised.values()]
+    body += rewrite(program.body, None, noted)
+    for name, store in stores.items():
+        body += located([Node.if_then(apply("ne", raised[name], 0), [store])], store)
+    return changed(program, body=tuple(body))

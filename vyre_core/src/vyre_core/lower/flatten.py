@@ -1,0 +1,87 @@
+"""The last pass: gives every buffer one axis, and makes shapes scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from vyre_core.analysis.normal_form import unused_name
+from vyre_core.ir.declarations import BufferDecl, ScalarDecl
+from vyre_core.ir.expr import LOADS, Expr, typed
+from vyre_core.ir.node import ACCESSES, Node, indices
+from vyre_core.ir.program import Program, changed, per_program
+from vyre_core.ir.rewrite import rewrite, substituted, with_parts
+from vyre_core.ir.terms import I64, U32, apply, cast, number, scalar, sizes
+from vyre_core.lower.guard import is_inside
+from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.plan import Dispatch
+
+_NOWHERE = number(0xFFFFFFFF)  # Every buffer is shorter than 2^32.
+
+
+def flatten(step: Dispatch, device: DeviceInfo) -> Dispatch:
+    """The launch with one index for each access."""
+    program = flattened(step.program)
+    if program is step.program:
+        return step
+    views = dict(zip(step.program.bound_buffers, step.views, strict=True))
+    shapes = [size for buffer in _shaped(step.program) for size in views[buffer].shape]
+    flat = tuple([view._replace(shape=(view.length,)) for view in step.views])
+    return replace(step, program=program, views=flat, scalars=(*step.scalars, *shapes))
+
+
+def _shaped(program: Program) -> list[BufferDecl]:
+    """The buffers whose shapes become scalars."""
+    others = dict(program._assumed.same_shapes)
+    return [b for b in program.bound_buffers if b.rank > 1 and b.name not in others]
+
+
+@per_program
+def flattened(program: Program) -> Program:
+    """See `flatten`. The shapes follow the program's own scalars, in the order of the buffers."""
+    ranked = {buffer.name for buffer in program.buffers if buffer.rank > 1}
+    if not ranked and "shape" not in program.ops:
+        return program
+
+    def operands(access: Node | Expr, is_checked: bool) -> tuple[Expr, ...]:
+        index = indices(access)
+        flat = _flat_index(index, program._sizes(access.name), is_checked)
+        if is_checked:
+            flat = apply("select", is_inside(program, access.name, index), flat, _NOWHERE)
+        return flat, *access.args[len(index) :]
+
+    def on_expr(expr: Expr) -> Expr:
+        if expr.op == "shape":
+            return program._sizes(expr.name)[expr.bits]
+        if expr.op in LOADS and expr.name in ranked:
+            return typed(expr.op, expr.dtype, operands(expr, expr.op == "load"), expr.name)
+        return expr
+
+    def on_node(node: Node) -> list[Node]:
+        if node.op in ACCESSES and node.name in ranked:
+            return [with_parts(node, operands(node, not (node.mode or node.width)))]
+        return [node]
+
+    shapes = {
+        size: scalar(unused_name(program, f"{buffer.name}.shape[{axis}]"))
+        for buffer in _shaped(program)
+        for axis, size in enumerate(sizes(buffer))
+    }
+    return changed(
+        program,
+        buffers=tuple([replace(buffer, rank=1, shape=None) for buffer in program.buffers]),
+        body=substituted(rewrite(program.body, on_expr, on_node), shapes),
+        scalars=(*program.scalars, *(ScalarDecl(each.name, U32) for each in shapes.values())),
+        lowered=program._assumed._replace(same_shapes=()),
+    )
+
+
+def _flat_index(index: Sequence[Expr], shape: Sequence[Expr], is_checked: bool) -> Expr:
+    # A CPU's compiler follows an index from one iteration to the next only in 64 bits.
+    dtype = I64 if index[-1].dtype is I64 and not is_checked else U32
+    first, *rest = (cast(part, dtype) for part in index)
+    pairs = zip(rest, shape[1:], strict=True)
+    return reduce(
+        lambda flat, at: apply("add", apply("mul", flat, cast(at[1], dtype)), at[0]), pairs, first
+    )

@@ -1,0 +1,55 @@
+"""On a GPU, splits the interior of a launch from its edges.
+
+In the interior no guard is tested, no index clamped or wrapped, and no access checked.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from vyre_core.analysis.positions import Axis, Positions, middle, periods
+from vyre_core.analysis.propagation import propagated
+from vyre_core.analysis.region import Region
+from vyre_core.analysis.uniformity import GIDS
+from vyre_core.ir.node import Node
+from vyre_core.ir.program import Program, changed, per_program
+from vyre_core.ir.terms import all_of, apply
+from vyre_core.lower.extend import added_sizes, axes_of, is_normal
+from vyre_core.lower.unchecked import narrow, within
+from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.plan import Dispatch
+
+# This many threads of a row run in step, and so take one way together: if they took both, each
+# half would wait for the other's loads.
+_TOGETHER = 32
+_MOST_NODES = 12_000
+
+
+def split_interior(step: Dispatch, device: DeviceInfo) -> Dispatch:
+    """The launch with a copy of its body for the threads that lie in the interior."""
+    origin = step.origin or step
+    if not is_normal(step) or axes_of(origin.lanes) == 1 or step.program.size > _MOST_NODES:
+        return step
+    middles = tuple([middle(origin.program, count) for count in origin.lanes])
+    program = _split(step.program, middles)
+    if program is step.program:
+        return step
+    return replace(step, program=program, notes=(*step.notes, "no checks in the interior"))
+
+
+@per_program
+def _split(program: Program, middles: tuple[int, ...]) -> Program:
+    longest, tile = program._assumed.longest, program._assumed.tile
+    axes = [
+        Axis(gid, (0, longest // share + _TOGETHER), half)
+        for gid, share, half in zip(GIDS, tile, middles, strict=True)
+    ]
+    region = Region(Positions(axes, longest, periods(program.body), added_sizes(program)))
+    narrow(region, program, program.body)
+    if not (needs := list(region)):
+        return program
+    x = GIDS[0]
+    first, last = apply("bitand", x, -_TOGETHER), apply("bitor", x, _TOGETHER - 1)
+    tests = [region.test([need], {x: first if need.coefficient(x) > 0 else last}) for need in needs]
+    branch = Node.if_then_else(all_of(tests), within(region, program, program.body), program.body)
+    return changed(program, body=propagated([branch]))

@@ -1,0 +1,179 @@
+"""Chooses the tile of lanes that one thread of a GPU runs, and the shape of its workgroups.
+
+Along x a thread takes as many lanes as fill a vector, where rows are aligned. It also takes a few
+rows, which gives it more loads in flight, and lets it use a row that it has loaded again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vyre_core.analysis.accesses import SHORT, accesses, flags, is_owned, is_shared_store
+from vyre_core.analysis.polynomials import Polynomial
+from vyre_core.analysis.uniformity import GIDS, sources
+from vyre_core.ir.operators import ATOMICS
+from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.types import Triple
+from vyre_core.lower.extend import axes_of
+from vyre_core.lower.registers import elements
+from vyre_core.plan.device import DeviceInfo, grid_for
+from vyre_core.plan.plan import Dispatch
+from vyre_core.schedule.ownership import known_values, placements_of
+
+_THREADS = 256
+_WIDEST_ROW = 32
+
+# A lane that loops is worth a thread of its own until there are enough to fill any device.
+_LANES_TO_WIDEN_LOOPS = 1 << 20
+# A thread takes several rows only while this many threads are left.
+_LEAST_THREADS = 1 << 18
+_MOST_ROWS = 4
+# What a thread's lanes hold in registers together, and the nodes that they run.
+_MOST_WORDS = 192
+_MOST_NODES = 6000
+
+
+class Tile(NamedTuple):
+    """How threads share out a launch's lanes. This is all that the code depends on.
+
+    A thread runs `lanes`, which along x start `skew` before a multiple of their number, so that
+    the vectors of the main buffer are aligned. With `has_phase`, a scalar adds to the skew.
+    `vectors` names the buffers that have them. With `is_aligned`, every row of those starts and ends on a vector's boundary.
+    With `is_ragged`, the threads at the ends of such a row may have lanes outside the launch.
+    """
+
+    lanes: Triple
+    workgroup: Triple
+    axes: int
+    owned: frozenset[str]
+    vectors: frozenset[str] = frozenset()
+    skew: int = 0
+    has_phase: bool = False
+    is_aligned: bool = False
+    is_ragged: bool = False
+
+    def threads(self, lanes: Triple, phase: int) -> Triple:
+        """The threads that cover a launch."""
+        return grid_for((lanes[0] + self.skew + phase, lanes[1], lanes[2]), self.lanes)
+
+
+class _Stream(NamedTuple):
+    """Accesses that go from one element of a buffer to the next along x, from `start` on."""
+
+    buffer: str
+    start: Polynomial
+    is_written: bool
+    itemsize: int
+
+
+def choose_tile(step: Dispatch, device: DeviceInfo) -> tuple[Tile, int] | None:
+    """The tile for a launch in normal form, and its phase. None if a lane a thread is as good."""
+    program, axes = step.program, axes_of(step.lanes)
+    if len(program.buffers) > len(program.bound_buffers) or not program.ops.isdisjoint(ATOMICS):
+        return None
+    if (step.limit and axes > 1) or len(program._assumed.unaliased) < len(program.buffers):
+        return None
+    found = placements_of(step, program.written)
+    owned = frozenset(
+        name for name, placements in found.items() if is_owned(placements, step.lanes)
+    )
+    streams, is_lanewise = _streams(program, owned)
+    if axes == 1 and not is_lanewise:
+        return None
+    tile, phase = Tile((1, 1, 1), (_THREADS, 1, 1), axes, owned), 0
+    is_narrow = program.has_loops and math.prod(step.lanes) < _LANES_TO_WIDEN_LOOPS
+    if is_lanewise and not is_narrow:
+        tile, phase = _vectors(step, tile, streams, device.vector_bytes)
+    if axes > 1:
+        tile = _with_rows(step, tile, is_lanewise)
+    grid = grid_for(tile.threads(step.lanes, phase), tile.workgroup)
+    fits = all(count <= most for count, most in zip(grid, device.limits.max_grid, strict=True))
+    return (tile, phase) if fits else None
+
+
+@per_program
+def _streams(program: Program, owned: frozenset[str]) -> tuple[Sequence[_Stream], bool]:
+    """The streams among the held elements, and whether all that a lane writes by itself is one."""
+    held, x, streams = elements(program, owned), GIDS[0], []
+    is_lanewise = True
+    for name, uses in accesses(program, program._assumed.longest).items():
+        is_written = name in program.written
+        for use in uses:
+            last, size = use.positions[-1], program.buffers_by_name[name].dtype.itemsize
+            if (
+                (name, use.indices) in held
+                and last is not None
+                and last.value.coefficient(x) == 1
+                and x not in last.value.without(x).atoms()
+                and not any(x in (sources(index) or ()) for index in use.indices[:-1])
+                and not (is_written and last.needs)
+            ):
+                streams.append(_Stream(name, last.value.without(x), is_written, size))
+            elif is_written and name not in flags(program) and not is_shared_store(uses):
+                is_lanewise = False
+    return streams, is_lanewise
+
+
+def _vectors(
+    step: Dispatch, tile: Tile, streams: Sequence[_Stream], nbytes: int
+) -> tuple[Tile, int]:
+    """The tile with a vector's worth of lanes along x, if the rows allow that."""
+    program = step.program
+    width = nbytes // max((stream.itemsize for stream in streams), default=4)
+    while width > 1 and not _has_room(program, tile, width):
+        width //= 2
+    if width == 1 or not streams:
+        return tile._replace(lanes=(width if tile.axes == 1 else 1, 1, 1)), 0
+    views = {b.name: view for b, view in zip(program.bound_buffers, step.views, strict=True)}
+    main = max(
+        streams, key=lambda each: (each.is_written, each.itemsize, -abs(each.start.constant))
+    )
+    wide = tile._replace(
+        lanes=(width, 1, 1),
+        vectors=frozenset(stream.buffer for stream in streams),
+        skew=main.start.constant % width,
+    )
+    if tile.axes == 1:
+        return wide._replace(has_phase=True), views[main.buffer].address // main.itemsize % width
+    values = known_values(step) | dict.fromkeys(GIDS, 0)
+    for stream in streams:
+        view, first = views[stream.buffer], stream.start.at(values)
+        rows = [stream.start.at(values | {gid: 1}) for gid in GIDS[1:]]
+        # A stride that is not known yet is most likely the width of the launch.
+        strides = [step.lanes[0] if row is None or first is None else row - first for row in rows]
+        if any(
+            count % width for count in (view.address // stream.itemsize, view.shape[-1], *strides)
+        ):
+            return tile, 0
+    if program._assumed.longest > SHORT or any(stream.start.terms for stream in streams):
+        return wide, 0
+    return wide._replace(is_aligned=True, is_ragged=bool(wide.skew or step.lanes[0] % width)), 0
+
+
+def _has_room(program: Program, tile: Tile, lanes: int) -> bool:
+    held = {element.value for element in elements(program, tile.owned).values()}
+    words = sum(max(value.dtype.itemsize, 2) for value in held) * lanes // 4
+    return words <= _MOST_WORDS and program.size * lanes <= _MOST_NODES
+
+
+def _with_rows(step: Dispatch, tile: Tile, is_lanewise: bool) -> Tile:
+    """The tile with several rows if that pays, and with workgroups that suit the threads."""
+    program, width, rows = step.program, tile.lanes[0], 1
+    axis = 2 if step.lanes[2] >= 2 * _MOST_ROWS else 1
+    while (
+        is_lanewise
+        and not program.has_loops
+        and rows < _MOST_ROWS
+        and 4 * rows <= step.lanes[axis]
+        and math.prod(step.lanes) >= 2 * rows * width * _LEAST_THREADS
+        and _has_room(program, tile, 2 * rows * width)
+    ):
+        rows *= 2
+    tile = tile._replace(lanes=(width, rows, 1) if axis == 1 else (width, 1, rows))
+    threads = tile.threads(step.lanes, 0)
+    x = _WIDEST_ROW if threads[0] > 16 else 16 if threads[0] > 4 else 4
+    if threads[1] >= 4:
+        return tile._replace(workgroup=(x, _THREADS // x, 1))
+    return tile._replace(workgroup=(x, 1, _THREADS // x) if threads[2] >= 4 else (_THREADS, 1, 1))

@@ -1,0 +1,144 @@
+"""What lies behind a backend's doors: its driver, memory and caches, and the lock on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from vyre_core.errors import BackendUnavailable, DispatchFailed, InvalidLaunch, driver_failures
+from vyre_core.runtime.cache import CallCache, PlanCache, structure_of
+from vyre_core.runtime.call import Call
+from vyre_core.runtime.driver import Driver, PlanDriver, Stats
+from vyre_core.runtime.lock import FairLock
+from vyre_core.runtime.memory.heap import Heap
+from vyre_core.runtime.planned import Target
+from vyre_core.runtime.steps import Key, Readable, Step, call_signature
+from vyre_core.runtime.stepwise import Stepwise
+
+
+class Engine:
+    """Every call is made inside `with engine.locked():`, and begins with `engine.enter()`."""
+
+    def __init__(self, driver: Driver | PlanDriver, name: str, optimize: bool) -> None:
+        self.driver = driver
+        self.stats = Stats()
+        self._name = name
+        self._calls = CallCache()
+        self._plans = PlanCache()
+        self.heap = Heap(driver, self.stats, self._forget)
+        self.planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
+        self.target = Target(driver, self.planner.prepare, self.heap, self.stats, optimize)
+        fair = FairLock()
+        self.lock, self.locked = fair.lock, fair.in_line
+        self._closed = False
+
+    def enter(self) -> None:
+        """Begin a call, with the lock held."""
+        if self._closed:
+            raise BackendUnavailable(
+                f"The backend {self._name!r} has been closed.",
+                "use it inside its with block, or open another.",
+            )
+        if self.heap.dropped:
+            self.heap.collect()
+
+    def close(self) -> None:
+        """Free all memory and let go of the device."""
+        with self.locked(), driver_failures(DispatchFailed, "closing"):
+            if not self._closed:
+                self._closed = True
+                self._forget()
+                try:
+                    self.heap.release_all()
+                finally:
+                    if close := getattr(self.driver, "close", None):
+                        close()
+
+    def _forget(self) -> None:
+        self._calls.clear()
+        self._plans.clear()
+
+    def run(
+        self,
+        steps: tuple[Step, ...],
+        reads: tuple[Readable, ...],
+        outputs: Sequence[Any] | None = None,
+        known_as: tuple[Key, ...] | None = None,
+    ) -> list[NDArray[Any]]:
+        """Run a call. `known_as` are keys that the caller can find more quickly next time."""
+        keys, scalars = call_signature(steps, reads)
+        if known_as is not None and keys is not None:
+            keys = known_as
+        with self.locked():
+            self.enter()
+            call = self._calls.get(keys)
+            if call is not None:
+                planned = call.planned
+                planned.runs_left -= 1
+                if planned.runs_left > 0:
+                    return _finish(call, scalars, outputs)
+                call.release()
+            return self.run_first(self._call(keys, steps, reads), keys, scalars, outputs)
+
+    def _call(
+        self, keys: tuple[Key, ...] | None, steps: tuple[Step, ...], reads: tuple[Readable, ...]
+    ) -> Call:
+        """A new call, with the plan of an earlier one if there is one that is still the best."""
+        structure, known = (None, []) if keys is None else structure_of(keys, self.heap.live)
+        target = self.target
+        if (planned := self._plans.get(structure)) is not None:
+            planned.runs_left -= 1
+            if planned.runs_left > 0:
+                return Call.reusing(target, planned, known)
+            target = replace(target, runs=math.ceil(planned.next_runs))
+        call = Call.planning(target, steps, reads, known)
+        if structure is not None:
+            self._plans.offer(structure, call.planned)
+        return call
+
+    def run_first(
+        self,
+        call: Call,
+        keys: tuple[Key, ...] | None,
+        scalars: bytes,
+        outputs: Sequence[Any] | None,
+    ) -> list[NDArray[Any]]:
+        """Run a new call, and end it unless the cache keeps it under `keys`."""
+        is_kept = False
+        try:
+            is_kept = keys is not None and self._calls.offer(keys, call)
+            if call.planned.params:
+                raise InvalidLaunch(
+                    f"The parameter {call.planned.params[0].name!r} has no value.",
+                    "use backend.prepare for steps with vy.param, or give the number itself.",
+                )
+            return _finish(call, scalars, outputs)
+        finally:
+            if not is_kept:
+                call.end()
+
+    def run_again(self, known_as: tuple[Key, ...], scalars: bytes) -> bool:
+        """Run the call of those keys with new scalars, if it or its plan is still cached."""
+        with self.locked():
+            self.enter()
+            call = self._calls.get(known_as)
+            if call is not None:
+                call.run(scalars)
+                return True
+            structure, known = structure_of(known_as, self.heap.live)
+            if (planned := self._plans.get(structure)) is not None:
+                self.run_first(Call.reusing(self.target, planned, known), known_as, scalars, None)
+            return planned is not None
+
+
+def _finish(call: Call, scalars: bytes, outputs: Sequence[Any] | None) -> list[NDArray[Any]]:
+    readout = call.planned.readout
+    if outputs is None:
+        return readout.arrays(call.run(scalars))
+    targets = readout.targets(outputs)
+    readout.deliver(call.run(scalars), targets)
+    return []

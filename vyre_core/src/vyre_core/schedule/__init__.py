@@ -1,0 +1,1 @@
+"""Plan to plan: fuses launches and runs repeats in registers, where the cost model says it pays."""
