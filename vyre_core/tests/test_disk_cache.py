@@ -1,4 +1,5 @@
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -63,3 +64,33 @@ def test_the_folder_stays_within_its_bound(folder):
     for key in range(50):
         cache.fetch([str(key)], lambda: bytes(1000))
         assert 0 < sum(entry.stat().st_size for entry in folder.iterdir()) <= 10_000
+
+
+def test_the_users_own_files_are_neither_removed_nor_counted(folder):
+    names = ["thesis.tex", "chapter.draft", "vyre-notes", "ab" * 32, "toolkit/libcuda.so"]
+    (folder / "toolkit").mkdir(parents=True)
+    for name in names:
+        (folder / name).write_bytes(b"mine" * 5000)
+    cache = DiskCache("test", max_bytes=10_000)
+    for key in range(50):
+        cache.fetch([str(key)], lambda: bytes(1000))
+    assert [(folder / name).read_bytes() for name in names] == [b"mine" * 5000] * len(names)
+    assert cache.fetch(["49"], lambda: b"built again") == bytes(1000)
+
+
+def test_a_draft_that_a_killed_process_left_is_pruned(folder, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr(os, "replace", lambda *_: None)
+        killed.setattr(type(folder), "unlink", lambda *_, **__: None)
+        DiskCache("test").fetch(["k"], lambda: bytes(20_000))
+    (draft,) = folder.iterdir()
+    DiskCache("test", max_bytes=10_000).fetch(["other"], lambda: b"1")
+    assert not draft.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
+def test_the_default_folder_is_among_the_users_caches(tmp_path, monkeypatch):
+    monkeypatch.delenv("VYRE_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    DiskCache("test").fetch(["k"], lambda: b"1")
+    assert len(list((tmp_path / "vyre" / "test").iterdir())) == 1

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_cache_dir
+
 _CHECKSUM_BYTES = 32
+# The name of an entry, or of a draft of one. The folder may hold the user's files too.
+_OWN_NAME = re.compile(r"vyre-[0-9a-f]{64}(-\w+\.draft)?")
 
 
 class DiskCache:
@@ -17,18 +22,17 @@ class DiskCache:
 
     A file is renamed into place whole and carries a checksum, so a reader gets the right bytes
     or builds them again. A folder that cannot be written only costs time. Past `max_bytes`, the
-    files that have gone longest without use are removed.
+    entries that have gone longest without use are removed. Other files are never touched.
     """
 
     def __init__(self, name: str, max_bytes: int = 1 << 30) -> None:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._folder = Path(os.environ.get("VYRE_CACHE_DIR") or Path(home, "vyre"), name)
+        self._folder = Path(os.environ.get("VYRE_CACHE_DIR") or user_cache_dir("vyre"), name)
         self._max_bytes = max_bytes
         self._room = 0
 
     def fetch(self, key: Iterable[str], build: Callable[[], bytes]) -> bytes:
         """The bytes stored for `key`, which names all that they depend on, or else `build()`."""
-        name = hashlib.sha256(ascii(list(key)).encode()).hexdigest()
+        name = "vyre-" + hashlib.sha256(ascii(list(key)).encode()).hexdigest()
         path = self._folder / name
         with suppress(OSError):
             stored = path.read_bytes()
@@ -44,7 +48,7 @@ class DiskCache:
 
     def _store(self, path: Path, stored: bytes) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=self._folder, suffix=".draft")
+        descriptor, draft = tempfile.mkstemp(".draft", f"{path.name}-", self._folder)
         try:
             with open(descriptor, "wb") as file:
                 file.write(stored)
@@ -56,11 +60,9 @@ class DiskCache:
             self._prune()
 
     def _prune(self) -> None:
-        """Measure the folder, and if it is over its bound, bring it down to half of it."""
-        files = sorted(
-            ((path.stat(), path) for path in self._folder.iterdir()),
-            key=lambda file: file[0].st_mtime,
-        )
+        """Measure the entries, and if they are over the bound, bring them down to half of it."""
+        own = (path for path in self._folder.iterdir() if _OWN_NAME.fullmatch(path.name))
+        files = sorted(((path.stat(), path) for path in own), key=lambda file: file[0].st_mtime)
         total = sum(status.st_size for status, _ in files)
         if total > self._max_bytes:
             for status, path in files:
