@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidResource
 from vyre_core.ir.types import DataType, data_type
-from vyre_core.runtime.memory.host import from_storage, storage_bytes
+from vyre_core.runtime.memory.host import from_storage, refuse_masked, storage_bytes
 from vyre_core.runtime.memory.overlaps import overlapping
 
 # Comparing pairs is quickest for a few views, but quadratic for all the columns of a matrix.
@@ -32,6 +32,8 @@ class Borrowed:
                 f"A {type(resource).__name__} is not a resource.",
                 "pass a handle, a vy.Array, a NumPy array or bytes.",
             ) from None
+        refuse_masked(source, InvalidResource)
+        self._source = source
         self._element = data_type(self.host.dtype, InvalidResource)
         is_bytes = isinstance(source, memoryview) and source.format == "B"
         self.dtype: DataType | None = None if is_bytes else self._element
@@ -47,6 +49,8 @@ class Borrowed:
 
     def contents(self) -> memoryview:
         """What the memory holds now, as a buffer on the device would hold it."""
+        # A prepared call outlives the first check.
+        refuse_masked(self._source, InvalidResource)
         return storage_bytes(self.host, self._element)
 
     def write_back(self, stored: NDArray[np.uint8]) -> None:

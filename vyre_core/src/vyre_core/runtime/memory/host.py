@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core.errors import InvalidInput
+from vyre_core.errors import BackendError, InvalidInput
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 
 
@@ -17,23 +17,40 @@ def host_array(host: Any, wanted: DataTypeLike | None) -> tuple[NDArray[Any], Da
     try:
         if dtype is not None and isinstance(host, list | tuple | range | int | float):
             return _converted(host, dtype), dtype
-        array = np.asarray(memoryview(host) if isinstance(host, bytes) else host)
+        # A file's variable, or a lazy array, may turn into a masked array.
+        array = np.asanyarray(memoryview(host) if isinstance(host, bytes) else host)
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidInput(
             f"The host data does not make an array: {error}.",
             "pass a NumPy array, or lists of equal length whose numbers fit the type.",
         ) from None
+    refuse_masked(host if isinstance(host, list | tuple) else array)
     found = data_type(array.dtype)
     if dtype not in (None, found):
         raise InvalidInput(
             f"The host array is {found}, but {dtype} is needed.",
             "convert its values with .astype(), or reinterpret its bits with .view().",
         )
-    return array, found
+    return np.asarray(array), found
+
+
+def refuse_masked(host: object, error: type[BackendError] = InvalidInput) -> None:
+    """Refuse a masked array that masks anything, and lists that hold one. NumPy would unmask it."""
+    if isinstance(host, list | tuple):
+        if any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, host))):
+            for item in host:
+                refuse_masked(item, error)
+    elif isinstance(host, np.ma.MaskedArray) and np.count_nonzero(host.mask):
+        raise error(
+            "The host array has masked elements, and a device has no masks.",
+            "choose their value with array.filled(value), and pass the mask as an array of "
+            "its own if kernels need it.",
+        )
 
 
 def _converted(numbers: Any, dtype: DataType) -> NDArray[Any]:
     values = np.asarray(numbers, object)
+    refuse_masked(numbers)
     bits = np.array([dtype.to_bits(value) for value in values.flat], dtype.unsigned.numpy)
     return from_storage(bits.view(dtype.storage), dtype).reshape(values.shape)
 
@@ -57,6 +74,7 @@ def byte_view(data: Any, what: str) -> memoryview:
             f"{what} is a {type(data).__name__}, which does not hold bytes.",
             "pass bytes, a bytearray or a NumPy array of numbers.",
         ) from None
+    refuse_masked(data)
     # A record's format has its fields' names between colons. Anywhere else, "O" is a pointer.
     if not view.c_contiguous or (
         "O" in view.format and "O" in "".join(view.format.split(":")[::2])

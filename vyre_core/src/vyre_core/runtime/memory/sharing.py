@@ -9,6 +9,7 @@ import numpy as np
 from vyre_core.errors import BackendError, InvalidResource, Unsupported
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.runtime.driver import Memory, MemoryDriver
+from vyre_core.runtime.memory.host import refuse_masked
 
 
 class Adopted(NamedTuple):
@@ -54,6 +55,7 @@ def sharing(driver: MemoryDriver) -> SharingDriver:
 
 def adopt(driver: MemoryDriver, source: object) -> tuple[Adopted, DataType]:
     """Another library's array and its type, if Vyre can use its memory as it is."""
+    refuse_masked(source, InvalidResource)
     try:
         adopted = sharing(driver).adopt(source)
     except BackendError:
