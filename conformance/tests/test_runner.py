@@ -177,6 +177,9 @@ def test_stale_entries_are_reported_and_the_printed_commands_show_a_failure_agai
     (failure,) = [case for case in report["cases"] if case["status"] == "failed"]
     assert (result.returncode, report["passed"], report["not_run"]) == (1, 2, 5)
     assert Path(failure["job"]).parent == Path("my jobs")
+    # What a backend prints may name the user's folders, and a job is made to be sent away.
+    assert "compiling" in failure["message"]
+    assert b"compiling" not in Path(failure["job"]).read_bytes()
     for command, says in (("reproduce", "1 case failed"), ("replay", "differ from reference")):
         again = run(VYRE, *shlex.split(failure[command])[1:])
         assert again.returncode == 1

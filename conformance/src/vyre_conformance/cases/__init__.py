@@ -30,6 +30,7 @@ _AREAS = (
     "scalars",
     "ranges",
     "lifetime",
+    "safety",
     "names",
     "threads",
 )

@@ -11,7 +11,6 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import IO, Any, cast
 
@@ -55,6 +54,9 @@ class Worker:
         process = cast(_Process, self._process)
         try:
             reply = self._attempt(process, case_id)
+            is_failure = reply.outcome.status in (Status.FAILED, Status.XFAILED)
+            # This is kept out of the job's note: it may name the user's folders.
+            output = process.output() if is_failure else ""
             if reply.may_have_job:
                 reply = self._add_job(process, reply.outcome)
         except BaseException:
@@ -62,7 +64,7 @@ class Worker:
             raise
         if not reply.fit:
             self._kill()
-        return reply.outcome
+        return reply.outcome.adding(output)
 
     def cancel(self) -> None:
         """From another thread, make `open` and `run` give up with `CancelledError`."""
@@ -93,13 +95,10 @@ class Worker:
     def _attempt(self, process: _Process, case_id: str) -> Reply:
         start = time.perf_counter()
         try:
-            reply: Reply = process.ask(case_id, self._settings.timeout)
+            return cast(Reply, process.ask(case_id, self._settings.timeout))
         except _Lost as lost:
             status, seconds = failure_status(case_id, self._settings), time.perf_counter() - start
-            reply = Reply(Outcome(case_id, status, str(lost), seconds=seconds), fit=False)
-        if reply.outcome.status in (Status.FAILED, Status.XFAILED):
-            return replace(reply, outcome=reply.outcome.adding(process.output()))
-        return reply
+            return Reply(Outcome(case_id, status, str(lost), seconds=seconds), fit=False)
 
     def _add_job(self, process: _Process, outcome: Outcome) -> Reply:
         """This is a request of its own, so that a crash or a hang in it cannot cost the report."""

@@ -52,8 +52,9 @@ class Job:
     ) -> Job:
         """Record what `backend.run(steps, read)` would do now. Nothing is run or changed.
 
-        `params` gives the value of each `vy.param`. With `read_all`, the job's results end with
-        the whole of every allocation and borrowed buffer that the call touches.
+        The job holds only the bytes that the steps and the reads are given. With `read_all` it
+        holds the whole of every allocation and borrowed buffer that the call touches, and its
+        results end with those. `params` gives the value of each `vy.param`.
         """
         steps, read = listed(steps, "steps"), listed(read, "reads")
         return Job(capture(_backend(backend), steps, read, params or {}, read_all))
@@ -64,7 +65,7 @@ class Job:
         return Job(archive.load(Path(_path(path))))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the job as one file, whole or not at all."""
+        """Write the job as one file, whole or not at all. It names source files but no folders."""
         archive.save(self._contents, _path(path))
 
     def run(self, backend: Backend) -> list[NDArray[Any]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from vyre_core.formats.manifest import View
 from vyre_core.ir.types import DataType, word_type
 from vyre_core.runtime.backend import Backend
@@ -14,13 +16,18 @@ _WIDEST_ELEMENT = 8
 
 
 class Snapshot:
-    """Allocations that overlap, as shared ones can, become one memory, and so does each loan."""
+    """Allocations that overlap, as shared ones can, become one memory, and so does each loan.
+
+    A memory holds zeros outside the views that have been taken of it: those bytes are the user's,
+    but not the call's.
+    """
 
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self._handles: dict[Allocation, ResidentHandle] = {}
         self._places: dict[Allocation, tuple[int, int]] = {}
         self._types: dict[int, DataType] = {}
+        self._viewed: set[tuple[int, int, int]] = set()
         self.sizes: list[int] = []
         resident = [each for each in resolver.allocations if not each.is_scratch]
         # In order of age, since addresses change from run to run and the file should not.
@@ -50,7 +57,7 @@ class Snapshot:
         memory, start = self._places[region.allocation]
         self._types.setdefault(memory, dtype)
         lengths = [region.nbytes // dtype.itemsize] if shape is None else list(shape)
-        return View(memory=memory, offset=start + region.byte_offset, type=dtype, shape=lengths)
+        return self._view(memory, start + region.byte_offset, dtype, lengths)
 
     def whole_memories(self) -> list[View]:
         """A view of every byte of each memory, in the type that it was first used as if it can."""
@@ -59,12 +66,16 @@ class Snapshot:
             dtype = self._types[memory]
             if dtype is DataType.BOOL or nbytes % dtype.itemsize:
                 dtype = word_type(nbytes)
-            shape = [nbytes // dtype.itemsize]
-            views.append(View(memory=memory, offset=0, type=dtype, shape=shape))
+            views.append(self._view(memory, 0, dtype, [nbytes // dtype.itemsize]))
         return views
 
+    def _view(self, memory: int, offset: int, dtype: DataType, shape: list[int]) -> View:
+        view = View(memory=memory, offset=offset, type=dtype, shape=shape)
+        self._viewed.add((memory, offset, offset + view.nbytes))
+        return view
+
     def download(self, backend: Backend) -> tuple[bytes, ...]:
-        """What each memory holds now."""
+        """What each memory holds now within its views."""
         # One plain read each: the job may be the report of a backend that mixes up ranges.
         pieces = {
             allocation: backend.run((), read=[handle])[0].data
@@ -76,7 +87,15 @@ class Snapshot:
         for allocation, data in pieces.items():
             memory, start = self._places[allocation]
             memories[memory][start : start + len(data)] = data
+        self._clear_unviewed(memories)
         return tuple(map(bytes, memories))
+
+    def _clear_unviewed(self, memories: list[bytearray]) -> None:
+        ends = {(memory, nbytes, nbytes) for memory, nbytes in enumerate(self.sizes)}
+        reached = [0] * len(memories)
+        for memory, start, stop in sorted(self._viewed | ends):
+            np.frombuffer(memories[memory], np.uint8)[reached[memory] : start] = 0
+            reached[memory] = max(reached[memory], stop)
 
 
 def _bounds(allocation: Allocation) -> tuple[int, int]:
