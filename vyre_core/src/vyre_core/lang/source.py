@@ -6,6 +6,7 @@ import ast
 import builtins
 import inspect
 import re
+import sys
 from collections import ChainMap
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -30,6 +31,7 @@ class Definition:
         self.name = function.__name__
         self.file = function.__code__.co_filename
         self.lines = source_lines(function)
+        _fix_annotations(function)
         self._captured = _referred_to(function)
         self.annotation_names = _annotation_names(function, self.lines)
 
@@ -67,6 +69,23 @@ class Definition:
         if name in self.function.__code__.co_freevars:
             return _closure(self.function)[name]
         return ChainMap(self.function.__globals__, vars(builtins))[name]
+
+
+def _fix_annotations(function: FunctionType) -> None:
+    """Evaluate the annotations now. From Python 3.14 on, that is put off until they are read.
+
+    By then a loop may have given their names other values.
+    """
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format, get_annotations
+
+        try:
+            annotations = get_annotations(function)
+        except Exception:
+            # As text they are read like postponed ones, which may name what is defined later.
+            annotations = get_annotations(function, format=Format.STRING)
+        # This also drops the function that evaluates them, which pickle cannot take.
+        function.__annotations__ = annotations
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:
