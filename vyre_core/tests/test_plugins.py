@@ -84,7 +84,7 @@ def test_listing_calls_a_probe_in_place_of_opening(install):
 
 def test_with_nothing_to_choose_the_fix_says_what_to_install(install):
     install("aside", None)
-    with pytest.raises(vy.BackendUnavailable, match="vyre-reference"):
+    with pytest.raises(vy.BackendUnavailable, match=r"pip install \.` in a clone"):
         vy.open_backend()
 
 

@@ -184,7 +184,7 @@ class Link:
             cause = answer.get("exception_text", "it has another version")
             raise BackendUnavailable(
                 f"The Dask worker {self.address} cannot run vyre-dask: {cause}",
-                "install the same version of vyre-dask on every worker.",
+                'install ".[dask]" on every worker, from a clone of the same version of Vyre.',
             )
         await comm.write({"op": HANDLER, "reply": False})
         tasks.create_task(self._send(comm))

@@ -7,7 +7,7 @@ import textwrap
 import click
 
 from vyre_core.cli.tables import print_table
-from vyre_core.plugins.selection import BackendStatus, list_backends
+from vyre_core.plugins.selection import INSTALL_FIX, BackendStatus, list_backends
 
 
 @click.command()
@@ -15,10 +15,7 @@ def backends() -> None:
     """List the backends, and why any is unavailable."""
     statuses = list_backends()
     if not statuses:
-        click.echo(
-            "No backend is installed.\nFix: install vyre-reference, which runs anywhere, "
-            "or vyre-cuda[cuda12] for NVIDIA GPUs."
-        )
+        click.echo(f"No backend is installed.\nFix: {INSTALL_FIX}")
         return
     print_table(["Backend", "Status", "Device", "Subgroup", "Capabilities"], map(_row, statuses))
     # Reasons go below the table, unwrapped, so that the commands in them can be pasted.

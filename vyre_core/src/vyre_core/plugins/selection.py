@@ -18,9 +18,10 @@ from vyre_core.plugins.names import parse_name
 from vyre_core.runtime.backend import Backend
 from vyre_core.runtime.driver import DeviceInfo
 
-_INSTALL = (
-    "install a plugin: vyre-reference runs anywhere, and vyre-cuda[cuda12] or "
-    "vyre-cuda[cuda13] on NVIDIA GPUs."
+# Vyre is on no package index, so a stranger could own any of its distributions' names there.
+INSTALL_FIX = (
+    "run `python -m pip install .` in a clone of Vyre. That gives the backend reference; for "
+    'faster ones, install ".[cuda13]", ".[cuda]" (CUDA 12) or ".[opencl]".'
 )
 
 _warned: set[str] = set()
@@ -67,7 +68,7 @@ def open_backend(name: str | None = None, /, **options: object) -> Backend:
     if name not in installed:
         raise BackendUnavailable(
             f"No backend is named {name!r}. Installed: {', '.join(sorted(installed)) or 'none'}.",
-            f"mend the name, or {_INSTALL}",
+            f"mend the name, or {INSTALL_FIX}",
         )
     return _open(installed[name], {**written, **options})
 
@@ -113,7 +114,8 @@ def _open_best() -> Backend:
             _warned.add(name)
             warnings.warn(failures[name], RuntimeWarning, stacklevel=3)
         return backend
-    raise BackendUnavailable("\n".join(["No backend can be opened.", *failures.values()]), _INSTALL)
+    message = "\n".join(["No backend can be opened.", *failures.values()])
+    raise BackendUnavailable(message, INSTALL_FIX)
 
 
 def _open(offer: Offer, options: dict[str, object]) -> Backend:
