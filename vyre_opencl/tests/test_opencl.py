@@ -1,9 +1,12 @@
 """What is particular to this backend. `vyre conform` and the algorithms' tests do the rest."""
 
+import errno
+import io
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -75,6 +78,18 @@ def test_options_choose_by_number_or_name_and_prefer_a_gpu(platform, device, nam
     assert devices.choose_device(platform, device).name == name
 
 
+def test_a_cpu_with_exact_floats_comes_before_a_gpu_without_unless_that_is_named(monkeypatch):
+    flushing = devices._EXACT_F32 & ~cl.device_fp_config.DENORM
+    found = [
+        fake_device("Iris", cl.device_type.GPU, single_fp_config=flushing),
+        fake_device("Xeon"),
+    ]
+    platform = SimpleNamespace(name="Intel", get_devices=lambda: found)
+    monkeypatch.setattr(cl, "get_platforms", lambda: [platform])
+    assert devices.choose_device(None, None).name == "Xeon"
+    assert devices.choose_device(None, "iris").name == "Iris"
+
+
 @pytest.mark.usefixtures("two_platforms")
 def test_a_device_that_is_not_there_is_refused_with_those_that_are():
     with pytest.raises(vy.BackendUnavailable, match="0 is 'Radeon A', 1 is 'Radeon B'"):
@@ -139,6 +154,23 @@ def test_a_second_backend_takes_its_programs_from_the_disk(monkeypatch, tmp_path
             x = fresh.array([1.5], vy.f32)
             assert fresh.run([scale.step(x, 2.0)], read=[x])[0] == 3.0
         monkeypatch.setattr(compiler.Compiler, "_binary", None)
+
+
+@pytest.mark.parametrize("cause", [errno.ENOSPC, errno.EDQUOT])
+def test_a_full_disk_is_named_and_the_call_works_once_there_is_room(backend, monkeypatch, cause):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(cause, os.strerror(cause))
+
+    if backend._driver._context.devices[0].platform.name != "Portable Computing Language":
+        pytest.skip("Only PoCL is known to need room on the disk.")
+    with vy.open_backend("opencl") as fresh:
+        x = fresh.array([1.5], vy.f32)
+        with monkeypatch.context() as patch:
+            patch.setattr(tempfile, "TemporaryFile", lambda dir: Full())
+            with pytest.raises(vy.CompileFailed, match=r"(?s)disk is full.*POCL_CACHE_DIR"):
+                scale(x, 2.0)
+        assert fresh.run([scale.step(x, 2.0)], read=[x])[0] == 3.0
 
 
 @pytest.mark.parametrize("length", [16, 1 << 22])

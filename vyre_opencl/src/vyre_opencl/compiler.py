@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import errno
+import os
+import tempfile
+from pathlib import Path
+
 import pyopencl as cl
 
 from vyre_core import CompileFailed
 from vyre_core.plugin import DeviceInfo, DiskCache, KernelSource
+
+_POCL = "Portable Computing Language"
+# A build writes about 1 MiB.
+_POCL_BYTES = 4 << 20
 
 
 class Compiler:
@@ -22,6 +31,8 @@ class Compiler:
 
     def kernel(self, source: KernelSource) -> cl.Kernel:
         """The kernel, from the cache if it is there."""
+        if self._device.platform.name == _POCL:
+            _check_room_for_pocl()
         binary = self._cache.fetch([*self._key, source.text], lambda: self._binary(source))
         program = self._built(cl.Program(self._context, [self._device], [binary]), source)
         return cl.Kernel(program, source.name)
@@ -40,3 +51,19 @@ class Compiler:
                 "update the OpenCL driver. If that does not help, report it with the source "
                 "from backend.explain.",
             ) from error
+
+
+def _check_room_for_pocl() -> None:
+    """PoCL builds in its own cache folder. If that fills up, it ends the whole process."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.environ.get("POCL_CACHE_DIR") or Path(caches, "pocl")
+    try:
+        # Only a write shows a quota.
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(_POCL_BYTES))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise CompileFailed(
+                f"The disk is full, so PoCL cannot compile in {str(folder)!r}: {error.strerror}.",
+                "free some space there, or set POCL_CACHE_DIR to a folder on another disk.",
+            ) from None

@@ -20,7 +20,7 @@ _ATOMICS64 = {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"}
 
 
 def choose_device(platform: int | str | None, device: int | str | None) -> cl.Device:
-    """The device that the options name."""
+    """Of the devices that the options name, one with exact floats, and a GPU if there is one."""
     platforms: list[cl.Platform] = []
     devices: list[cl.Device] = []
     # OpenCL reports an empty list as an error.
@@ -30,7 +30,11 @@ def choose_device(platform: int | str | None, device: int | str | None) -> cl.De
         with suppress(cl.Error):
             devices += filter(_is_usable, found.get_devices())
     devices = _matching(devices, device, "device")
-    return max(devices, key=lambda found: bool(found.type & cl.device_type.GPU))
+    return max(devices, key=lambda d: (_has_exact_floats(d), bool(d.type & cl.device_type.GPU)))
+
+
+def _has_exact_floats(device: cl.Device) -> bool:
+    return bool(device.single_fp_config & _EXACT_F32 == _EXACT_F32)
 
 
 def _is_usable(device: cl.Device) -> bool:
@@ -65,7 +69,7 @@ def describe(device: cl.Device) -> DeviceInfo:
     extensions = set(device.extensions.split())
     has = {
         "barriers": True,
-        "exact_floats": device.single_fp_config & _EXACT_F32 == _EXACT_F32,
+        "exact_floats": _has_exact_floats(device),
         "f64": "cl_khr_fp64" in extensions and device.double_fp_config & _EXACT_F64 == _EXACT_F64,
         "atomics64": extensions >= _ATOMICS64,
     }
