@@ -1,8 +1,11 @@
 """The ways to a worker: a client, an address, TLS, and a local cluster."""
 
+import asyncio
+import copy
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 
@@ -10,6 +13,7 @@ import dask
 import psutil
 import pytest
 from distributed import Client, Security
+from distributed.comm import connect
 
 import vyre_core as vy
 import vyre_dask
@@ -46,6 +50,43 @@ def test_a_local_cluster_listens_only_on_loopback_and_ends_with_its_backend(monk
         assert child.children() == []
         assert {each.laddr.ip for each in child.net_connections()} == {"127.0.0.1"}
     assert not child.is_running()
+
+
+def test_a_local_cluster_admits_only_the_process_that_started_it():
+    before = set(psutil.Process().children())
+    with vy.open_backend("dask:inner=reference") as backend:
+        (child,) = set(psutil.Process().children()) - before
+        ports = [each.laddr.port for each in child.net_connections() if each.status == "LISTEN"]
+        assert len(ports) == 2
+        # This one does not mind whose cluster it is, so only the cluster can refuse it.
+        trusting = Security.temporary().get_connection_args("client")
+        trusting["ssl_context"].verify_mode = ssl.CERT_NONE
+        attempts = [("tcp", {}), ("tls", trusting)]
+
+        async def is_admitted(port, scheme, arguments):
+            try:
+                comm = await connect(f"{scheme}://127.0.0.1:{port}", timeout=0.5, **arguments)
+                await comm.close()
+            except OSError:
+                return False
+            return True
+
+        async def try_every_door():
+            tries = (is_admitted(port, *attempt) for port in ports for attempt in attempts)
+            return await asyncio.wait_for(asyncio.gather(*tries), 20)
+
+        assert not any(asyncio.run(try_every_door()))
+        assert "PRIVATE KEY" not in str([child.cmdline(), child.environ()])
+        assert works(backend)
+
+
+def test_a_local_cluster_works_where_dask_is_told_to_require_encryption(monkeypatch):
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION", "True")
+    with dask.config.set({"distributed.comm.require-encryption": True}):
+        settings = copy.deepcopy(dask.config.config)
+        with vy.open_backend("dask:inner=reference") as backend:
+            assert works(backend)
+            assert dask.config.config == settings
 
 
 def test_a_script_needs_no_guard_and_its_cluster_ends_when_it_is_killed(tmp_path, until):

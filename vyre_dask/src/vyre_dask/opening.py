@@ -8,14 +8,14 @@ from __future__ import annotations
 import time
 from contextlib import ExitStack
 
-from distributed import Client
+from distributed import Client, Security
 
 from vyre_core import BackendUnavailable, DeviceLost
 from vyre_dask.cluster import Cluster
 from vyre_dask.driver import DaskDriver
 from vyre_dask.link import Link
 from vyre_dask.local import local_cluster
-from vyre_dask.plugin import DaskOptions
+from vyre_dask.options import DaskOptions
 
 
 def open_driver(options: DaskOptions) -> DaskDriver:
@@ -33,15 +33,17 @@ def open_driver(options: DaskOptions) -> DaskDriver:
 def _link(options: DaskOptions, owned: ExitStack) -> Link:
     if options.client is not None:
         return _choose(Cluster(options.client, options.timeout), options.worker)
-    address = options.address or owned.enter_context(local_cluster())
+    address, security = options.address, None
+    if address is None:
+        address, security = owned.enter_context(local_cluster())
     # A link goes straight to its worker, so a client is needed only to find that.
-    with _connect(address, options.timeout) as client:
+    with _connect(address, security, options.timeout) as client:
         return _choose(Cluster(client, options.timeout, is_temporary=True), options.worker)
 
 
-def _connect(address: str, timeout: float) -> Client:
+def _connect(address: str, security: Security | None, timeout: float) -> Client:
     try:
-        return Client(address, timeout=timeout, set_as_default=False)
+        return Client(address, security=security, timeout=timeout, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise BackendUnavailable(
             f"Cannot connect to a Dask scheduler at {address!r}: {error}",

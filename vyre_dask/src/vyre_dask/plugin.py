@@ -3,28 +3,10 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import Any
-
-from pydantic import BaseModel, Field
 
 from vyre_core import BackendUnavailable, InvalidInput
 from vyre_core.plugin import BackendSpec, PlanDriver, hookimpl
-
-TIMEOUT = 10.0
-
-
-class DaskOptions(BaseModel):
-    """`address` is a scheduler's, and `client` a `distributed.Client`; neither means local.
-
-    `inner` names the backend that the worker opens, and `worker` gives that worker's name or
-    address. A scheduler or a worker that is silent for `timeout` seconds is taken for dead.
-    """
-
-    address: str | None = Field(default=None, min_length=1)
-    client: Any = None
-    inner: str | None = None
-    worker: str | int | None = None
-    timeout: float = Field(default=TIMEOUT, gt=0, allow_inf_nan=False)
+from vyre_dask.options import DaskOptions
 
 
 def _probe() -> None:

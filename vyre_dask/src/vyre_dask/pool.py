@@ -19,7 +19,7 @@ from vyre_core import Backend, BackendUnavailable, DeviceLost, InvalidInput
 from vyre_dask.cluster import Cluster
 from vyre_dask.crew import Crew
 from vyre_dask.messages import Task, pickled
-from vyre_dask.plugin import TIMEOUT
+from vyre_dask.options import TIMEOUT
 from vyre_dask.spread import Spread
 
 Item = TypeVar("Item")

@@ -1,4 +1,7 @@
-"""The program of a local cluster. It prints its address, and runs until its input ends."""
+"""The program of a local cluster.
+
+It reads its pickled `Security`, prints its address, and runs until its input ends.
+"""
 
 # Much of Dask has no annotations.
 # mypy: allow-untyped-calls
@@ -8,12 +11,13 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import pickle
 import sys
 import tempfile
 from typing import Any, TextIO
 
 import dask
-from distributed import Scheduler, Worker
+from distributed import Scheduler, Security, Worker
 
 HOST = "127.0.0.1"
 
@@ -28,11 +32,13 @@ _SETTINGS = {
 }
 
 
-async def _serve(announcement: TextIO) -> None:
+async def _serve(security: Security, announcement: TextIO) -> None:
     # Even without a dashboard each has an HTTP server, which by default is on every interface.
     private: dict[str, Any] = {
         "host": HOST,
         "port": 0,
+        "protocol": "tls",
+        "security": security,
         "dashboard": False,
         "dashboard_address": f"{HOST}:0",
     }
@@ -40,10 +46,13 @@ async def _serve(announcement: TextIO) -> None:
         dask.config.set({**_SETTINGS, "temporary-directory": folder})
         async with (
             Scheduler(**private) as scheduler,
-            Worker(scheduler.address, nthreads=1, memory_limit=0, **private),
+            Worker(scheduler.address, nthreads=1, memory_limit=0, **private) as worker,
         ):
+            # These would ask for no certificate.
+            scheduler.http_server.stop()
+            worker.http_server.stop()
             print(scheduler.address, file=announcement, flush=True)
-            await asyncio.to_thread(sys.stdin.read)
+            await asyncio.to_thread(sys.stdin.buffer.read)
     # A kernel that is still running would hold up a normal exit.
     os._exit(0)
 
@@ -54,7 +63,7 @@ def main() -> None:
     announcement = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     logging.disable(logging.WARNING)
-    asyncio.run(_serve(announcement))
+    asyncio.run(_serve(pickle.load(sys.stdin.buffer), announcement))
 
 
 if __name__ == "__main__":
