@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import vyre_core as vy
 import vyre_cuda
 
 cu = pytest.importorskip("cuda.bindings.driver")
@@ -55,3 +56,16 @@ def test_the_backend_imports_with_these_bindings():
     from vyre_cuda.driver import CudaDriver
 
     assert callable(CudaDriver.prepare)
+
+
+@pytest.mark.parametrize(
+    ("driver", "fix"),
+    [(12080, r'uninstall cupy-cuda13x.*install "\.\[cuda\]"'), (12020, "CUDA 12.4 or later")],
+)
+def test_a_driver_too_old_for_cuda_13_is_told_the_way_on(monkeypatch, driver, fix):
+    success = cu.CUresult.CUDA_SUCCESS
+    monkeypatch.setattr(cu, "cuInit", lambda flags: (success,))
+    monkeypatch.setattr(cu, "cuDriverGetVersion", lambda: (success, driver))
+    monkeypatch.setattr("vyre_cuda.devices.BINDINGS_MAJOR", 13)
+    with pytest.raises(vy.BackendUnavailable, match=fix):
+        vy.open_backend("cuda")

@@ -159,6 +159,39 @@ def test_a_changed_header_or_option_is_compiled_again(build, tmp_path):
     assert len(codes) == 3
 
 
+def test_a_header_that_an_option_includes_is_read_again(build, tmp_path):
+    source, codes = f"__global__ void saxpy({RIGHT}) {{ *y = C; }}", set()
+    for constant in (1, 2):
+        (tmp_path / "c.h").write_text(f"#define C {constant}")
+        codes.add(build(source, options=["-include", str(tmp_path / "c.h")]).code)
+    assert len(codes) == 2
+
+
+def test_headers_are_found_where_cuda_13_keeps_cub_and_libcudacxx(build, tmp_path, monkeypatch):
+    (tmp_path / "cccl").mkdir()
+    (tmp_path / "cccl" / "moved.h").write_text("#define C 1")
+    folders = {"cudart": tmp_path, "cccl": tmp_path / "cccl"}
+    monkeypatch.setattr("vyre_cuda.typed.source.find_nvidia_header_directory", folders.get)
+    image = build(f"#include <moved.h>\n__global__ void saxpy({RIGHT}) {{ *y = C; }}")
+    assert image.code.startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(
+    ("header", "statement"),
+    [
+        ("cooperative_groups.h", "cooperative_groups::this_thread_block().sync()"),
+        ("cub/warp/warp_reduce.cuh", "__shared__ cub::WarpReduce<float>::TempStorage s"),
+        ("cuda/std/limits", "*y = cuda::std::numeric_limits<float>::max()"),
+    ],
+)
+def test_the_toolkits_libraries_can_be_included(build, header, statement):
+    find = pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory
+    if not (find("cudart") and find("cccl")):
+        pytest.skip("needs the CUDA toolkit's headers")
+    image = build(f"#include <{header}>\n__global__ void saxpy({RIGHT}) {{ {statement}; }}")
+    assert image.code.startswith(b"\x7fELF")
+
+
 def test_a_file_that_is_missing_cut_short_or_of_another_kind_is_refused(build, tmp_path):
     cubin = build(f'extern "C" __global__ void saxpy({RIGHT}) {{}}').code
     (tmp_path / "whole.cubin").write_bytes(cubin)

@@ -11,9 +11,8 @@ from vyre_cuda.typed.export import cuda_export
 from vyre_cuda.typed.signature import KernelSignature
 
 if TYPE_CHECKING:
-    from vyre_cuda.typed.capture import CapturedGraph
     from vyre_cuda.typed.kernel import KernelNode, TypedKernel
-    from vyre_cuda.typed.stream import Event, Stream
+    from vyre_cuda.typed.stream import CapturedGraph, Event, Stream
 
 __all__ = [
     "CapturedGraph",
@@ -28,7 +27,7 @@ __all__ = [
 
 # These need CuPy, and every `vyre` command imports this package.
 _LATER = {
-    "CapturedGraph": "capture",
+    "CapturedGraph": "stream",
     "Event": "stream",
     "KernelNode": "kernel",
     "Stream": "stream",

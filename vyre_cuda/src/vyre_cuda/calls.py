@@ -8,21 +8,31 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
+import cupy
 from cuda.bindings import driver as cu
-from cupy.cuda.memory import OutOfMemoryError
-from cupy_backends.cuda.api.driver import CUDADriverError, ctxGetCurrent, ctxSetCurrent
-from cupy_backends.cuda.api.runtime import CUDARuntimeError
 
 from vyre_core import BackendError, BackendUnavailable, DeviceLost, DispatchFailed, OutOfMemory
+from vyre_cuda.foreign_capture import refuse_foreign_capture
 
 _SPIN_SECONDS = 0.005
 _NAP_SECONDS = 0.0001
 
 
+class CudaError(RuntimeError):
+    """The status of a driver call that failed."""
+
+    def __init__(self, status: Any) -> None:
+        super().__init__(status.name)
+        self.status = status
+
+
+_CUDA_ERRORS = (CudaError, cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
+
+
 def check(returned: tuple[Any, ...]) -> Any:
     """The value that a driver call returned beside its status, if any."""
     if returned[0]:
-        raise CUDADriverError(int(returned[0]))
+        raise CudaError(returned[0])
     return returned[-1]
 
 
@@ -36,9 +46,9 @@ def is_done(returned: tuple[Any]) -> bool:
 
 def is_out_of_memory(error: Any) -> bool:
     """Whether an error of CUDA's, or of a CuPy pool's, is a lack of memory."""
-    if isinstance(error, CUDADriverError | CUDARuntimeError):
+    if isinstance(error, _CUDA_ERRORS):
         return bool(error.status == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY)
-    return isinstance(error, OutOfMemoryError)
+    return isinstance(error, cupy.cuda.memory.OutOfMemoryError)
 
 
 def await_done(has_run: Callable[[], bool]) -> None:
@@ -49,37 +59,49 @@ def await_done(has_run: Callable[[], bool]) -> None:
             time.sleep(_NAP_SECONDS)
 
 
+def await_event(event: Any) -> None:
+    """Wait for an event."""
+    await_done(lambda: is_done(cu.cuEventQuery(event)))
+
+
 class Current:
     """Makes a GPU current in the calling thread, and turns CUDA's errors into Vyre's.
 
-    The caller's own choice of device is restored afterwards.
+    The caller's own choice of device is restored afterwards. One thread at a time may use it.
     """
 
     is_started = False
     is_forked = False
 
     def __init__(self, handle: int) -> None:
-        self._handle = handle
-        self._outer: list[int] = []
+        self._own = cu.CUcontext(handle)
+        # For each open block, the context to go back to, or None if that is this one.
+        self._outer: list[Any] = []
 
     def __enter__(self) -> None:
         if Current.is_forked:
             raise forked_error()
-        outer = ctxGetCurrent()
-        if outer != self._handle:
-            ctxSetCurrent(self._handle)
-        self._outer.append(outer)
+        outer = cu.cuCtxGetCurrent()[1]
+        if outer == self._own:
+            refuse_foreign_capture()
+            self._outer.append(None)
+        else:
+            # A thread without a context captures nothing, and must not be given one by asking.
+            if int(outer):
+                refuse_foreign_capture()
+            check(cu.cuCtxSetCurrent(self._own))
+            self._outer.append(outer)
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         try:
-            if error is not None and isinstance(error, CUDADriverError | CUDARuntimeError):
+            if error is not None and isinstance(error, _CUDA_ERRORS):
                 raise _translated(error) from error
         finally:
             outer = self._outer.pop()
-            if outer != self._handle:
-                ctxSetCurrent(outer)
+            if outer is not None:
+                check(cu.cuCtxSetCurrent(outer))
 
 
 def _translated(error: Any) -> BackendError:

@@ -13,9 +13,10 @@ from cuda.bindings import nvrtc
 
 from vyre_core import BackendUnavailable, CompileFailed
 from vyre_core.plugin import DiskCache
+from vyre_cuda.extras import INSTALL_FIX, switch_fix
 
 _EXACT_FLOATS = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
-_INCLUDES = re.compile(r"#\s*include|^--?(pre-)?include=")
+_INCLUDES = re.compile(r"#\s*include|^--?(pre-)?include(?!-path)")
 
 
 class Compiler:
@@ -26,13 +27,14 @@ class Compiler:
             major, minor = _checked(nvrtc.nvrtcVersion())
             (supported,) = _checked(nvrtc.nvrtcGetSupportedArchs())
         except RuntimeError as error:
-            raise BackendUnavailable(
-                f"NVRTC cannot be loaded: {error}", "install vyre-cuda[cuda12] or [cuda13]."
-            ) from error
+            raise BackendUnavailable(f"NVRTC cannot be loaded: {error}", INSTALL_FIX) from error
         if architecture not in supported:
+            suitable = 12 if architecture < min(supported) else 13
             raise BackendUnavailable(
                 f"NVRTC {major}.{minor} cannot compile for sm_{architecture}.",
-                "install vyre-cuda[cuda13] for a newer GPU, or [cuda12] for an older one.",
+                switch_fix(suitable)
+                if suitable != major
+                else "install a release of NVRTC that knows this GPU, or use the backend opencl.",
             )
         self._version = f"NVRTC {major}.{minor}"
         self._options = (f"--gpu-architecture=sm_{architecture}", *_EXACT_FLOATS)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import TracebackType
 from typing import Any, TypeVar
@@ -12,16 +12,15 @@ from typing import Any, TypeVar
 import cupy
 import numpy as np
 from cuda.bindings import driver as cu
-from cupy_backends.cuda.api.runtime import streamSynchronize
+from cupy.cuda.runtime import streamSynchronize
 from numpy.typing import NDArray
 
-from vyre_core import BackendUnavailable, DeviceLost, OutOfMemory
+from vyre_core import DeviceLost, OutOfMemory
 from vyre_cuda.calls import Current, await_done, check, forked_error, is_done, is_out_of_memory
+from vyre_cuda.devices import find_device
 
 Made = TypeVar("Made")
 
-# Graphs gained WHILE nodes in CUDA 12.4.
-_LEAST_DRIVER = 12040
 # A pool cuts small pieces from large free blocks, which can then not go back to CUDA. So each
 # pool serves only this many doublings of size.
 _POOL_DOUBLINGS = 10
@@ -37,7 +36,7 @@ class Context:
         if Current.is_forked:
             raise forked_error()
         self.ordinal = ordinal
-        self.device = _find_device(ordinal)
+        self.device = find_device(ordinal)
         Current.is_started = True
         # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
         self.handle = int(check(cu.cuDevicePrimaryCtxRetain(self.device)))
@@ -58,6 +57,8 @@ class Context:
             self.can_sync_grid = major >= 7 and bool(self.attribute("COOPERATIVE_LAUNCH"))
         # Whether queued work has a loop, which may run for any length of time.
         self.looping = False
+        # Whether work can have effects that outlast the backend, as it has on shared memory.
+        self.is_seen_outside = False
         # Whether queued work may still write to the mailbox.
         self.is_delivering = False
         # Finalizers run at any time and in any thread, so they leave their CUDA calls here.
@@ -66,6 +67,7 @@ class Context:
         self.calls = 0
         self.busy_streams: dict[object, cupy.cuda.Stream] = {}
         self._held: deque[tuple[cupy.cuda.Event, object]] = deque()
+        self._kept_for_loops: list[object] = []
 
     def __enter__(self) -> None:
         self.calls += 1
@@ -79,8 +81,9 @@ class Context:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         try:
-            # Wherever in a call Ctrl-C strikes, it must not leave a loop running.
-            if kind is KeyboardInterrupt and self.looping:
+            # Wherever in a call Ctrl-C strikes, it must not leave a loop running. Any other
+            # exception, such as a timer's, is no request to give up work that was accepted.
+            if self.looping and isinstance(error, KeyboardInterrupt):
                 self._end_loops()
         finally:
             self.current.__exit__(kind, error, traceback)
@@ -97,10 +100,28 @@ class Context:
         event.record(stream)
         self._held.append((event, owners))
 
+    def keep_for_loops(self, owner: object) -> None:
+        """Keep an object alive until the loops that are queued have ended. A finalizer may ask."""
+        if self.looping:
+            self._kept_for_loops.append(owner)
+
     def release_held(self) -> None:
         """Let go of what is no longer needed."""
         while self._held and is_done(cu.cuEventQuery(self._held[0][0].ptr)):
             self._held.popleft()
+
+    @contextmanager
+    def stream_in_cupy(self) -> Iterator[None]:
+        """Make the backend's stream CuPy's current one, and then put the user's back.
+
+        CuPy's own `with stream:` would forget a stream that was chosen with `use()`.
+        """
+        theirs = cupy.cuda.get_current_stream()
+        try:
+            self.cupy_stream.use()
+            yield
+        finally:
+            theirs.use()
 
     def attribute(self, name: str) -> int:
         """One of the device's `CU_DEVICE_ATTRIBUTE_` values."""
@@ -115,7 +136,7 @@ class Context:
         """
         pool = self._pools[int(nbytes).bit_length() // _POOL_DOUBLINGS]
         try:
-            with self.cupy_stream:
+            with self.stream_in_cupy():
                 return self.with_room(partial(pool.malloc, max(nbytes, 1)))
         except cupy.cuda.memory.OutOfMemoryError:
             free, total = cu.cuMemGetInfo()[1:]
@@ -159,8 +180,9 @@ class Context:
     def wait(self) -> None:
         """Wait for the stream. Ctrl-C ends any loops that are queued on it."""
         if self.looping:
-            self.poll(cu.cuStreamQuery, self.stream)
+            await_done(lambda: is_done(cu.cuStreamQuery(self.stream)))
             self.looping = False
+            self._kept_for_loops.clear()
         else:
             streamSynchronize(self.stream)
         self.release_held()
@@ -169,14 +191,6 @@ class Context:
         """Go ahead of a CUDA call that may wait for the device by itself, deaf to Ctrl-C."""
         if self.looping:
             self.wait()
-
-    def poll(self, query: Callable[[Any], tuple[Any]], subject: Any) -> None:
-        """Wait for a stream or an event. Ctrl-C ends any loops that are queued."""
-        try:
-            await_done(lambda: is_done(query(subject)))
-        except BaseException:
-            self._end_loops()
-            raise
 
     def _end_loops(self) -> None:
         self.cancel[:] = 1
@@ -191,32 +205,10 @@ class Context:
             self.retired.popleft()()
 
     def close(self) -> None:
-        """Stop queued loops, and give the pools' memory back to CUDA."""
+        """Finish the work whose results can still be seen, and give the pools' memory back."""
         if not Current.is_forked:
             with suppress(DeviceLost), self:
-                self._end_loops()
+                if not self.is_seen_outside:
+                    self._end_loops()
                 # After a fault this raises, and nothing can be freed.
                 self.give_back()
-
-
-def _find_device(ordinal: int) -> Any:
-    fix = "install NVIDIA's driver and check `nvidia-smi`, or use the backend `reference`."
-    try:
-        (status,) = cu.cuInit(0)
-    except RuntimeError as error:
-        raise BackendUnavailable(
-            "No NVIDIA driver is installed, so there is no GPU.", fix
-        ) from error
-    if status:
-        raise BackendUnavailable(f"CUDA finds no GPU that it can use: {status.name}.", fix)
-    if (found := check(cu.cuDriverGetVersion())) < _LEAST_DRIVER:
-        raise BackendUnavailable(
-            f"The NVIDIA driver supports CUDA {found // 1000}.{found % 1000 // 10}.",
-            "upgrade it to one for CUDA 12.4 or later.",
-        )
-    if ordinal >= (count := check(cu.cuDeviceGetCount())):
-        raise BackendUnavailable(
-            f"There is no GPU number {ordinal}: CUDA sees {count}.",
-            "count devices from 0, and check CUDA_VISIBLE_DEVICES.",
-        )
-    return check(cu.cuDeviceGet(ordinal))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from vyre_core import BackendUnavailable
 from vyre_core.plugin import BackendSpec, PlanDriver, hookimpl
+from vyre_cuda.extras import INSTALL_FIX
 
 
 class CudaOptions(BaseModel):
@@ -25,8 +26,7 @@ def _open(options: CudaOptions) -> PlanDriver:
         from vyre_cuda.driver import CudaDriver
     except ImportError as error:
         raise BackendUnavailable(
-            f"The CUDA backend needs CuPy and cuda-bindings: {error}.",
-            "install vyre-cuda[cuda12] or vyre-cuda[cuda13], whichever suits the driver.",
+            f"The CUDA backend needs CuPy and cuda-bindings: {error}.", INSTALL_FIX
         ) from error
     return CudaDriver(options.device, options.strategy)
 

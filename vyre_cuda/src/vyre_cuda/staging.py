@@ -18,7 +18,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 from numpy.typing import NDArray
 
-from vyre_cuda.calls import check
+from vyre_cuda.calls import await_event, check
 from vyre_cuda.context import Context
 
 _CHUNK = 4 << 20
@@ -95,7 +95,7 @@ class Staging:
             slot = self._slots[0]
             self._slots.rotate(-1)
             slot.finish_copy()
-            self._context.poll(cu.cuEventQuery, slot.event)
+            await_event(slot.event)
             yield slot, offset, host[offset : offset + _CHUNK]
 
     def _copy(
@@ -112,7 +112,7 @@ class Staging:
         check(cu.cuEventRecord(slot.event, self._context.stream))
 
     def _receive(self, slot: _Slot, part: NDArray[np.uint8], total: int) -> None:
-        self._context.poll(cu.cuEventQuery, slot.event)
+        await_event(slot.event)
         self._copy(slot, part, slot.buffer[: len(part)], total)
 
     def _settle(self) -> None:

@@ -34,7 +34,7 @@ class Export(Generic[P]):
             )
         from vyre_cuda.typed.kernel import TypedKernel
 
-        return TypedKernel(backend, self)
+        return TypedKernel(backend, self.signature, self._declaration, self._source, self._options)
 
 
 def cuda_export(

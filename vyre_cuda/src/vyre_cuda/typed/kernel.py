@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any, Generic, ParamSpec
@@ -17,8 +18,7 @@ from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch, Scalar
 from vyre_cuda.typed.arguments import Arguments
 from vyre_cuda.typed.capture import Recorded
 from vyre_cuda.typed.config import KernelLimits, LaunchConfig
-from vyre_cuda.typed.export import Export
-from vyre_cuda.typed.signature import check_sizes, interface
+from vyre_cuda.typed.signature import KernelSignature, check_sizes, interface
 from vyre_cuda.typed.source import build_image
 from vyre_cuda.typed.stream import Stream, workspace_of
 
@@ -30,17 +30,24 @@ _ATTRIBUTE = cu.CUfunction_attribute
 class TypedKernel(Generic[P]):
     """What `load` returns. Every launch checks its shape and its arguments first."""
 
-    def __init__(self, backend: Backend, export: Export[P]) -> None:
-        self.signature = export.signature
+    def __init__(
+        self,
+        backend: Backend,
+        signature: KernelSignature,
+        declaration: Callable[P, None],
+        source: str | os.PathLike[str],
+        options: Sequence[str],
+    ) -> None:
+        self.signature = signature
         self._access = BackendAccess(backend)
-        self._arguments = Arguments(export.signature, export._declaration)
+        self._arguments = Arguments(signature, declaration)
         workspace = workspace_of(self._access)
-        image = build_image(
-            export._source, self.signature, workspace.kernels.compiler, export._options
-        )
+        image = build_image(source, signature, workspace.kernels.compiler, options)
         with self._access.lock, workspace.context:
             self._access.enter()
             workspace.context.sweep()
+            # Such a kernel may print, or write through any address that it is given.
+            workspace.context.is_seen_outside = True
             self._function = Function(workspace.context, image.code, image.symbol)
             handle = self._function.handle
             check_sizes(self.signature, list(_parameter_sizes(handle)))
@@ -68,9 +75,9 @@ class TypedKernel(Generic[P]):
             self.launch_captured(stream, config, *args, **named)
             return
         values = self._arguments.ordered(args, named)
-        turn = stream._turn
-        with access.lock, turn.context.current:
-            turn.begin()
+        guard = stream._guard
+        with access.lock, guard.context.current:
+            guard.begin()
             last = self._last
             if (
                 last is None
@@ -81,10 +88,10 @@ class TypedKernel(Generic[P]):
                 slots = [Scalar(offset) for offset in range(0, len(self._slots), 8)]
                 launch = self._native(config).bound(slots, self._slots_address)
                 self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
-            self._slots[:] = self._arguments.packed(values, turn.locate)
+            self._slots[:] = self._arguments.packed(values, guard.locate)
             last[3]()
-            if turn.foreign:
-                turn.hold_foreign()
+            if guard.foreign:
+                guard.hold_foreign()
 
     def launch_captured(
         self, stream: Stream, config: LaunchConfig, /, *args: P.args, **named: P.kwargs
@@ -100,7 +107,7 @@ class TypedKernel(Generic[P]):
                 "launch_captured was called outside a capture.",
                 "call it inside `with stream.capture() as graph:`, or use launch.",
             )
-        node = KernelNode(self, stream, stream._capture._next_node())
+        node = KernelNode(self, stream, stream._capture.next_node())
         node.update(config, *args, **named)
         return node
 
@@ -135,8 +142,10 @@ class TypedKernel(Generic[P]):
         self._limits.check(config, self.signature.name)
         values = self._arguments.ordered(args, named)
         arrays = [values[k] for k, _ in self._arguments.buffers if type(values[k]) is Array]
-        words = memoryview(self._arguments.packed(values, stream._turn.locate)).cast("Q")
-        return Recorded(self._native(config).bound(words.tolist()), arrays, [*stream._turn.foreign])
+        words = memoryview(self._arguments.packed(values, stream._guard.locate)).cast("Q")
+        return Recorded(
+            self._native(config).bound(words.tolist()), arrays, [*stream._guard.foreign]
+        )
 
 
 class KernelNode(Generic[P]):
@@ -151,7 +160,7 @@ class KernelNode(Generic[P]):
 
     def update(self, config: LaunchConfig, /, *args: P.args, **named: P.kwargs) -> None:
         """Give later replays another shape and other arguments. Queued ones keep theirs."""
-        with self._stream._turn.taken():
+        with self._stream._guard.queueing():
             self._assign(self._kernel._record(self._stream, config, args, named))
 
 

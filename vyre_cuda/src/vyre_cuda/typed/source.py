@@ -91,8 +91,10 @@ def _whole_cubin(code: bytes) -> bytes:
 def _compiled(
     text: str, file: str, signature: KernelSignature, compiler: Compiler, options: Sequence[str]
 ) -> Image:
-    if "#" in text and (headers := find_nvidia_header_directory("cudart")):
-        options = [*options, f"-I{headers}"]
+    if "#" in text:
+        # CUDA 13 keeps CUB and libcu++, which cooperative groups need too, in a folder apart.
+        folders = map(find_nvidia_header_directory, ("cudart", "cccl"))
+        options = [*options, *(f"-I{folder}" for folder in folders if folder)]
     names = [signature.name, f"vyre_parameters({signature.name})"]
     try:
         code, (symbol, probe) = compiler.compile(text + _PROBE, file, options, names)

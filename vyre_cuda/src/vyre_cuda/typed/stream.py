@@ -1,4 +1,4 @@
-"""Streams and events for hand-written kernels, kept in order with the backend's own work."""
+"""Streams for hand-written kernels, with their events and captured graphs."""
 
 from __future__ import annotations
 
@@ -9,13 +9,11 @@ from typing import Any
 import cupy
 from cuda.bindings import driver as cu
 
-from vyre_core import Array, InvalidLaunch, InvalidResource, Unsupported
+from vyre_core import Backend, InvalidLaunch, InvalidResource, Unsupported
 from vyre_core.plugin import BackendAccess
 from vyre_cuda.calls import await_done, is_done
-from vyre_cuda.context import Context
-from vyre_cuda.memory import shared_view
-from vyre_cuda.typed.capture import CapturedGraph
-from vyre_cuda.typed.signature import Parameter
+from vyre_cuda.typed.capture import Recording
+from vyre_cuda.typed.guard import StreamGuard
 from vyre_cuda.workspace import Workspace
 
 
@@ -25,65 +23,6 @@ def workspace_of(access: BackendAccess) -> Workspace:
     if not isinstance(workspace, Workspace):
         raise Unsupported(f"{access.backend!r} is not CUDA.", 'use vy.open_backend("cuda").')
     return workspace
-
-
-class Turn:
-    """Held while work is put on a stream.
-
-    The work comes after all that the backend has queued, and the backend's next call will come
-    after it. That order is also why pooled memory can be freed while the work is still queued.
-    Memory of other libraries, listed in `foreign`, is held until the work is done.
-    """
-
-    def __init__(self, access: BackendAccess, context: Context, stream: cupy.cuda.Stream) -> None:
-        self.access = access
-        self.context = context
-        self.foreign: list[object] = []
-        self._stream = stream
-        self._calls_seen = -1
-
-    def begin(self) -> None:
-        """Start to queue work. The caller is inside `with access.lock, context.current`."""
-        context = self.context
-        self.access.enter()
-        if self._calls_seen != context.calls:
-            context.order(context.cupy_stream, self._stream)
-            self._calls_seen = context.calls
-        context.busy_streams[self] = self._stream
-        self.foreign = []
-
-    def hold_foreign(self) -> None:
-        """Keep other libraries' memory alive for the work that has just been queued."""
-        self.context.hold(self._stream, self.foreign)
-        self.foreign = []
-
-    @contextmanager
-    def taken(self) -> Iterator[Turn]:
-        """All of the above, for callers that can spare a microsecond."""
-        with self.access.lock, self.context.current:
-            self.begin()
-            yield self
-            if self.foreign:
-                self.hold_foreign()
-
-    def locate(self, parameter: Parameter, buffer: Any) -> int:
-        """The address of a buffer argument, after whatever its producer has queued."""
-        if type(buffer) is Array:
-            if buffer.dtype is not parameter.dtype:
-                raise _wrong_dtype(parameter, buffer.dtype)
-            address: int = self.access.allocation_of(buffer.handle).memory.ptr + buffer.byte_offset
-            return address
-        try:
-            view = shared_view(self.context, buffer, self._stream.ptr)
-        except (BufferError, RuntimeError, TypeError, ValueError) as error:
-            raise InvalidResource(
-                f"{parameter.name!r} cannot take this {type(buffer).__name__}: {error}",
-                "pass a vy.Array, or a contiguous CuPy array or PyTorch tensor on the same GPU.",
-            ) from error
-        if view.dtype != parameter.dtype.numpy:
-            raise _wrong_dtype(parameter, view.dtype)
-        self.foreign.append(view)
-        return int(view.data.ptr)
 
 
 class Stream:
@@ -96,8 +35,8 @@ class Stream:
             access.enter()
             self._stream = cupy.cuda.Stream(non_blocking=False)
         self.handle: int = self._stream.ptr
-        self._turn = Turn(access, context, self._stream)
-        self._capture: CapturedGraph | None = None
+        self._guard = StreamGuard(access, context, self._stream)
+        self._capture: Recording | None = None
 
     def __repr__(self) -> str:
         return f"<Stream {self.handle:#x} on {self.backend.name}>"
@@ -115,7 +54,7 @@ class Stream:
     def record(self) -> Event:
         """An event that happens when the work queued so far is done."""
         self._refuse_in_capture("An event")
-        with self._turn.taken():
+        with self._guard.queueing():
             event = cupy.cuda.Event()
             event.record(self._stream)
         return Event(self, event)
@@ -123,24 +62,25 @@ class Stream:
     def wait(self, event: Event) -> None:
         """Make later work on this stream wait for an event of another. The host does not wait."""
         self._refuse_in_capture("Waiting for an event")
-        with self._turn.taken():
+        with self._guard.queueing():
             self._stream.wait_event(_checked(event)._event)
 
     @contextmanager
     def capture(self) -> Iterator[CapturedGraph]:
         """Record this stream's launches as a graph, instead of running them."""
         self._refuse_in_capture("Another capture")
-        self._capture = graph = CapturedGraph(self)
+        self._capture = recording = Recording()
         try:
-            yield graph
+            yield CapturedGraph(self.backend, recording)
         finally:
             self._capture = None
-        graph._finish()
+        with self._guard.queueing() as guard:
+            recording.finish(guard.context)
 
     def _has_run(self, query: Callable[[int], tuple[Any]], handle: int) -> bool:
-        with self._turn.access.lock, self._turn.context.current:
+        with self._guard.access.lock, self._guard.context.current:
             done = is_done(query(handle))
-            self._turn.context.release_held()
+            self._guard.context.release_held()
             return done
 
     def _refuse_in_capture(self, what: str) -> None:
@@ -171,8 +111,26 @@ class Event:
         """The milliseconds on the device from this event to `end`. It waits for both."""
         self.synchronize()
         _checked(end).synchronize()
-        with self._stream._turn.taken():
+        with self._stream._guard.queueing():
             return float(cupy.cuda.get_elapsed_time(self._event, end._event))
+
+
+class CapturedGraph:
+    """What `stream.capture()` gives. It can be launched once the capture has ended."""
+
+    def __init__(self, backend: Backend, recording: Recording) -> None:
+        self._backend = backend
+        self._recording = recording
+
+    def launch(self, stream: Stream) -> None:
+        """Queue a replay on any stream of the same backend, and return without waiting."""
+        if getattr(stream, "backend", None) is not self._backend:
+            raise InvalidResource(
+                f"{stream!r} is not a stream of the backend that the graph was captured on.",
+                "get one from that backend's stream().",
+            )
+        stream._refuse_in_capture("A graph's launch")
+        self._recording.replay(stream._guard, stream.handle)
 
 
 def _checked(event: Event) -> Event:
@@ -182,11 +140,3 @@ def _checked(event: Event) -> Event:
             "get one from stream.record().",
         )
     return event
-
-
-def _wrong_dtype(parameter: Parameter, found: object) -> InvalidResource:
-    """The error for a buffer of another type."""
-    return InvalidResource(
-        f"{parameter.name!r} takes {parameter.dtype}, but was given an array of {found}.",
-        "convert the array's values, or reinterpret its bits with .view().",
-    )

@@ -130,10 +130,10 @@ class Array(_Buffer):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         try:
             exposed = self.backend._expose(self)
+            interface: dict[str, Any] = exposed.__cuda_array_interface__
         except BackendError as error:
             # Libraries probe for this with hasattr, which lets no other exception through.
             raise AttributeError(str(error)) from error
-        interface: dict[str, Any] = exposed.__cuda_array_interface__
         # The consumer holds only this array, so this has to hold the memory, even after free().
         self._exposed = exposed
         return interface
