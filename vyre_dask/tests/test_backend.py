@@ -10,7 +10,7 @@ import pytest
 from distributed.comm.tcp import TCP
 
 import vyre_core as vy
-from vyre_core import backend as core_backend
+from vyre_core.runtime import backend as core_backend
 from vyre_dask import driver
 
 

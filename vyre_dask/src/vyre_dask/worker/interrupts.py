@@ -6,6 +6,7 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ class Interruptible:
 
     def __init__(self) -> None:
         self.is_interrupted = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._thread: int | None = None
         self._in_peace_until = 0.0
 
@@ -51,6 +52,9 @@ class Interruptible:
                 )
 
     def _leave(self) -> None:
+        # On Python 3.14, an interrupt as a `with` begins leaves this thread holding the lock.
+        with suppress(RuntimeError):
+            self._lock.release()
         with self._lock:
             self._thread = None
         # Python delivers an exception that is still on its way at the next call, which is this.
