@@ -20,11 +20,13 @@ jobs:
         include:
           # One job runs the environments that need only one Python.
           - python: "3.11"
-            arguments: --skip-env 'py312|py313'
+            arguments: --skip-env 'py312|py313|py314'
           - python: "3.12"
             arguments: -e py312
           - python: "3.13"
             arguments: -e py313
+          - python: "3.14"
+            arguments: -e py314
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
