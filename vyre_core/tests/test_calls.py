@@ -20,12 +20,16 @@ def planner(make_driver):
         plans = 0
 
         def prepare(self, plan, stats):
-            def executable(scalars):
-                self.log.append(("execute", scalars))
+            def bind(slots):
+                def executable(scalars):
+                    self.log.append(("execute", scalars))
+
+                self.log.append(("bind", [slot.memory for slot in slots]))
+                self.held.add(executable)
+                return executable
 
             self.plans += 1
-            self.held.add(executable)
-            return executable
+            return bind
 
     driver = Planner()
     driver.held = weakref.WeakSet()
@@ -41,6 +45,47 @@ def test_new_steps_of_a_known_structure_reuse_its_plan_with_their_own_scalars(pl
     assert planner.calls("execute") == [b"\1" + bytes(7), b"\2" + bytes(7)]
     x.free()
     assert not planner.held
+
+
+def test_new_arrays_of_a_known_structure_reuse_its_plan(planner, add):
+    backend = vy.Backend(planner)
+    for _ in range(3):
+        x, y = backend.zeros(4, vy.u32), backend.zeros(4, vy.u32)
+        backend.run([add(x, y), vy.copy(y[1:], y[:-1])])
+        bound = planner.calls("bind")[-1]
+        assert [id(memory) for memory in bound[:2]] == [
+            id(a.handle._allocation.memory) for a in (x, y)
+        ]
+    assert planner.plans == 1
+    backend.run([add(x, x), vy.copy(y[1:], y[:-1])])
+    assert planner.plans == 2
+
+
+def test_a_kernel_called_on_new_arrays_is_planned_once_and_writes_those(backend, monkeypatch):
+    @vy.kernel
+    def double(x: vy.Read2[vy.i32], y: vy.Write2[vy.i32], k: vy.i32):
+        y[vy.gid_y(), vy.gid_x()] = k * x[vy.gid_y(), vy.gid_x()]
+
+    arrays = [backend.array([[1, 2]], vy.i32), backend.empty((1, 2), vy.i32)]
+    double(*arrays, 2)
+    with monkeypatch.context() as patch:
+        patch.delattr("vyre_core.runtime.planned.Binder")
+        for k in (3, 4, 5):
+            arrays.append(backend.empty((1, 2), vy.i32))
+            for _ in range(k - 2):
+                double(*arrays[-2:], k)
+    assert [array.numpy()[0, 1] for array in arrays] == [2, 4, 12, 48, 240]
+
+
+def test_a_plan_is_not_reused_for_shared_arrays_that_overlap_otherwise(add):
+    host = np.arange(24, dtype=np.uint32)
+    with vy.open_backend("reference", optimize=True) as backend:
+        for start in (12, 4):
+            src, dst = backend.from_dlpack(host[:8]), backend.from_dlpack(host[start : start + 8])
+            expected = host[:8].copy()
+            backend.run([vy.copy(src, dst)])
+            assert host[start : start + 8].tolist() == expected.tolist()
+        assert backend.stats().launches == 1 + 2
 
 
 def test_new_scalars_lengths_and_counts_compile_nothing(mock, driver, add):

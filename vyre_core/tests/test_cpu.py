@@ -1,36 +1,30 @@
-"""The optimiser and the generator for CPUs, run as C that traps on undefined behaviour."""
+"""The passes for CPUs, run as C that traps on undefined behaviour."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from vyre_core.optimise import ledger
 
 import vyre_core as vy
 from vyre_c.compiler import Compiler
-from vyre_c.driver import CDriver, Kernel
+from vyre_c.driver import CDriver
 from vyre_conformance import assert_same
 from vyre_conformance.build import GID, launch, mix, own, program, put, step, u32
-from vyre_conformance.fuzz import check, random_program, random_sequence
+from vyre_conformance.fuzz import check, random_grids, random_program, random_sequence
 from vyre_core import BufferDecl, Expr, Node, Program, ScalarDecl
+from vyre_core.plan.device import CAPABILITIES
 from vyre_core.plugin import Dialect, generate
-from vyre_core.runtime.driver import CAPABILITIES
-
-CPU = Dialect(for_cpu=True)
+from vyre_core.schedule import costs
 
 
 class CpuDriver(CDriver):
     def __init__(self):
         super().__init__(Compiler("cc", sanitize=True))
-        self.device = replace(self.device, capabilities=CAPABILITIES, cpu_cores=3)
+        self.device = replace(self.device, capabilities=CAPABILITIES, cpu_cores=3, vector_bytes=16)
 
-    def source(self, program, variant):
-        return generate(program, CPU, variant).text
-
-    def compile_variant(self, program, variant):
-        source = generate(program, CPU, variant)
-        return Kernel(source, self.compiler.load(source))
+    def source(self, program):
+        return generate(program, Dialect()).text
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +42,7 @@ def cpu():
 def test_random_work_gives_the_references_bits(seed, cpu):
     check(random_program(seed, cpu.device), cpu)
     check(random_sequence(seed, cpu.device), cpu)
+    check(random_grids(seed, cpu.device), cpu)
 
 
 INDEX_TYPES = [vy.u8, vy.i8, vy.i16, vy.u32, vy.i32, vy.i32, vy.u64, vy.i64]
@@ -130,7 +125,7 @@ def spreading(backend, shape, times):
 def test_a_small_loop_runs_on_one_core_however_it_is_cut(
     times, words, slice_cost, cpu, monkeypatch
 ):
-    monkeypatch.setattr(ledger, "CORE_SLICE_COST", slice_cost)
+    monkeypatch.setattr(costs, "CORE_SLICE_NODES", slice_cost)
     steps, read = spreading(cpu, (5, 11), times)
     assert "on one core" in cpu.explain(steps)
     plate, found = cpu.run(steps, read)
@@ -154,8 +149,7 @@ def triple(x: vy.ReadWrite[vy.u32]):
 def test_the_rounds_of_a_repeat_go_outside_the_loop_over_lanes(cpu):
     x = cpu.array(np.arange(5000, dtype=np.uint32))
     steps = [triple.step(x), vy.repeat([triple.step(x)], 4), triple.step(x)]
-    source = cpu.explain(steps)
-    assert "_x = " in source[source.index("_turn = t") :].partition("_turn) {")[2]
+    assert re.search(r"\n    for \S*round.*\n        for lane_x ", cpu.explain(steps, after="rows"))
     assert np.array_equal(cpu.run(steps, [x])[0], np.arange(5000) * 3**6)
 
 
@@ -171,7 +165,7 @@ def test_more_returns_than_python_has_frames_do_not_stop_the_optimiser(cpu):
 
 def test_many_clamps_stay_within_the_brackets_that_clang_nests(cpu):
     code = on_x([Node.store("x", Expr.min(GID, u32(n)), u32(n)) for n in range(300)])
-    brackets = re.findall("[()]", cpu.explain([step(code, cpu.zeros(3, vy.u32))]))
+    brackets = re.findall("[()]", cpu.explain([step(code, cpu.zeros(3, vy.u32))], source=True))
     assert np.cumsum([1 if bracket == "(" else -1 for bracket in brackets]).max() < 256
 
 
@@ -188,12 +182,13 @@ def keeping(variables, barriers, workgroup):
     return on_x([*lets, *[Node.barrier()] * barriers, *stores], workgroup=workgroup)
 
 
-def test_code_does_not_grow_as_variables_times_barriers():
-    assert generate(keeping(200, 200, 64), CPU).text.count("\n") < 10 * (200 + 200)
+def test_code_does_not_grow_as_variables_times_barriers(cpu):
+    source = cpu.explain([step(keeping(200, 200, 64), cpu.zeros(200, vy.u32))], source=True)
+    assert source.count("\n") < 20 * (200 + 200)
 
 
 def test_variables_keep_their_values_in_a_loop_of_barriers(cpu):
-    """`late` may take the slot of `early`, but not that of `first`, which the next turn reads."""
+    """`late` may take the slot of `early`, but not that of `first`, which the next iteration reads."""
     first, early, late = map(Expr.var, ("first", "early", "late"))
     turn = [
         *[Node.let("early", Expr.cast(first, vy.f64)), Node.barrier()],

@@ -2,12 +2,12 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
 
 import vyre_core as vy
-from vyre_core.lang.helpers import overloaded
 
 MIN, MAX = -(2**31), 2**31 - 1
 
@@ -310,19 +310,13 @@ def test_captures_are_fixed_at_definition(run):
     assert run(kernel, zeros(1)) == [12]
 
 
-def test_an_overloaded_helper_is_chosen_by_type(run):
-    @vy.func
-    def narrow(x: vy.f32, y: vy.f32):
-        return 32
-
-    @vy.func
-    def wide(x: vy.f64, y: vy.f64):
-        return 64
-
-    width = overloaded("width", {vy.f64: wide, vy.f32: narrow})
-
+def test_a_library_function_takes_the_type_of_its_first_typed_argument():
     @vy.kernel
-    def kernel(x: vy.f64, out: vy.Write[vy.i32]):
-        out[0], out[1], out[2] = width(2, x), width(vy.f32(x), 2), width(1.0, 2)
+    def kernel(x: vy.f64, out: vy.Write[vy.f64]):
+        out[0], out[1], out[2] = (
+            vy.pow(2, x),
+            vy.f64(vy.pow(vy.f32(x), 2)),
+            vy.f64(vy.pow(1.0, y=2)),
+        )
 
-    assert run(kernel, 1.0, zeros(3)) == [64, 32, 32]
+    assert re.findall(r"= (pow_f\d+)", str(kernel.program)) == ["pow_f64", "pow_f32", "pow_f32"]

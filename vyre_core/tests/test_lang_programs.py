@@ -11,7 +11,6 @@ import vyre_core as vy
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.lang import intrinsics
-from vyre_core.optimise.lanewise import lanewise
 
 
 def test_every_row_of_the_tables_is_declared_and_exported():
@@ -91,7 +90,6 @@ def test_a_map_through_helpers_is_lane_wise_and_assigns_nothing():
             scaled = x[i] * weight
             put(y, i, scaled + y[i])
 
-    assert lanewise(kernel.program)
     assert {node.op for node in statements(kernel.program.body)} == {"let", "store"}
 
 

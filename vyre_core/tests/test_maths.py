@@ -10,7 +10,6 @@ import pytest
 from mpmath import libmp
 
 import vyre_core as vy
-from vyre_core.optimise.lanewise import lanewise
 
 SAMPLES = 100_000
 UNARY = ["exp", "log", "sin", "cos", "tanh"]
@@ -260,8 +259,10 @@ def test_pow_has_c99s_special_cases(real):
 
 @both_types
 @pytest.mark.parametrize("name", ALL)
-def test_a_map_stays_lanewise(name, real):
-    assert lanewise(kernel_of(name, real).program)
+def test_a_function_stays_a_call_in_the_program_and_in_its_json(name, real):
+    program = kernel_of(name, real).program
+    assert f"= {name}_{real}(" in str(program)
+    assert vy.Program.from_json(program.to_json()) == program
 
 
 @pytest.mark.parametrize("name", ALL)

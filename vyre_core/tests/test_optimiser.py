@@ -10,7 +10,8 @@ import pytest
 
 import vyre_core as vy
 from vyre_conformance.fuzz import check, random_sequence
-from vyre_core.optimise import ledger
+from vyre_core.analysis.normal_form import normal_form
+from vyre_core.schedule import costs
 
 N = 100
 START = np.arange(N, dtype=np.uint32) * 2654435761
@@ -42,7 +43,7 @@ def halve_evens(x: vy.ReadWrite[vy.u32]):
 @vy.kernel
 def mark(x: vy.Read[vy.u32], seen: vy.Write[vy.u32]):
     if x[vy.gid_x()] > 5:
-        seen[0] = 1
+        seen[0] = vy.u32(vy.round_index())
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def test_nested_repeats_of_maps_are_one_launch_with_their_own_rounds(fast, array
 
 @pytest.mark.parametrize("times", [7, 8, 9, 100, 101])
 def test_a_long_repeat_is_cut_into_launches_that_count_on(fast, arrays, monkeypatch, times):
-    monkeypatch.setattr(ledger, "GPU_SLICE_COST", 4 * mix.program.size << 16)
+    monkeypatch.setattr(costs, "GPU_SLICE_NODES", 4 * normal_form(mix.program).size << 16)
     a = arrays[0]
     (got,), launches = run(fast, [vy.repeat([mix.step(a, a, 7)], times)], [a])
     assert np.array_equal(got, mixed(START, range(times)))
@@ -124,7 +125,7 @@ def test_a_launch_holds_fewer_rounds_of_a_step_that_loops_for_long(fast, arrays)
 
     text = fast.explain([vy.repeat([churn.step(arrays[0])], 1000)])
     rounds = int(re.search(r"([\d,]+) rounds in registers", text)[1].replace(",", ""))
-    assert rounds * 1000 * 100 << 16 <= ledger.GPU_SLICE_COST
+    assert rounds * 1000 * 100 << 16 <= costs.GPU_SLICE_NODES
 
 
 def test_rounds_that_may_take_any_time_stay_launches_that_ctrl_c_can_come_between(fast, arrays):

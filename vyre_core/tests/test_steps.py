@@ -5,8 +5,8 @@ import pytest
 
 import vyre_core as vy
 from vyre_core import BufferDecl, Expr, Node, Program, ResidentDispatchStep, ScalarDecl
+from vyre_core.plan.device import CAPABILITIES
 from vyre_core.plugin import Limits
-from vyre_core.runtime.driver import CAPABILITIES
 
 ZERO, ONE = Expr.u32(0), Expr.u32(1)
 

@@ -2,21 +2,20 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 import vyre_core as vy
 from vyre_conformance.cases import all_cases
-from vyre_conformance.fuzz import random_sequence
+from vyre_conformance.fuzz import random_grids, random_sequence
 from vyre_conformance.fuzz.trial import Placed
 from vyre_conformance.recording import WrappedReference, suite_programs
-from vyre_core.plugin import Variant, generate
+from vyre_core.plugin import as_team, generate
 from vyre_cuda.dialect import CUDA
 
 pytest.importorskip("cuda.bindings.nvrtc")
 from vyre_cuda.compiler import Compiler
-
-PLAIN, WIDE = Variant(frozenset()), Variant(frozenset(), "wide")
 
 
 @pytest.fixture(autouse=True)
@@ -32,18 +31,34 @@ def compile_all(sources, architecture):
             assert cubin.startswith(b"\x7fELF")
 
 
+class Lowering(WrappedReference):
+    """Keeps the programs that a GPU would get, and runs them."""
+
+    def __init__(self):
+        super().__init__(lower="gpu")
+        self.programs = set()
+
+    def compile(self, program):
+        self.programs.add(program)
+        return super().compile(program)
+
+
 @pytest.mark.parametrize("architecture", [80, 90])
-def test_every_matrix_program_compiles_in_every_variant(architecture):
-    programs = suite_programs(case for case in all_cases() if case.area == "matrix")
-    variants = (Variant(), PLAIN, WIDE)
-    compile_all({generate(p, CUDA, v).text for p in programs for v in variants}, architecture)
+def test_every_matrix_program_and_random_grids_compile_as_they_are_lowered(architecture):
+    with vy.Backend(driver := Lowering(), optimize=True) as backend:
+        for case in all_cases():
+            if case.area == "matrix":
+                case.check(backend)
+        for seed in range(architecture, architecture + 10):
+            random_grids(seed, backend.device).run(backend)
+    compile_all({generate(program, CUDA).text for program in driver.programs}, architecture)
 
 
 def test_the_rest_of_the_suite_compiles():
     programs = suite_programs(
         case for case in all_cases("quick") if case.area not in ("matrix", "random")
     )
-    compile_all({generate(program, CUDA, PLAIN).text for program in programs}, 90)
+    compile_all({generate(program, CUDA).text for program in programs}, 90)
 
 
 @pytest.mark.parametrize("architecture", [80, 90])
@@ -59,15 +74,16 @@ class Planning(WrappedReference):
     """Keeps the plans that a driver would get."""
 
     def __init__(self):
-        super().__init__()
+        super().__init__(lower="gpu")
         self.plans = []
 
     def prepare(self, plan, stats):
         self.plans.append(plan)
+        return lambda slots: None
 
 
 def test_persistent_kernels_of_random_sequences_compile():
-    from vyre_cuda.persistent import PersistentKernel
+    from vyre_cuda.persistent import persistent_source
     from vyre_cuda.strategy import choose_team
 
     driver, sources = Planning(), []
@@ -76,15 +92,13 @@ def test_persistent_kernels_of_random_sequences_compile():
             backend.prepare(Placed(random_sequence(seed, backend.device), backend).steps(0))
             steps, strategy = driver.plans[-1].steps, ["block", "grid"][seed % 2]
             if team := choose_team(steps, strategy, may_use_grid=True):
-                gather = () if team.is_grid else (1, 2, 3, 4)
-                sources.append(
-                    PersistentKernel(steps, team.is_grid, team.widest_block, gather).text
-                )
+                program = as_team(steps, team.block_size(processors=4)).program
+                sources.append(persistent_source(program, team.is_grid, not team.is_grid).text)
     compile_all(sources, 80)
 
 
 def test_the_cache_tells_sources_and_architectures_apart(cache, affine):
-    sources = [generate(affine, CUDA, variant).text for variant in (PLAIN, WIDE)]
+    sources = [generate(replace(affine, workgroup=size), CUDA).text for size in (32, 64)]
     cubins = {Compiler(sm).cubin(source) for sm in (80, 90) for source in sources}
     assert len(cubins) == len(list(cache.iterdir())) == 4
 

@@ -9,7 +9,7 @@ import pytest
 
 import vyre_core as vy
 from vyre_conformance.cases import all_cases
-from vyre_conformance.fuzz import check, random_sequence
+from vyre_conformance.fuzz import check, random_grids, random_sequence
 from vyre_conformance.fuzz.trial import Placed
 
 STRATEGIES = ["auto", "block", "grid", "graph"]
@@ -56,6 +56,7 @@ def test_random_sequences_match_the_reference(forced, first):
     backend = forced[STRATEGIES[first // 10 % 4]]
     for seed in range(first, first + 10):
         check(random_sequence(1_000_000 + seed, backend.device), backend)
+        check(random_grids(1_000_000 + seed, backend.device), backend)
 
 
 @pytest.mark.parametrize("first", range(0, SEQUENCES // 10, 10))
@@ -103,7 +104,7 @@ def test_many_blocks_stay_in_step_and_take_new_scalars(forced, strategy, flagged
     ],
 )
 def test_the_strategy_is_chosen_by_size(gpu, n, flagged, choice):
-    text = gpu.explain(sweeps(gpu, n, 1000, flagged=flagged)[0])
+    text = gpu.explain(sweeps(gpu, n, 1000, flagged=flagged)[0], source=True)
     assert choice in text
     assert "__global__" in text
 

@@ -220,7 +220,7 @@ def guard_after_the_access(mended):
     return kernel
 
 
-@planted("out of range for its axis", HOST.reshape(-1, 8, 8).transpose(0, 2, 1).ravel())
+@planted("is outside 'tile', whose shape is", HOST.reshape(-1, 8, 8).transpose(0, 2, 1).ravel())
 def column_past_the_end_of_its_row(mended):
     width = 8 if mended else 9
 
@@ -306,16 +306,18 @@ def test_each_axis_is_checked_by_itself(backend, place):
         out[0] = grid[y, x]
 
     grid, out = backend.zeros((3, 4), vy.i32), backend.zeros(1, vy.i32)
-    with pytest.raises(vy.CheckFailed, match="an index of 'grid' is out of range for its axis"):
+    with pytest.raises(
+        vy.CheckFailed, match=re.escape(f"index {place} is outside 'grid', whose shape is (3, 4)")
+    ):
         pick(grid, out, *place, lanes=1)
 
 
-def test_an_update_off_an_axis_is_reported_without_a_flat_index(backend):
+def test_an_update_off_an_axis_is_reported_with_its_indices(backend):
     @vy.kernel
     def bump(grid: vy.ReadWrite2[vy.i32], x: vy.i32):
         grid[1, x] += 1
 
-    with pytest.raises(vy.CheckFailed, match=r"for its axis\.\n  read of grid\[\.\.\.\] by lane 0"):
+    with pytest.raises(vy.CheckFailed, match=r"read of grid\[1, 4\] by lane 0"):
         bump(backend.zeros((3, 4), vy.i32), 4, lanes=1)
 
 

@@ -105,14 +105,22 @@ SWEEPS: dict[str, list[Sweep]] = {
 }
 
 
-def loops(kernel: str, start: Fields, sweeps: int) -> list[Callable[[], Fields]]:
-    """Each way to run the sweeps as one jitted `fori_loop`: of one sweep at a time, and of two."""
+def loops(kernel: str, start: Fields, sweeps: int, unroll: int) -> list[Callable[[], Fields]]:
+    """Each way to run the sweeps as one jitted `fori_loop`, which XLA unrolls so many times."""
     fields = tuple(jnp.array(jnp.from_dlpack(field), copy=True) for field in start)
 
-    def loop(sweep: Sweep, unroll: int, given: Fields) -> Any:
+    def by_sweeps(sweep: Sweep, given: Fields) -> Any:
         return jax.lax.fori_loop(0, sweeps, lambda _, now: sweep(*now), given, unroll=unroll)
 
-    jitted = [
-        jax.jit(partial(loop, sweep, unroll)) for sweep in SWEEPS[kernel] for unroll in (1, 2)
-    ]
+    def between_two(sweep: Sweep, given: Fields) -> Any:
+        """There and back in each iteration, as Vyre and the graph go, ending with both arrays."""
+
+        def there_and_back(_: Any, both: Fields) -> Fields:
+            (other,) = sweep(both[0])
+            return *sweep(other), other
+
+        return jax.lax.fori_loop(0, sweeps // 2, there_and_back, given * 2)
+
+    forms = [by_sweeps, between_two] if unroll == 1 and len(fields) == 1 else [by_sweeps]
+    jitted = [jax.jit(partial(form, sweep)) for sweep in SWEEPS[kernel] for form in forms]
     return [partial(lambda run: jax.block_until_ready(run(fields)), run) for run in jitted]

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 def _main(title: str, grid: Grid, **targets: float) -> Row:
     """Vyre must match the better of the graph and JAX. `copy` is a share of a copy's bandwidth."""
-    wanted = {GRAPH: 1, grids.JAX: targets.get("jax", 1)}
+    wanted = {GRAPH: 1, grids.JAX: targets.get("jax", 1), grids.UNROLLED: 1}
     wanted |= {grids.COPY: targets["copy"]} if "copy" in targets else {}
     return Row(
         f"{title}, {grid.rounds * grid.sweeps} sweeps", partial(grids.run, grid=grid), wanted

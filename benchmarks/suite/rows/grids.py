@@ -23,7 +23,7 @@ from suite.rivals import GRAPH
 from timing import race
 from vyre_cuda.compiler import Compiler
 
-JAX, COPY = "JAX", "device copy"
+JAX, UNROLLED, COPY = "JAX", "JAX, unroll=2", "device copy"
 
 _BLOCKS = {2: [(32, 8, 1), (128, 2, 1), (256, 1, 1)], 3: [(32, 8, 1), (32, 4, 2), (128, 2, 1)]}
 # JAX may contract a product and a sum.
@@ -109,10 +109,12 @@ def run(
     graphs[0]()
     expected = [array.copy() for array in arrays.theirs]
 
-    def jax() -> Rival:
+    def jax(unroll: int) -> Rival:
         from suite.grids.with_jax import loops
 
-        return _fastest(loops(grid.launches[0][0], tuple(arrays.start), grid.rounds * grid.sweeps))
+        return _fastest(
+            loops(grid.launches[0][0], tuple(arrays.start), grid.rounds * grid.sweeps, unroll)
+        )
 
     def spelling(name: str) -> Rival:
         (a, b), sweep = arrays.ours, SPELLINGS[name]
@@ -121,7 +123,7 @@ def run(
         )
 
     def is_right(name: str, returned: Any) -> bool:
-        if name == JAX:
+        if name in (JAX, UNROLLED):
             pairs = zip(map(cupy.from_dlpack, returned), expected, strict=False)
             return all(
                 everywhere(abs(got.astype("f4") - end) <= _JAX_TOLERANCE) for got, end in pairs
@@ -136,6 +138,8 @@ def run(
     }
     entries |= {name: partial(spelling, name) for name in SPELLINGS if spelled}
     entries[GRAPH] = partial(_fastest, graphs)
-    entries |= {JAX: jax} if with_jax and bench.all_peers else {}
+    entries |= (
+        {JAX: partial(jax, 1), UNROLLED: partial(jax, 2)} if with_jax and bench.all_peers else {}
+    )
     entries |= {COPY: partial(_copies, bench, grid)} if COPY in result.targets else {}
     contest(result, entries, arrays.reset, is_right, rounds=7)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vyre_conformance.recording import WrappedReference
 from vyre_core import Expr
-from vyre_core.plugin import Launch, Loop, walk
+from vyre_core.plugin import Binding, CallScalar, Launch, Loop, walk
 
 
 class Mutant(NamedTuple):
@@ -75,14 +75,19 @@ class Planner(Compiler):
         self.queue = []
 
     def prepare(self, plan, stats):
-        def execute(scalars):
-            self.submit(plan, scalars, stats)
-            if not plan.reads:
-                return None
-            stats.waits += 1
-            return self.results(plan)
+        def bind(slots):
+            bound = on_memory(plan, slots)
 
-        return execute
+            def execute(scalars):
+                self.submit(bound, scalars, stats)
+                if not plan.reads:
+                    return None
+                stats.waits += 1
+                return self.results(bound)
+
+            return execute
+
+        return bind
 
     def submit(self, plan, scalars, stats):
         """Queue one call."""
@@ -154,12 +159,36 @@ class Planner(Compiler):
         if 0 in lanes:
             return
         values = tuple(
-            np.frombuffer(self.scalars, scalar.dtype.numpy, 1, offset)[0]
-            for scalar, offset in zip(program.scalars, step.scalar_offsets, strict=True)
+            np.frombuffer(self.scalars, scalar.dtype.numpy, 1, given.offset)[0]
+            if isinstance(given, CallScalar)
+            else scalar.dtype.from_bits(given)
+            for scalar, given in zip(program.scalars, step.scalars, strict=True)
         )
         grid = covering(lanes, program)
-        launch = Launch(program, grid, lanes, step.bindings, values, self.round_index, step.label)
+        launch = Launch(program, grid, lanes, step.views, values, self.round_index, step.label)
         self.launch(self.kernels[program], launch)
+
+
+def on_memory(plan, slots):
+    """The plan with a `Binding` in place of each view."""
+
+    def binding(view):
+        if view is None:
+            return None
+        slot, offset = slots[view.slot], view.byte_offset
+        return Binding(slot.memory, offset, view.length, view.dtype, slot.address + offset)
+
+    def bound(step):
+        if isinstance(step, Loop):
+            return replace(
+                step,
+                body=tuple(map(bound, step.body)),
+                flag=binding(step.flag),
+                rounds=binding(step.rounds),
+            )
+        return replace(step, views=tuple(map(binding, step.views)), limit=binding(step.limit))
+
+    return replace(plan, steps=tuple(map(bound, plan.steps)), reads=tuple(map(binding, plan.reads)))
 
 
 def covering(lanes, program):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 
 class BackendError(Exception):
@@ -79,10 +80,15 @@ def driver_failures(kind: type[BackendError], doing: str) -> Iterator[None]:
     """Turn whatever a plugin raises into a `BackendError`, so that callers catch one family."""
     try:
         yield
-    except BackendError:
-        raise
     except Exception as error:
-        raise as_backend_error(error, kind, doing) from error
+        raise_from_driver(error, kind, doing)
+
+
+def raise_from_driver(error: Exception, kind: type[BackendError], doing: str) -> NoReturn:
+    """What `driver_failures` does with an exception. Hot paths call it from a `try` of their own."""
+    if isinstance(error, BackendError):
+        raise error
+    raise as_backend_error(error, kind, doing) from error
 
 
 def as_backend_error(error: Exception, kind: type[BackendError], doing: str) -> BackendError:

@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 from cuda.bindings import driver as cu
 
-from vyre_core.plugin import Adopted, Binding
+from vyre_core.plugin import Adopted
 from vyre_cuda import dlpack
 from vyre_cuda.calls import Current, await_event
 from vyre_cuda.context import Context
@@ -25,11 +25,6 @@ class DeviceMemory:
     owner: Any
     is_adopted: bool = False
     is_writable: bool = True
-
-
-def pointer(binding: Binding | None) -> int:
-    """A binding's device address, or null."""
-    return 0 if binding is None else binding.address
 
 
 class _Lease:

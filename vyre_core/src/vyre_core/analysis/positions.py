@@ -132,7 +132,7 @@ class Positions:
             if first and second and first[0] is second[0] is neutral:
                 return neutral, tuple(dict.fromkeys(first[1] + second[1]))
             return next((each for each in (first, second) if each and each[0] is not neutral), None)
-        return self._compared(op, *args, want=want) if op in COMPARISONS else None
+        return self._compared(op, args[0], args[1], want) if op in COMPARISONS else None
 
     def meanings(self, comparison: Expr) -> list[tuple[bool, Needs]]:
         """Each value that a comparison can be shown to have, with the needs."""
@@ -202,7 +202,7 @@ class Positions:
                 op, -first.value
             )
         needs = tuple(dict.fromkeys(first.needs + second.needs))
-        return value and Position(value, needs, first.edge or second.edge)
+        return None if value is None else Position(value, needs, first.edge or second.edge)
 
     def _at_an_edge(self, expr: Expr) -> Position | None:
         op, args = expr.op, expr.args
@@ -220,7 +220,7 @@ class Positions:
         if op == "select":
             decided = self.decide(args[0], want)
         else:
-            decided = self._compared("le" if op == "min" else "ge", *args, want=want)
+            decided = self._compared("le" if op == "min" else "ge", args[0], args[1], want)
         arm = decided and self.of(args[-2] if decided[0] else args[-1])
         if decided is None or arm is None:
             return None

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vyre_core.ir.expr import LOADS, Expr
+from vyre_core.ir.node import Node, statements
 from vyre_core.ir.operators import COLLECTIVES
 from vyre_core.ir.terms import apply, lane_value, number
 from vyre_core.ir.types import Triple
@@ -44,6 +45,15 @@ def is_known_at_start(expr: Expr) -> bool:
 def is_uniform(expr: Expr) -> bool:
     """Whether every lane of a launch has the same value, from start to end."""
     return is_known_at_start(expr) and not any(map(varies_by_lane, sources(expr) or ()))
+
+
+def is_uniform_loop(node: Node) -> bool:
+    """Whether a statement is a loop whose iterations every lane runs, all of them."""
+    return (
+        node.op == "loop"
+        and all(map(is_uniform, node.args))
+        and not any(inner.op in ("break", "continue") for inner in statements([node]))
+    )
 
 
 def varies_by_lane(source: Expr) -> bool:

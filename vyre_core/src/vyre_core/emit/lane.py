@@ -11,7 +11,7 @@ from vyre_core.emit.operators import from_word, operation, to_word
 from vyre_core.emit.writer import Writer
 from vyre_core.errors import Unsupported
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import INTERLEAVED, ROLLED, Node, declared_names, statements
+from vyre_core.ir.node import CONTENDED, INTERLEAVED, ROLLED, Node, declared_names, statements
 from vyre_core.ir.operators import COLLECTIVES, LANE_VALUES, OPERATORS
 from vyre_core.ir.terms import TRUE
 from vyre_core.ir.types import DataType
@@ -103,7 +103,9 @@ class _Lane:
         out, frame = self._out, self._frame
         dtype, words = frame.buffers[node.name].declared.dtype, []
         if node.op == "store":
-            out.line(f"{element} = {to_word(others[0], dtype)};")
+            word = to_word(others[0], dtype)
+            unless_there = f"if ({element} != {word}) " if node.mode == CONTENDED else ""
+            out.line(f"{unless_there}{element} = {word};")
         elif node.op == "vector_store":
             access.vector_store(out, frame, node, element, others)
         elif node.op == "vector_load":

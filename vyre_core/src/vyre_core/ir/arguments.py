@@ -14,7 +14,9 @@ from vyre_core.ir.types import Triple
 
 def is_count(value: object, low: int, high: float) -> bool:
     """Whether `value` is an integer, and not a `bool`, with `low <= value < high`."""
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    whole = type(value) is int or (
+        isinstance(value, int | np.integer) and not isinstance(value, bool)
+    )
     return whole and low <= int(value) < high  # type: ignore[call-overload]
 
 
@@ -55,8 +57,8 @@ def triple(sizes: object, what: str, least: int, error: type[BackendError]) -> T
 
 def array_shape(shape: object) -> tuple[int, ...]:
     """A length, or several, as a shape."""
-    lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    if len(lengths) > 32 or not all(is_count(length, 0, 1 << 63) for length in lengths):
+    lengths = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
+    if len(lengths) > 32 or False in [is_count(length, 0, 1 << 63) for length in lengths]:
         raise InvalidInput(
             f"{shown(shape)} is not a shape.", "give an integer, 0 or more, or a tuple of them."
         )

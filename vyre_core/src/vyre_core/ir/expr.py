@@ -118,7 +118,7 @@ def typed(
     """The one object for an expression of typed operands, so that `is` compares expressions."""
     key = (op, args, name, bits, dtype)
     known = _typed.get(key)
-    expr = known and known()
+    expr = known() if known else None
     if expr is None:
         expr = Expr(*key, min(1 + sum([arg.size for arg in args]), _LARGEST_SIZE))
         # This callback runs no Python, in which a Ctrl-C would be lost.

@@ -13,9 +13,9 @@ from vyre_core.ir.operators import ATOMICS
 
 STORES = frozenset({"store", "vector_store"})
 ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
-# The `mode` of a lowered statement: an access that lies inside its buffer, a vector that starts at
-# a multiple of its size, a loop not to be unrolled, and one that is worth several vectors at once.
-UNCHECKED, ALIGNED, ROLLED, INTERLEAVED = "unchecked", "aligned", "rolled", "interleaved"
+# The `mode` of a lowered statement, which docs/lowering.md explains.
+UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
+ROLLED, INTERLEAVED = "rolled", "interleaved"
 
 LOOPS = frozenset({"loop", "while"})
 BARRIERS = frozenset({"barrier", "grid_barrier", "next_round"})

@@ -245,7 +245,7 @@ class Program:
 
 def _signatures(functions: tuple[Program, ...]) -> dict[str, list[DataType]]:
     """The types of each function's parameters, and last that of its result."""
-    signatures = {}
+    signatures: dict[str, list[DataType]] = {}
     for function in functions:
         if (
             not isinstance(function, Program)

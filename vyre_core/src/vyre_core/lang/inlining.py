@@ -73,7 +73,7 @@ def _library_call(
     values = _arguments(b, helper.definition, args, keywords).values()
     operands = [b.typed(captured(b, value), dtype) for value in values]
     if dtype not in function.compiled:
-        function.compiled[dtype] = _function(helper, dtype, f"{name}_{dtype}")
+        function.compiled[dtype] = _function(b.site, helper, dtype, f"{name}_{dtype}")
     called = function.compiled[dtype]
     b.functions[called.name] = called
     b.count_nodes(called.size)
@@ -82,10 +82,8 @@ def _library_call(
     return result
 
 
-def _function(helper: Helper, dtype: DataType, name: str) -> Program:
-    definition = helper.definition
-    b = Builder(Site(definition, definition.tree), DataType.I32)
-    names = definition.signature.parameters
+def _function(call: Site, helper: Helper, dtype: DataType, name: str) -> Program:
+    b, names = Builder(call, DataType.I32), helper.definition.signature.parameters
     b.let("result", inline(b, helper, [b.term("scalar", dtype, name=each) for each in names], {}))
     b.check_types()
     scalars = [ScalarDecl(each, dtype) for each in names]

@@ -104,7 +104,8 @@ class _Workgroup:
 
     def _places(self) -> tuple[dict[Expr, Expr], Expr]:
         """The lane values, and whether the lane is one that the launch asked for."""
-        sizes, rest, gids, tests, exact = self._program.workgroup, self._lane, [], [], {}
+        sizes, rest, gids, tests = self._program.workgroup, self._lane, [], []
+        exact: dict[Expr, Expr] = {}
         for axis, thread, size, total in zip("xyz", GIDS, sizes, self._made.counts, strict=True):
             local, first = apply("rem", rest, size), apply("mul", thread, size)
             rest = apply("div", rest, size)
@@ -144,7 +145,7 @@ class _Workgroup:
             if not any(each.op == "barrier" for each in statements([node])):
                 pending.append(node)
                 continue
-            before, after = [], []
+            before, after = list[Node](), list[Node]()
             if node.op == "if":
                 before, after = self._branch(node, jumps)
             elif node.op in LOOPS:

@@ -5,6 +5,7 @@ In the interior no guard is tested, no index clamped or wrapped, and no access c
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from vyre_core.analysis.positions import Axis, Positions, middle, periods
@@ -23,12 +24,16 @@ from vyre_core.plan.plan import Dispatch
 # half would wait for the other's loads.
 _TOGETHER = 32
 _MOST_NODES = 12_000
+# A smaller launch waits on latency, to which the test for the interior would only add.
+_FEW_THREADS = 1 << 18
 
 
 def split_interior(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with a copy of its body for the threads that lie in the interior."""
     origin = step.origin or step
     if not is_normal(step) or axes_of(origin.lanes) == 1 or step.program.size > _MOST_NODES:
+        return step
+    if math.prod(step.lanes) <= _FEW_THREADS or step.lanes[0] <= 2 * _TOGETHER:
         return step
     middles = tuple([middle(origin.program, count) for count in origin.lanes])
     program = _split(step.program, middles)

@@ -85,7 +85,8 @@ def _lives(body: Sequence[Node]) -> dict[str, _Life]:
             typed_names = [(expr.name, expr.dtype) for expr in read]
             typed_names += [(n.name, n.args[0].dtype) for n in inner_nodes if n.op == "assign"]
             for name, dtype in typed_names:
-                if life := lives.get(name):
+                if name in lives:
+                    life = lives[name]
                     life.last, life.dtype = passed, dtype
                     used.add(life)
         return used

@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform
+from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform_loop
 from vyre_core.ir.node import Node, declared_names, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions, substituted
@@ -46,7 +46,7 @@ def lanes_to_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
 
 def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
     """How many parts to cut each axis into. Rows stay whole if they can."""
-    each = _LOOPING_LANES if any(map(_is_uniform_loop, step.program.body)) else _LANES
+    each = _LOOPING_LANES if any(map(is_uniform_loop, step.program.body)) else _LANES
     wanted = max(math.prod(step.lanes) // each, device.cpu_cores * _THREADS_A_CORE)
     parts = [1, 1, 1]
     for axis in (2, 1, 0):
@@ -88,7 +88,7 @@ def _nested(body: Sequence[Node], loops: Sequence[Node], shared: frozenset[str])
         is_live_before = live_until >= place
         live_until = max([live_until, *(last_use[name] for name in names)])
         # Split the loop over lanes only where no variable is live across the split.
-        if not is_live_before and live_until <= place and _is_uniform_loop(node):
+        if not is_live_before and live_until <= place and is_uniform_loop(node):
             inner = _nested(node.blocks[0], loops, shared | {node.name})
             done += [*_for_each_lane(pending, loops), replace(node, blocks=(tuple(inner),))]
             pending = []
@@ -109,11 +109,3 @@ def _variables(node: Node) -> set[str]:
     names = {expr.name for expr in expressions([node]) if expr.op == "var"}
     names |= {each.name for each in inner if each.op == "assign"}
     return names.union(*map(declared_names, inner))
-
-
-def _is_uniform_loop(node: Node) -> bool:
-    return (
-        node.op == "loop"
-        and all(map(is_uniform, node.args))
-        and not any(inner.op in ("break", "continue") for inner in statements([node]))
-    )

@@ -8,6 +8,7 @@ from vyre_core.analysis.normal_form import normal_form
 from vyre_core.analysis.propagation import propagated
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS
 from vyre_core.ir import terms
+from vyre_core.ir.expr import Expr
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Lowered, Program, changed, per_program
 from vyre_core.ir.rewrite import substituted
@@ -43,7 +44,7 @@ def simplify(step: Dispatch, device: DeviceInfo) -> Dispatch:
 
 @per_program
 def _simplified(program: Program, assumed: Lowered, axes: int) -> Program:
-    values = {}
+    values: dict[Expr, Expr] = {}
     for name, first in assumed.same_shapes:
         own, shared = (terms.sizes(program.buffers_by_name[each]) for each in (name, first))
         values.update(zip(own, shared, strict=True))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from vyre_core.analysis.normal_form import unused_name
@@ -71,7 +72,7 @@ def _split(program: Program, middles: tuple[int, ...]) -> Program:
                 longest,
                 known_periods,
                 added_sizes(program),
-                lambda v, c=changing: v.name not in c,
+                partial(_is_not_among, changing),
             )
             yield from (
                 located(_with_span(program, node, Region(positions)), node)
@@ -82,6 +83,10 @@ def _split(program: Program, middles: tuple[int, ...]) -> Program:
     body = tuple(block(program.body, []))
     has_span = limits.count(body) > limits.count(program.body)
     return changed(program, body=body) if has_span else program
+
+
+def _is_not_among(names: set[str], variable: Expr) -> bool:
+    return variable.name not in names
 
 
 def _with_span(program: Program, loop: Node, region: Region) -> list[Node]:

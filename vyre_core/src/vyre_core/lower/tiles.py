@@ -23,15 +23,14 @@ from vyre_core.plan.plan import Dispatch
 from vyre_core.schedule.ownership import known_values, placements_of
 
 _THREADS = 256
-_WIDEST_ROW = 32
 
 # A lane that loops is worth a thread of its own until there are enough to fill any device.
 _LANES_TO_WIDEN_LOOPS = 1 << 20
 # A thread takes several rows only while this many threads are left.
 _LEAST_THREADS = 1 << 18
-_MOST_ROWS = 4
-# What a thread's lanes hold in registers together, and the nodes that they run.
-_MOST_WORDS = 192
+# In words of 32 bits: the elements of a thread's lanes, past which it has enough loads in flight,
+# past which it is better off in a small workgroup, and past which it has no room.
+_ENOUGH_WORDS, _MANY_WORDS, _MOST_WORDS = 64, 96, 448
 _MOST_NODES = 6000
 
 
@@ -152,28 +151,47 @@ def _vectors(
     return wide._replace(is_aligned=True, is_ragged=bool(wide.skew or step.lanes[0] % width)), 0
 
 
-def _has_room(program: Program, tile: Tile, lanes: int) -> bool:
+def _words(program: Program, tile: Tile, lanes: int) -> int:
+    """The size of the elements that some lanes hold, counted as if they shared none."""
     held = {element.value for element in elements(program, tile.owned).values()}
-    words = sum(max(value.dtype.itemsize, 2) for value in held) * lanes // 4
-    return words <= _MOST_WORDS and program.size * lanes <= _MOST_NODES
+    return sum(value.dtype.itemsize for value in held) * lanes // 4
+
+
+def _has_room(program: Program, tile: Tile, lanes: int) -> bool:
+    return _words(program, tile, lanes) <= _MOST_WORDS and program.size * lanes <= _MOST_NODES
+
+
+@per_program
+def _rows_read(program: Program, axis: int) -> int:
+    """The most places along an axis of the launch at which a lane uses one buffer."""
+    found = accesses(program, program._assumed.longest).values()
+    places = (
+        {p.value for use in uses for p in use.positions if p and GIDS[axis] in p.value.atoms()}
+        for uses in found
+    )
+    return max(map(len, places), default=0)
 
 
 def _with_rows(step: Dispatch, tile: Tile, is_lanewise: bool) -> Tile:
     """The tile with several rows if that pays, and with workgroups that suit the threads."""
     program, width, rows = step.program, tile.lanes[0], 1
-    axis = 2 if step.lanes[2] >= 2 * _MOST_ROWS else 1
+    axis = 2 if step.lanes[2] >= 8 else 1
+    # More rows pay where one is few bytes, where it takes long to unpack, or where lanes share many.
+    wanted = 4 if width == 1 or width > 4 or _rows_read(program, axis) > 4 else 2
+    if _words(program, tile, width) >= _ENOUGH_WORDS and wanted == 2:
+        wanted = 1
     while (
         is_lanewise
-        and not program.has_loops
-        and rows < _MOST_ROWS
+        and rows < wanted
         and 4 * rows <= step.lanes[axis]
         and math.prod(step.lanes) >= 2 * rows * width * _LEAST_THREADS
         and _has_room(program, tile, 2 * rows * width)
     ):
         rows *= 2
     tile = tile._replace(lanes=(width, rows, 1) if axis == 1 else (width, 1, rows))
-    threads = tile.threads(step.lanes, 0)
-    x = _WIDEST_ROW if threads[0] > 16 else 16 if threads[0] > 4 else 4
-    if threads[1] >= 4:
-        return tile._replace(workgroup=(x, _THREADS // x, 1))
-    return tile._replace(workgroup=(x, 1, _THREADS // x) if threads[2] >= 4 else (_THREADS, 1, 1))
+    across, down, deep = tile.threads(step.lanes, 0)
+    size = _THREADS // 2 if _words(program, tile, rows * width) >= _MANY_WORDS else _THREADS
+    x = 128 if width == 1 and across >= 1024 else 32 if across > 16 else 16 if across > 4 else 4
+    if down >= 4:
+        return tile._replace(workgroup=(x, size // x, 1))
+    return tile._replace(workgroup=(x, 1, size // x) if deep >= 4 else (size, 1, 1))

@@ -93,7 +93,7 @@ def within(
         return region.simplified(expr)
 
     def on_node(node: Node) -> list[Node]:
-        if node.op in _WRITES and not node.width and (index := unchecked(node)):
+        if node.op in _WRITES and not (node.width or node.mode) and (index := unchecked(node)):
             return [replace(node, args=(*index, *node.args[len(index) :]), mode=UNCHECKED)]
         return [node]
 

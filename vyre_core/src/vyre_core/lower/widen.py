@@ -7,14 +7,15 @@ and stores after the last. A thread whose tile does not fit runs its lanes one a
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 from vyre_core.analysis.accesses import SHORT
 from vyre_core.analysis.positions import Axis, Positions, middle, periods
 from vyre_core.analysis.propagation import propagated
 from vyre_core.analysis.region import Region
-from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS
+from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform_loop
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import ROLLED, Node
 from vyre_core.ir.program import Program, changed, per_program
@@ -49,6 +50,24 @@ def widen(step: Dispatch, device: DeviceInfo) -> Dispatch:
 @per_program
 def _widened(program: Program, tile: Tile, has_limit: bool, middles: tuple[int, ...]) -> Program:
     return _Thread(program, tile, has_limit, middles).program()
+
+
+def _in_step(body: Body, lanes: Sequence[Body]) -> list[Node]:
+    """The lanes' copies of a body, with one loop for all of them where they loop alike."""
+    made: list[Node] = []
+    start = 0
+    for place, node in enumerate(body):
+        if is_uniform_loop(node):
+            first, *others = loops = [lane[place] for lane in lanes]
+            dtype, counter = first.args[0].dtype, variable(first.name, first.args[0].dtype)
+            inner = _in_step(node.blocks[0], [loop.blocks[0] for loop in loops])
+            shared = substituted(inner, {variable(loop.name, dtype): counter for loop in others})
+            made += [
+                *chain(*(lane[start:place] for lane in lanes)),
+                replace(first, blocks=(shared,)),
+            ]
+            start = place + 1
+    return [*made, *chain(*(lane[start:] for lane in lanes))]
 
 
 class _Thread:
@@ -120,7 +139,8 @@ class _Thread:
             if each.stored and each.buffer in tile.owned
         )
         lane = on_registers(self._lane, self._held, are_inside)
-        body: list[Node] = []
+        lanes: list[Body] = []
+        are_sure = True
         for place, prefix in zip(places, prefixes, strict=True):
             tests = self._exists(place)
             unsure = [
@@ -128,8 +148,10 @@ class _Thread:
                 for k, test in enumerate(tests)
                 if (tile.is_ragged and k < 2) or not self._assume(test)
             ]
+            are_sure &= not unsure
             own = substituted(renamed(lane, {}, prefix, scalars=""), self._values(place))
-            body.append(Node.if_then(likely(all_of(unsure)), own))
+            lanes.append((Node.if_then(likely(all_of(unsure)), own),) if unsure else own)
+        body = _in_step(lane, lanes) if are_sure else [*chain(*lanes)]
         transfers = Transfers(self._lane, tile, region, self._made.name("loaded"))
         return rewrite([*transfers.fetch(held), *body, *transfers.flush(held)], self._cheap_wrap)
 

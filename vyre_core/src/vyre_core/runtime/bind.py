@@ -87,11 +87,9 @@ class Binder:
                 "run it on that one, or write it as a @vy.kernel, which runs everywhere.",
             )
         grid, workgroup, lanes = step._sizes
-        program = (
-            step.program
-            if workgroup in (None, step.program.workgroup)
-            else _with_workgroup(step.program, workgroup)
-        )
+        program = step.program
+        if workgroup is not None and workgroup != program.workgroup:
+            program = _with_workgroup(program, workgroup)
         _check_count(program, len(step.resources))
         check_program(program, self._device)
         shapes = step._shapes or [None] * len(step.resources)
@@ -200,7 +198,7 @@ def shape_for(
 
 
 @per_program
-def _with_workgroup(program: Program, workgroup: Triple | None) -> Program:
+def _with_workgroup(program: Program, workgroup: Triple) -> Program:
     return replace(program, workgroup=workgroup)
 
 

@@ -90,23 +90,21 @@ def structure_of(
     The structure is None if some memory is freed or another backend's, which planning refuses.
     """
     slots: dict[int, int] = {}
-    uses = tuple([slots.setdefault(serial, len(slots)) for key in keys for serial in key[1]])
-    try:
-        allocations = [live[serial] for serial in slots]
-    except KeyError:
-        return None, []
-    kinds = [
-        each.address % _WIDEST_ACCESS if each.is_writable else ~(each.address % _WIDEST_ACCESS)
-        for each in allocations
-    ]
-    structure = (tuple([key[0] for key in keys]), uses, *kinds)
-    if any(each.is_adopted for each in allocations):
-        # Memory that another library owns may overlap any other.
-        groups = overlapping(allocations, lambda each: (each.address, each.address + each.nbytes))
-        shared = [
-            (slots[each.serial], slots[group[0].serial], each.address - group[0].address)
-            for group in groups
-            for each in group[1:]
-        ]
-        structure += (frozenset(shared),)
-    return structure, allocations
+    allocations: list[Allocation] = []
+    parts: list[Hashable] = []
+    is_shared = False
+    for form, serials in keys:
+        parts.append(form)
+        for serial in serials:
+            if serial not in slots:
+                if (new := live.get(serial)) is None:
+                    return None, []
+                slots[serial] = len(slots)
+                allocations.append(new)
+                parts.append((new.address % _WIDEST_ACCESS, new.is_writable))
+                is_shared |= new.is_adopted
+            parts.append(slots[serial])
+    # Memory that another library owns may overlap any other.
+    for first, *others in overlapping(allocations, Allocation.bounds) if is_shared else ():
+        parts += [(slots[first.serial], slots[o.serial], o.address - first.address) for o in others]
+    return tuple(parts), allocations

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.errors import (
-    BackendError,
     CompileFailed,
     DispatchFailed,
     InvalidResource,
-    as_backend_error,
+    raise_from_driver,
 )
 from vyre_core.runtime.driver import Executable
 from vyre_core.runtime.memory.heap import Allocation
@@ -74,6 +73,14 @@ class Call:
             raise
         return call
 
+    @staticmethod
+    def run_once(target: Target, planned: Planned, known: list[Allocation], scalars: bytes) -> None:
+        """Run a plan that has no scratch and no reads, and keep nothing."""
+        call = Call(target)
+        call.planned, call._allocations = planned, known
+        call._executable = target.heap.with_room(call._bound)
+        call.run(scalars)
+
     def _bind(self) -> None:
         self._executable = self._target.heap.with_room(self._bound)
         for allocation in self._allocations:
@@ -82,10 +89,8 @@ class Call:
     def _bound(self) -> Executable:
         try:
             return self.planned.bind(self._allocations)
-        except BackendError:
-            raise
         except Exception as error:
-            raise as_backend_error(error, CompileFailed, "preparing a sequence") from error
+            raise_from_driver(error, CompileFailed, "preparing a sequence")
 
     def run(self, scalars: bytes) -> NDArray[np.uint8]:
         """Run the steps, and return the bytes that the plan's `readout` unpacks."""
@@ -103,10 +108,8 @@ class Call:
             if planned.only_waits:
                 target.stats.waits += 1
                 target.driver.wait()
-        except BackendError:
-            raise
         except Exception as error:
-            raise as_backend_error(error, DispatchFailed, "running a sequence") from error
+            raise_from_driver(error, DispatchFailed, "running a sequence")
         if packed is None:
             return _NOTHING
         target.stats.bytes_downloaded += planned.read_bytes

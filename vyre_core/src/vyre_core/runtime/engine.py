@@ -130,9 +130,17 @@ class Engine:
                 call.run(scalars)
                 return True
             structure, known = structure_of(known_as, self.heap.live)
-            if (planned := self._plans.get(structure)) is not None:
+            if (planned := self._plans.get(structure)) is None:
+                return False
+            # An array that is made for one result may never come again, so its call is not kept.
+            is_new = False
+            for allocation in known:
+                is_new, allocation.is_new = is_new or allocation.is_new, False
+            if is_new and not planned.scratch_sizes:
+                Call.run_once(self.target, planned, known, scalars)
+            else:
                 self.run_first(Call.reusing(self.target, planned, known), known_as, scalars, None)
-            return planned is not None
+            return True
 
 
 def _finish(call: Call, scalars: bytes, outputs: Sequence[Any] | None) -> list[NDArray[Any]]:

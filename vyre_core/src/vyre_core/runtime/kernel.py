@@ -107,7 +107,8 @@ class Kernel:
             scalars = self._packer.pack([args[k] for k in self._scalars])
             strides = [scalars[part] for part in self._strides] if self._strides else ()
             keys = [NO_KEY if array is None else array._key for array in arrays + sizing]
-            key: tuple[Key, ...] | None = (((self, lanes, workgroup, *strides), ()), *keys)
+            launch: Any = (self, lanes, workgroup, *strides)
+            key: tuple[Key, ...] | None = ((launch, ()), *keys)
             if arrays[0].backend._engine.run_again(key, scalars):
                 return
         except (AttributeError, IndexError, TypeError):

@@ -62,7 +62,7 @@ class Signature(NamedTuple):
 
 def joined_key(structure: Hashable, keys: Iterable[Key | None]) -> Key | None:
     """The key of something whose parts have these."""
-    forms, serials = [structure], []
+    forms, serials = [structure], list[int]()
     for key in keys:
         if key is None:
             return None

@@ -75,7 +75,7 @@ def fusable(step: Dispatch) -> Fusable | str:
     if local := [buffer.name for buffer in program.buffers if not buffer.is_bound]:
         return f"it indexes the local array {local[0]!r} with a variable"
     step = replace(step, program=program)
-    found, uses = accesses(program, longest(step)), {}
+    found, uses = accesses(program, longest(step)), dict[object, Use]()
     placements = placements_of(step, frozenset(found))
     for buffer, view in zip(program.bound_buffers, step.views, strict=True):
         name, flag = buffer.name, flags(program).get(buffer.name)

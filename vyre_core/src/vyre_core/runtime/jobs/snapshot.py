@@ -31,7 +31,7 @@ class Snapshot:
         self.sizes: list[int] = []
         resident = [each for each in resolver.allocations if not each.is_scratch]
         # In order of age, since addresses change from run to run and the file should not.
-        groups = overlapping(resident, _bounds)
+        groups = overlapping(resident, Allocation.bounds)
         for group in sorted(groups, key=lambda g: min(a.serial for a in g)):
             self._add(group)
         for loan in resolver.loans.values():
@@ -96,7 +96,3 @@ class Snapshot:
         for memory, start, stop in sorted(self._viewed | ends):
             np.frombuffer(memories[memory], np.uint8)[reached[memory] : start] = 0
             reached[memory] = max(reached[memory], stop)
-
-
-def _bounds(allocation: Allocation) -> tuple[int, int]:
-    return allocation.address, allocation.address + allocation.nbytes

@@ -109,7 +109,8 @@ class Array(_Buffer):
 
     def numpy(self) -> NDArray[Any]:
         """A fresh host copy, taken after all queued work."""
-        return self.backend.run((), read=(self,))[0]
+        copied: NDArray[Any] = self.backend.run((), read=(self,))[0]
+        return copied
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import itertools
+import math
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, driver_failures, shown
+from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, raise_from_driver, shown
 from vyre_core.ir.arguments import is_count
 from vyre_core.runtime.driver import Memory, MemoryDriver, Stats
 from vyre_core.runtime.memory.sharing import SharingDriver
@@ -26,7 +27,8 @@ class Allocation:
     """One piece of a driver's memory. Its `serial` is never used again in this process.
 
     Cached calls refer to allocations and not to handles, so that they keep no handle alive.
-    Each leaves in `on_release` what must be undone when the memory goes.
+    Each leaves in `on_release` what must be undone when the memory goes. Memory
+    `is_new` until a kernel has been called on it.
     """
 
     memory: Memory
@@ -36,7 +38,12 @@ class Allocation:
     is_scratch: bool
     is_writable: bool
     is_adopted: bool
+    is_new: bool = True
     on_release: set[Callable[[], None]] = field(default_factory=set)
+
+    def bounds(self) -> tuple[int, int]:
+        """The address of the first byte, and of the one after the last."""
+        return self.address, self.address + self.nbytes
 
 
 class ResidentHandle:
@@ -82,7 +89,7 @@ class Heap:
 
     def allocate(self, nbytes: int, is_scratch: bool = False, is_zeroed: bool = True) -> Allocation:
         """New memory. Scratch belongs to a call, and is not in `live_bytes`."""
-        if not is_count(nbytes, 0, float("inf")):
+        if not is_count(nbytes, 0, math.inf):
             raise InvalidResource(
                 f"Cannot allocate {shown(nbytes)} bytes.", "give the size as an integer, 0 or more."
             )
@@ -96,8 +103,10 @@ class Heap:
         allocate = self._driver.allocate if is_zeroed else self._allocate_empty
 
         def attempt() -> Allocation:
-            with driver_failures(DispatchFailed, f"allocating {nbytes:,} bytes"):
+            try:
                 return self.track(allocate(int(nbytes)), int(nbytes), is_scratch)
+            except Exception as error:
+                raise_from_driver(error, DispatchFailed, f"allocating {nbytes:,} bytes")
 
         return self.with_room(attempt)
 
@@ -168,8 +177,10 @@ class Heap:
         if not allocation.is_scratch:
             self._stats.live_bytes -= allocation.nbytes
         memory, allocation.memory = allocation.memory, None
-        with driver_failures(DispatchFailed, "freeing memory"):
+        try:
             self._driver.free(memory)
+        except Exception as error:
+            raise_from_driver(error, DispatchFailed, "freeing memory")
 
     def collect(self) -> None:
         """Free the memory whose owners have been dropped."""

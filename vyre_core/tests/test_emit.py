@@ -1,39 +1,29 @@
-"""The generator's variants. The template backend runs the whole suite on the general one."""
+"""The code for GPUs, run as C that traps on undefined behaviour."""
 
-from functools import cache
+import re
+from dataclasses import replace
 
 import pytest
 
 import vyre_core as vy
 from vyre_c.compiler import Compiler
-from vyre_c.driver import CDriver, Kernel
+from vyre_c.driver import CDriver
 from vyre_conformance.cases import all_cases
-from vyre_conformance.fuzz import check, random_sequence
+from vyre_conformance.fuzz import check, random_grids, random_sequence
 from vyre_core import BufferDecl, Expr, Node, Program
-from vyre_core.plugin import Binding, Dialect, Dispatch, generate, specialise
+from vyre_core.plugin import Dialect, generate
 
 
-class Specialising(CDriver):
+class Widening(CDriver):
     def __init__(self):
         super().__init__(Compiler("cc", sanitize=True))
-        self.kernel = cache(self.build)
-
-    def compile(self, program):
-        return None
-
-    def build(self, program, variant):
-        source = generate(program, Dialect(), variant)
-        return Kernel(source, self.compiler.load(source))
-
-    def launch(self, kernel, launch):
-        launch, variant = specialise(launch)
-        super().launch(self.kernel(launch.program, variant), launch)
+        self.device = replace(self.device, vector_bytes=16)
 
 
 @pytest.fixture(scope="module")
 def compiled():
     try:
-        driver = Specialising()
+        driver = Widening()
     except vy.BackendUnavailable as error:
         pytest.skip(error.message)
     with vy.Backend(driver, optimize=True) as backend:
@@ -46,7 +36,7 @@ CASES = [c for c in all_cases("quick") if c.area in AREAS and "barriers" not in 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
-def test_specialised_c_conforms(case, compiled):
+def test_widened_c_conforms(case, compiled):
     case.check(compiled)
 
 
@@ -55,18 +45,22 @@ def test_specialised_c_conforms(case, compiled):
 def test_optimised_sequences_give_the_references_bits_in_c(first, compiled):
     for seed in range(first, first + 10):
         check(random_sequence(seed, compiled.device), compiled)
+    check(random_grids(first, compiled.device), compiled)
 
 
 I = Expr.gid_x()  # noqa: E741
 NEXT = Expr.add(I, Expr.u32(1))
 
 
-def lanes_per_thread(body, x_address=0, y_address=4096, dtype=vy.u32):
+def lanes_per_thread(body, y_address=4096, dtype=vy.u32):
     buffers = [BufferDecl.read("x", 0, dtype), BufferDecl.read_write("y", 1, dtype)]
-    bindings = tuple(Binding(None, 0, 100, dtype, address) for address in (x_address, y_address))
-    step = Dispatch(Program.wrapped(buffers, 64, body), bindings, (100, 1, 1), (), None, "")
-    step, variant = specialise(step)
-    return generate(step.program, Dialect(), variant).lanes_per_thread
+    with vy.open_backend("reference", lower="gpu") as backend:
+        memory = backend.zeros(8192, vy.u8)
+        arrays = [memory[at : at + 100 * dtype.itemsize].view(dtype) for at in (0, y_address)]
+        text = backend.explain(
+            [vy.ResidentDispatchStep(Program.wrapped(buffers, 64, body), arrays, lanes=100)]
+        )
+    return int(found[1]) if (found := re.search(r"(\d+) a thread", text)) else 1
 
 
 @pytest.mark.parametrize(("dtype", "lanes"), [(vy.u8, 16), (vy.i16, 8), (vy.f32, 4), (vy.u64, 2)])
@@ -91,10 +85,10 @@ def test_one_array_bound_twice_is_lanewise_but_a_shifted_one_is_not():
 @pytest.mark.parametrize(
     "body",
     [
-        [Node.store("y", NEXT, I)],
+        [Node.store("y", Expr.bitxor(I, Expr.u32(1)), I)],
         [Node.store("y", I, Expr.load("y", NEXT))],
         [Node.store("y", Expr.cast(I, vy.u16), I)],
-        [Node.let("i", I), Node.assign("i", NEXT), Node.store("y", Expr.var("i"), I)],
+        [Node.let("i", I), Node.assign("i", Expr.load("x", I)), Node.store("y", Expr.var("i"), I)],
         [Node.atomic("add", "y", I, I)],
     ],
 )
