@@ -22,6 +22,7 @@ class Row(NamedTuple):
     children: tuple = ()
     cost: float = 1.0
     subsumed: bool = False
+    type: str | None = None
 
 
 def build(rows, roots=()):
@@ -50,7 +51,8 @@ def rows_of(host):
 
 def rows_in_file(path):
     """A file's rows, read without the code under test."""
-    nodes = json.loads(path.read_text("utf-8"))["nodes"]
+    document = json.loads(path.read_text("utf-8"))
+    nodes, class_data = document["nodes"], document.get("class_data", {})
     ids = sorted(sorted({node["eclass"] for node in nodes.values()}), key=len)
     numbers = {name: number for number, name in enumerate(ids)}
     return [
@@ -60,6 +62,7 @@ def rows_in_file(path):
             tuple(numbers[nodes[child]["eclass"]] for child in node.get("children", ())),
             node.get("cost", 1.0),
             node.get("subsumed", False),
+            class_data.get(node["eclass"], {}).get("type"),
         )
         for node in nodes.values()
     ]
@@ -90,11 +93,14 @@ def rebuild(rows, pairs):
         children = tuple(leaders[child] for child in row.children)
         return row._replace(eclass=leaders[row.eclass], children=children)
 
+    def key(row):
+        return row.type, row.op, canonical(row).children
+
     pending, unseen, seen = list(pairs), list(rows), {}
     while pending or unseen:
         if unseen:
             row = canonical(unseen.pop())
-            pending.append((row.eclass, seen.setdefault((row.op, row.children), row.eclass)))
+            pending.append((row.eclass, seen.setdefault(key(row), row.eclass)))
         low, high = sorted(leaders[eclass] for eclass in pending.pop())
         for member in members.pop(high) if low != high else ():
             leaders[member] = low
@@ -103,7 +109,7 @@ def rebuild(rows, pairs):
 
     keepers = {}
     for number in sorted(range(len(rows)), key=lambda k: (rows[k].subsumed, rows[k].cost)):
-        keepers.setdefault(canonical(rows[number])[1:3], number)
+        keepers.setdefault(key(rows[number]), number)
     return leaders, {number: canonical(rows[number]) for number in sorted(keepers.values())}
 
 
@@ -139,7 +145,7 @@ def extract(rows):
 
 def assert_rebuilt(egraph, leaders, kept):
     assert egraph.find(range(len(leaders))).numpy().tolist() == leaders
-    assert rows_of(egraph.download()) == list(kept.values())
+    assert rows_of(egraph.download()) == [row._replace(type=None) for row in kept.values()]
 
     view, image, groups = egraph.view, egraph.image, defaultdict(list)
     for place, row in enumerate(kept.values()):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import random
+import re
 
 import pytest
 
@@ -17,6 +19,9 @@ class Num(egglog.Expr):
     def __init__(self, value: egglog.i64Like) -> None: ...
 
     def __add__(self, other: Num) -> Num: ...
+
+    @egglog.method(unextractable=True)
+    def __neg__(self) -> Num: ...
 
 
 def test_unions_give_egglogs_classes_nodes_and_costs(vyre_backend):
@@ -38,9 +43,7 @@ def test_unions_give_egglogs_classes_nodes_and_costs(vyre_backend):
     terms = list(dict.fromkeys(["(Leaf 0)", "(Leaf 1)", "(Neg (Leaf 2))", *map(term, [4] * 60)]))
     run("".join(f"(let $t{k} {text})" for k, text in enumerate(terms)))
     host = HostEGraph.from_egglog(theirs)
-    data = json.loads(host.to_json())["class_data"]
-    named = {data[root]["let"]: host.eclass(root) for root in host.root_ids}
-    classes = [named[f"$t{k}"] for k in range(len(terms))]
+    classes = [host.eclass(class_named(host, f"$t{k}")) for k in range(len(terms))]
 
     run("(union $t0 $t1) (union $t1 $t2)")
     costs = [run(f"(extract $t{k})")[0].cost for k in range(len(terms))]
@@ -61,6 +64,131 @@ def test_a_python_egraph_brings_its_named_terms_as_roots(vyre_backend):
         best = ours.extract()
     assert best.tree_cost == theirs.extract(total, include_cost=True)[1] == 2
     assert best.term(*host.roots).endswith(" 3)")
+
+
+LANGUAGE = """
+(with-dynamic-cost
+  (datatype T (X :cost 9) (Y :cost 5) (Lit i64) (Neg T) (Add T T) (Hole i64 :unextractable)))
+(sort Terms (Vec T)) (sort Numbers (Vec i64)) (sort Table (Map i64 T))
+(constructor Sum (Terms) T) (constructor Shape (Numbers) T) (constructor Switch (Table) T)
+(constructor Hidden (T) T :unextractable)
+(function memo (i64) T :merge old) (function best (T) T :merge old)
+(function size (T) i64 :merge (min old new))
+(relation seen (T))
+"""
+
+
+class Program:
+    """An e-graph of egglog's in LANGUAGE."""
+
+    def __init__(self, text):
+        self.egraph = egglog.bindings.EGraph()
+        self.run(LANGUAGE + text)
+
+    def run(self, text):
+        return self.egraph.run_program(*self.egraph.parse_program(text))
+
+    def best(self, name):
+        (found,) = self.run(f"(extract {name})")
+        return found.cost, found.termdag.to_string(found.term)
+
+
+def class_named(host, name):
+    data = json.loads(host.to_json())["class_data"]
+    return next(root for root in host.root_ids if name in data[root]["let"].split(", "))
+
+
+@pytest.mark.parametrize(
+    ("text", "term"),
+    [
+        ("(let $a (X)) (union $a (Hole 1))", "X"),
+        ("(let $a (X)) (union $a (Hidden (Lit 1)))", "X"),
+        ("(let $a (X)) (set (memo 1) $a)", "X"),
+        ("(let $a (Lit 7)) (set (size (Lit 1)) 7) (seen $a)", "(Lit 7)"),
+        ("(let $a (Lit 3)) (union $a (Y)) (set-cost (Lit 3) 50)", "Y"),
+        ("(let $a (X)) (union $a (Y)) (set-cost (X) 0)", "X"),
+        ("(let $a (Add (Lit 1) (Lit 2))) (set-cost (Lit 2) 4)", "(Add (Lit 1) (Lit 2))"),
+        ("(let $a (Sum (vec-of (X) (Y))))", "(Sum (vec-of X Y))"),
+        ("(let $a (Shape (vec-empty))) (Sum (vec-empty))", "(Shape vec-of)"),
+        ("(let $a (Switch (map-insert (map-empty) 1 (Y))))", "(Switch (Table 1 Y))"),
+        ("(let $a (Neg (Y))) (union $a (X)) (subsume (Neg (Y)))", "X"),
+        ("(let $a (Neg (Y))) (union $a (X)) (set (memo 1) (Y)) (delete (Y))", "X"),
+        ("(let $a (Neg (Y))) (union $a (X)) (delete (Y))", "X"),
+    ],
+)
+def test_extraction_costs_what_egglogs_does(vyre_backend, text, term):
+    theirs = Program(text)
+    host = HostEGraph.from_egglog(theirs.egraph)
+    with HostEGraph.from_json(host.to_json()).upload(vyre_backend) as ours:
+        ours.rebuild()
+        best = ours.extract()
+    assert (best.tree_cost, best.term(*host.root_ids)) == (theirs.best("$a")[0], term)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(let $a (Neg (Hole 1))) (let $b (Hole 1)) (let $c (Y))",
+        "(let $a (Hidden (Hole 1))) (union $a (X)) (let $b (Hole 1)) (let $c (Y))",
+        "(let $b (X)) (let $c (Y)) (set (size $b) 1) (set (size $c) 2) (Lit 1) (let $a (Lit 2))",
+        "(let $b (X)) (let $c (Y)) (let $a (Neg (Lit 1))) "
+        "(set (best $b) $a) (set (best $c) (Lit 1))",
+    ],
+)
+def test_extraction_still_agrees_after_a_union(vyre_backend, text):
+    theirs = Program(text)
+    host = HostEGraph.from_egglog(theirs.egraph)
+    a, b, c = (class_named(host, name) for name in ("$a", "$b", "$c"))
+    theirs.run("(union $b $c)")
+    cost, term = theirs.best("$a")
+    with host.upload(vyre_backend) as ours:
+        ours.union([(b, c)])
+        best = ours.extract([a])
+    assert (best.tree_cost, best.term(a)) == (cost, re.sub(r"\((\w)\)", r"\1", term))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_programs_cost_what_they_do_in_egglog(vyre_backend, seed):
+    rng, terms = random.Random(seed), ["(X)", "(Y)", "(Lit 1)", "(Lit 2)"]
+    for _ in range(20):
+        a, b = rng.choices(terms, k=2)
+        terms.append(rng.choice([f"(Neg {a})", f"(Add {a} {b})", f"(Sum (vec-of {a} {b}))"]))
+    theirs = Program("".join(f"(let $t{k} {term})" for k, term in enumerate(terms)))
+    for k, term in enumerate(terms):
+        other = f"$t{rng.randrange(len(terms))}"
+        steps = [f"(union {term} (Hole {k}))", f"(union {term} (Hidden $t{k}))"]
+        steps += [f"(set (memo {k}) {term})", f"(set (size {term}) {k})"]
+        theirs.run(rng.choice([*steps, f"(union {term} (Add {other} (Lit {100 + k})))"]))
+        theirs.run(f"(set-cost (Lit {100 + k}) {rng.randrange(4)})")
+    host = HostEGraph.from_egglog(theirs.egraph)
+    with host.upload(vyre_backend) as ours:
+        costs = ours.extract().costs.numpy()
+    names = [f"$t{k}" for k in range(len(terms))]
+    found = [costs[host.eclass(class_named(host, name))] for name in names]
+    assert found == [theirs.best(name)[0] for name in names]
+
+
+def test_a_class_that_egglog_cannot_extract_has_no_term(vyre_backend):
+    theirs = Program("(let $a (Neg (Hole 1)))")
+    with pytest.raises(egglog.bindings.EggSmolError):
+        theirs.best("$a")
+    with HostEGraph.from_egglog(theirs.egraph).upload(vyre_backend) as ours:
+        assert ours.extract().tree_cost == math.inf
+
+
+def test_egglogs_egraph_is_left_as_it_was():
+    theirs = Program("(let $a (Neg (Hole 1))) (set (best $a) (X))").egraph
+    before = theirs.serialize([]).to_json(), list(theirs.freeze().functions)
+    HostEGraph.from_egglog(theirs)
+    assert (theirs.serialize([]).to_json(), list(theirs.freeze().functions)) == before
+
+
+def test_a_python_egraph_keeps_its_set_costs_and_unextractable_methods(vyre_backend):
+    theirs, shared = egglog.EGraph(), Num(1) + Num(2)
+    total = theirs.let("total", shared + shared)
+    theirs.register(egglog.set_cost(Num(1), 5), egglog.union(total).with_(-Num(2)))
+    with HostEGraph.from_egglog(theirs).upload(vyre_backend) as ours:
+        assert ours.extract().tree_cost == theirs.extract(total, include_cost=True)[1] == 19
 
 
 def test_anything_else_is_refused():

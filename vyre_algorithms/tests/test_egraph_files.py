@@ -86,6 +86,25 @@ def test_a_rebuilt_document_follows_the_merges(vyre_backend):
         assert again.download().to_json() == rebuilt.to_json()
 
 
+@pytest.mark.parametrize(
+    ("types", "leaders"),
+    [
+        (["i32", "f64", "i32"], [0, 1, 0]),
+        (["i32", None, "f64"], [0, 1, 2]),
+        ([None, ["Vec", "i32"], None], [0, 1, 0]),
+    ],
+)
+def test_equal_rows_merge_only_classes_of_one_type(vyre_backend, types, leaders):
+    nodes = {name: {"op": "zero", "eclass": name} for name in "abc"}
+    data = {name: {"type": kind} for name, kind in zip("abc", types, strict=True) if kind}
+    host = HostEGraph.from_json(json.dumps({"nodes": nodes, "class_data": data}))
+    with host.upload(vyre_backend) as egraph:
+        egraph.rebuild()
+        assert egraph.find(["a", "b", "c"]).numpy().tolist() == leaders
+        saved = json.loads(egraph.download().to_json())
+    assert [node["op"] for node in saved["nodes"].values()] == ["zero"] * len(set(leaders))
+
+
 def test_an_egraph_from_arrays_saves_and_reads_back():
     rows = random_rows(0, 30, 30, costs=(0.1, -1e300, 5e-324))
     again = HostEGraph.from_json(build(rows, roots=[12, 3, 12]).to_json())

@@ -12,23 +12,28 @@ from vyre_algorithms.egraph.names import class_order
 
 
 def columns_of(document: Document) -> tuple[Columns, tuple[str, ...], tuple[str, ...]]:
-    """A checked document's columns, and the class ids and the operators that they number."""
+    """A checked document's columns, and the class ids and the operators that they number.
+
+    An operator has a number for each type of class that it is in, so a rebuild keeps types apart.
+    """
     nodes = document["nodes"].values()
     class_ids = tuple(sorted({node["eclass"] for node in nodes}, key=class_order))
-    operators = tuple(dict.fromkeys(node["op"] for node in nodes))
+    data = document.get("class_data", {})
+    types = {name: repr(data.get(name, {}).get("type")) for name in class_ids}
+    typed_ops = [(node["op"], types[node["eclass"]]) for node in nodes]
     class_numbers = {name: number for number, name in enumerate(class_ids)}
-    op_numbers = {name: number for number, name in enumerate(operators)}
+    op_numbers = {typed: number for number, typed in enumerate(dict.fromkeys(typed_ops))}
     class_of = {name: class_numbers[node["eclass"]] for name, node in document["nodes"].items()}
     children = [node.get("children", ()) for node in nodes]
     columns = Columns(
         np.array(list(class_of.values()), np.uint32),
-        np.array([op_numbers[node["op"]] for node in nodes], np.uint32),
+        np.array([op_numbers[typed] for typed in typed_ops], np.uint32),
         np.cumsum([0, *map(len, children)], dtype=np.uint32),
         np.array([class_of[child] for names in children for child in names], np.uint32),
         np.array([node.get("cost", 1.0) for node in nodes], np.float64),
         np.array([node.get("subsumed", False) for node in nodes], np.bool_),
     )
-    return columns, class_ids, operators
+    return columns, class_ids, tuple(op for op, _ in op_numbers)
 
 
 def nodes_of(columns: Columns, node_ids: Sequence[str], operators: Sequence[str]) -> Document:

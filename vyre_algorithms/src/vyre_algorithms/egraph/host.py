@@ -20,6 +20,7 @@ from vyre_algorithms._text_files import checked_path, read_text, reading, writin
 from vyre_algorithms.egraph.columns import Columns, check_have_rows, checked_columns
 from vyre_algorithms.egraph.convert import columns_of, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
+from vyre_algorithms.egraph.from_egglog import document_of
 from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order
 from vyre_algorithms.egraph.resident import ResidentEGraph
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
@@ -92,17 +93,11 @@ class HostEGraph:
 
     @classmethod
     def from_egglog(cls, egraph: Any) -> HostEGraph:
-        """All of an `egglog.EGraph` or `egglog.bindings.EGraph`. Its `let` names are the roots."""
-        # egglog's Python layer serialises only for drawing, and gives operators names that clash.
-        serialize = getattr(getattr(egraph, "_egraph", egraph), "serialize", None)
-        if serialize is None:
-            raise vy.InvalidInput(
-                f"A {type(egraph).__name__} is not an e-graph of egglog's.",
-                "give an egglog.EGraph or an egglog.bindings.EGraph.",
-            )
-        document = parse(serialize([]).to_json())
-        named = [name for name, data in document.get("class_data", {}).items() if "let" in data]
-        return cls._from_document({**document, "root_eclasses": named})
+        """An `egglog.EGraph` or `egglog.bindings.EGraph`, with its `let` names as the roots.
+
+        Extraction follows egglog's: it heeds `:unextractable` and `set_cost`, and uses no function.
+        """
+        return cls._from_document(document_of(egraph))
 
     @classmethod
     def _from_document(cls, document: Document) -> HostEGraph:
