@@ -21,8 +21,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 import vyre_core as vy
 from timing import race, require
-from vyre_algorithms.graph import upload_resident_csr_queue_graph
-from vyre_algorithms.graph.files import read_graph
+from vyre_algorithms.graph import read_graph, upload_resident_csr_queue_graph
 
 EDGE_FACTOR = 16
 # Running totals of R-MAT's chances for the first three quadrants: 0.57, 0.19 and 0.19.

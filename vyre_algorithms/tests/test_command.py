@@ -57,12 +57,51 @@ def test_components_are_named_by_their_least_id():
     assert Path("parts.csv").read_text() == "id,component\n5,5\n10,5\n20,5\n30,5\n40,40\n70,40\n"
 
 
+def rows_in(name):
+    with open(name, encoding="utf-8", newline="") as stream:
+        return list(csv.reader(stream))[1:]
+
+
+def test_names_go_from_the_file_through_source_to_out():
+    Path("a.csv").write_text('from,to\n007,NA\nNA,"São Paulo, SP"\n7,007\n', "utf-8")
+    run("bfs a.csv --source 007 --out b.csv")
+    assert rows_in("b.csv") == [["007", "0"], ["7", "-1"], ["NA", "1"], ["São Paulo, SP", "2"]]
+
+
+def test_a_name_that_a_spreadsheet_would_run_is_written_as_text():
+    Path("a.csv").write_text("from,to\n=1+1,@x\n@x,'=1+1\n-a,+b\n-5,'s\n")
+    run("components a.csv --out b.csv")
+    assert dict(rows_in("b.csv")) == {
+        **dict.fromkeys(["'=1+1", "'@x", "''=1+1"], "''=1+1"),
+        **dict.fromkeys(["'-a", "'+b"], "'+b"),
+        **dict.fromkeys(["-5", "'s"], "'s"),
+    }
+
+
+@pytest.mark.parametrize(
+    "options", ["--columns PAYER payée", "--columns 2 3 --heading 2", "--columns payer payée"]
+)
+def test_the_options_settle_a_table(options):
+    Path("a.txt").write_text("Paid\nid:payer:payée\n1:10:20\n2:20:30\n(2 rows)\n", "utf-16")
+    run(f"bfs a.txt --source 10 --out b.csv --separator : --encoding utf-16 --footer 1 {options}")
+    assert rows_in("b.csv") == [["10", "0"], ["20", "1"], ["30", "2"]]
+
+
+def test_a_table_may_be_said_to_have_no_heading_and_ids_that_are_text():
+    Path("a.txt").write_text("New York\tOslo\n1\t2\n3\t1.0\n")
+    run("components a.txt --out b.csv --heading none --separator tab --text-ids")
+    assert [name for name, _ in rows_in("b.csv")] == ["1", "1.0", "2", "3", "New York", "Oslo"]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("bfs edges.csv --source 11 --out a.csv", "No node has the id 11"),
+        ("bfs edges.csv --source 11 --out a.csv", "No node has the id '11'"),
         ("bfs absent.csv --source 1", "Cannot read absent.csv"),
         ("bfs edges.csv --source 5 --backend nonesuch", "nonesuch"),
+        ("components edges.csv --columns source 2", "two names, or two numbers"),
+        ("components edges.csv --heading 0", "heading is 0"),
+        ("components edges.csv --encoding nonesuch", "nonesuch"),
         ("components edges.csv --format mtx", "line 1"),
         ("components edges.csv --out absent/a.csv", "cannot be written"),
         ("components edges.csv --out absent/", "it names a folder"),

@@ -184,10 +184,11 @@ def test_bad_json_is_refused_with_its_place_and_cause(text, message):
     ("name", "data", "cause"),
     [
         ("absent.json", None, "No such file"),
-        ("utf16.json", TEXT.encode("utf-16"), "'utf-8' codec"),
+        ("utf16.json", TEXT.encode("utf-16"), "not UTF-8"),
+        ("latin.json", '"é"'.encode("latin-1"), "'utf-8' codec"),
         ("cut.json.gz", gzip.compress(TEXT.encode(), mtime=0)[:-20], "ended before"),
     ],
-    ids=["absent", "utf-16", "cut"],
+    ids=["absent", "utf-16", "latin-1", "cut"],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, name, data, cause):
     if data:

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 import vyre_core as vy
-from vyre_algorithms.graph import HostGraph
+from vyre_algorithms.graph import HostGraph, upload_resident_csr_queue_graph
 
 
 @pytest.mark.parametrize("layout", ["coo", "csr", "csc", "lil", "dok"])
@@ -32,6 +32,35 @@ def test_a_networkx_graph_has_networkxs_distances(vyre_backend, kind):
     depths = graph.upload(vyre_backend).bfs([graph.node("b")]).numpy()
     found = {name: depth for name, depth in zip(graph.ids, depths, strict=True) if depth >= 0}
     assert found == nx.single_source_shortest_path_length(network, "b")
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+@pytest.mark.parametrize("edge_count", [0, 1, 2, 7, 500])
+def test_edges_are_sorted_and_merged_as_scipy_does(edge_count, undirected):
+    pairs = np.random.default_rng(edge_count).integers(1, 19, (edge_count, 2))
+    matrix = sparse.csr_array((np.ones(edge_count), pairs.T), shape=(20, 20))
+    matrix = (matrix + matrix.T if undirected else matrix).sorted_indices()
+    graph = HostGraph.from_edges(range(20), pairs, undirected)
+    assert graph.edge_offsets.tolist() == matrix.indptr.tolist()
+    assert graph.edge_targets.tolist() == matrix.indices.tolist()
+
+
+@pytest.mark.parametrize("ids", [["30", "b", "7"], [30, 20, 7], range(30, 0, -10)])
+def test_queries_take_a_string_as_an_id_and_an_integer_as_a_number(vyre_backend, ids):
+    first, second, _ = map(str, ids)
+    with HostGraph.from_edges(ids, [(0, 1), (1, 2)]).upload(vyre_backend) as graph:
+        assert graph.bfs(second).numpy().tolist() == [-1, 0, 1]
+        assert graph.bfs([first, 2]).numpy().tolist() == [0, 1, 0]
+        assert graph.expand([first, second]).tolist() == [0b110]
+        assert graph.expand_batch([second, [0b001]]).tolist() == [[0b100], [0b010]]
+        with pytest.raises(vy.InvalidInput, match="No node has the id 'x'"):
+            graph.bfs("x")
+
+
+def test_a_graph_from_bare_arrays_has_no_ids(vyre_backend):
+    graph = upload_resident_csr_queue_graph(vyre_backend, 1, [0, 0], [], [])
+    with graph, pytest.raises(vy.InvalidInput, match="has no ids"):
+        graph.bfs("0")
 
 
 @pytest.mark.parametrize(

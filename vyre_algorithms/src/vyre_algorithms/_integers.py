@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,23 @@ def as_row(values: object) -> object:
     if isinstance(values, Iterable) and not isinstance(values, np.ndarray):
         return list(values)
     return values
+
+
+def with_numbers(named: object, number_of: Callable[[str], int]) -> object:
+    """Nodes or classes, or pairs of them, with a number in place of each string, which is an id."""
+
+    def numbered(item: object) -> object:
+        return number_of(item) if isinstance(item, str) else item
+
+    if isinstance(named, np.ndarray) and named.dtype.kind in "OU":
+        named = named.tolist()
+    items = as_row(numbered(named))
+    if not isinstance(items, list):
+        return items
+    return [
+        [*map(numbered, item)] if isinstance(item, list | tuple) else numbered(item)
+        for item in items
+    ]
 
 
 def one_axis(name: str, values: Any, fix: str) -> NDArray[Any]:

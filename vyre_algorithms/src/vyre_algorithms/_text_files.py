@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import zlib
@@ -12,15 +13,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 import vyre_core as vy
 from vyre_core.plugin import whole_file
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # Real graphs and e-graphs shrink far less than this. A few kilobytes can unpack to gigabytes.
-_FREE_CHARACTERS = 4 << 20
+_FREE_BYTES = 4 << 20
 _MOST_RATIO = 256
 _PIECE = 1 << 18
+_ENCODING_FIX = "save it as UTF-8, or name a graph file's encoding, such as --encoding utf-16."
 
 
 def checked_path(path: object) -> Path:
@@ -51,23 +55,21 @@ def reading(file: Path) -> Iterator[None]:
         ) from None
 
 
-def read_text(file: Path, errors: str = "strict") -> str:
-    """All of a UTF-8 file, without any byte order mark."""
+def read_utf8(file: Path, encoding: str = "utf-8") -> memoryview:
+    """A file's text as UTF-8, with no byte order mark, and a line feed at the end of every line.
+
+    Bytes that the encoding lacks stay as they are, since they do no harm in a comment.
+    """
     opener = _OPENERS.get(file.suffix.lower())
     try:
-        if opener is None:
-            with file.open(encoding="utf-8-sig", errors=errors) as stream:
-                return _read_checked(stream)
-        with (
-            file.open("rb") as packed,
-            opener(packed, "rt", encoding="utf-8-sig", errors=errors) as stream,
-        ):
-            return _read_checked(stream, packed)
+        with file.open("rb") as raw, opener(raw) if opener else raw as unpacked:
+            stream = io.TextIOWrapper(unpacked, encoding, "surrogateescape")
+            return _read_checked(stream, raw, bool(opener))
+    except (LookupError, TypeError, UnicodeError) as error:
+        raise vy.InvalidInput(f"it is not {encoding!r} text: {error}.", _ENCODING_FIX) from None
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
-        raise vy.InvalidInput(
-            f"{getattr(error, 'strerror', None) or error}.",
-            "check the path, and that the file is whole, UTF-8, and compressed as its name says.",
-        ) from None
+        fix = "check the path, and that the file is whole and compressed as its name says."
+        raise vy.InvalidInput(f"{getattr(error, 'strerror', None) or error}.", fix) from None
 
 
 @contextmanager
@@ -78,21 +80,22 @@ def writing(path: str | os.PathLike[str]) -> Iterator[IO[str]]:
         yield stream
 
 
-def _read_checked(stream: IO[str], packed: IO[bytes] | None = None) -> str:
+def _read_checked(stream: io.TextIOWrapper, raw: IO[bytes], is_packed: bool) -> memoryview:
     """Read a piece at a time, so that the wrong file is refused before it fills the memory."""
-    pieces, length = [], 0
-    while piece := stream.read(_PIECE):
-        pieces.append(piece)
-        length += len(piece)
+    # NumPy asks for huge pages, so filling its array takes half as long as making bytes.
+    text, end = np.empty(os.fstat(raw.fileno()).st_size + 1, np.uint8), 0
+    piece = stream.read(_PIECE).removeprefix("\ufeff")
+    while piece:
         if "\0" in piece:
-            line = "".join(pieces).partition("\0")[0].count("\n") + 1
-            raise vy.InvalidInput(
-                f"line {line} holds a zero byte, so this is not UTF-8 text.",
-                "save it as UTF-8, plain or named .gz, .bz2 or .xz. Unpack a zip or tar archive.",
-            )
-        if packed and length > _FREE_CHARACTERS + _MOST_RATIO * packed.tell():
-            raise vy.InvalidInput(
-                f"it unpacks to more than {_MOST_RATIO} times its size.",
-                "if you trust the file, unpack it yourself and give the result.",
-            )
-    return "".join(pieces)
+            line = 1 + np.sum(text[:end] == ord("\n")) + piece.count("\n", 0, piece.index("\0"))
+            why = f"line {line} holds a zero byte, so this is not {stream.encoding.upper()} text."
+            raise vy.InvalidInput(why, f"{_ENCODING_FIX} Unpack a zip, tar or Excel file.")
+        encoded = piece.encode(errors="surrogateescape")
+        start, end = end, end + len(encoded)
+        if is_packed and end > _FREE_BYTES + _MOST_RATIO * raw.tell():
+            fix = "if you trust the file, unpack it yourself and give the result."
+            raise vy.InvalidInput(f"it unpacks to more than {_MOST_RATIO} times its size.", fix)
+        text = text if end <= len(text) else np.pad(text, (0, end), "empty")
+        text.data[start:end] = encoded
+        piece = stream.read(_PIECE) or "\n" * (not piece.endswith("\n"))
+    return text.data[:end]

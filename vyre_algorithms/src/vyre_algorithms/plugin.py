@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from vyre_core.plugin import hookimpl
 def graph() -> None:
     """Search a graph file.
 
-    FILE is an edge list (SNAP, KONECT, CSV), or a Matrix Market, DIMACS, PACE or METIS file,
-    plain or as .gz, .bz2 or .xz. Ids are the file's own.
+    FILE is a table of edges (CSV, SNAP, KONECT), an adjacency list, or a GraphML, GEXF, GML,
+    Matrix Market, DIMACS, PACE or METIS file, plain or as .gz, .bz2 or .xz. Ids are the file's own.
     """
 
 
@@ -31,28 +32,57 @@ def egraph() -> None:
     """
 
 
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.argument("file", type=click.Path(path_type=Path)),
-        click.option(
-            "--backend",
-            metavar="NAME",
-            help="Such as cuda. The default is $VYRE_BACKEND, else the best that opens.",
-        ),
-        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-        click.help_option("-h", "--help"),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+def _together(*options: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
+def _number_or_text(text: str) -> int | str:
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else text
+
+
+_shared_options = _together(
+    click.argument("file", type=click.Path(path_type=Path)),
+    click.option(
+        "--backend",
+        metavar="NAME",
+        help="Such as cuda. The default is $VYRE_BACKEND, else the best that opens.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+    click.help_option("-h", "--help"),
+)
 _out_option = partial(click.option, "--out", type=click.Path(), metavar="FILE")
-_table_option = _out_option(help="Write every node's result as CSV.")
-_format_option = click.option(
-    "--format",
-    metavar="NAME",
-    help="edges, mtx, dimacs, pace or metis. By default the file's header or name tells.",
+_graph_options = _together(
+    click.option(
+        "--format",
+        metavar="NAME",
+        help="edges, adjlist, graphml, gexf, gml, mtx, dimacs, pace or metis. "
+        "By default the file's header or name tells.",
+    ),
+    click.option(
+        "--columns",
+        nargs=2,
+        metavar="SOURCE TARGET",
+        callback=lambda _, __, names: tuple(map(_number_or_text, names or ())),
+        help="The columns at the two ends of an edge, by name or by number from 1.",
+    ),
+    click.option(
+        "--separator",
+        metavar="CHARACTER",
+        callback=lambda _, __, mark: {"tab": "\t", "\\t": "\t", "space": " "}.get(mark, mark),
+        help="What parts the columns: one character, tab, or space for any white space.",
+    ),
+    click.option(
+        "--heading",
+        metavar="LINE",
+        callback=lambda _, __, line: line and line.lower() != "none" and _number_or_text(line),
+        help="The number of the line that names the columns, or none.",
+    ),
+    click.option("--footer", type=int, metavar="LINES", help="Skip this many lines at the end."),
+    click.option(
+        "--encoding", default="utf-8", metavar="NAME", help="Such as cp1252. The default is utf-8."
+    ),
+    click.option("--text-ids", is_flag=True, help="Keep ids as text, even whole numbers."),
+    _out_option(help="Write every node's result as CSV."),
 )
 
 
@@ -60,15 +90,13 @@ _format_option = click.option(
 @click.option(
     "--source",
     "sources",
-    type=int,
     required=True,
     multiple=True,
     metavar="ID",
     help="Where to start, as FILE writes it. May be given several times.",
 )
 @click.option("--undirected", is_flag=True, help="Follow every edge both ways.")
-@_format_option
-@_table_option
+@_graph_options
 @_shared_options
 def bfs(**options: Any) -> None:
     """Find each node's distance from a source, in edges.
@@ -81,8 +109,7 @@ def bfs(**options: Any) -> None:
 
 
 @graph.command()
-@_format_option
-@_table_option
+@_graph_options
 @_shared_options
 def components(**options: Any) -> None:
     """Find the connected components, ignoring direction.

@@ -86,7 +86,7 @@ def _classify(egraph: Any, tables: set[str], value_sorts: set[str]) -> tuple[set
     A union may yet give them terms, so each other table is tried on children that have one.
     """
     bindings = import_module("egglog.bindings")
-    extractable, functions = _priced(bindings, egraph), set()
+    extractable, functions = _priced(bindings, egraph), set[str]()
     if not (doubtful := tables - extractable):
         return extractable, functions
     schemas = egraph.freeze().functions

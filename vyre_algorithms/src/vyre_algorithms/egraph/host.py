@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import MAX_U32, Words, checked_words
-from vyre_algorithms._text_files import checked_path, read_text, reading, writing
+from vyre_algorithms._text_files import checked_path, read_utf8, reading, writing
 from vyre_algorithms.egraph.columns import Columns, check_have_rows, checked_columns
 from vyre_algorithms.egraph.convert import columns_of, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
@@ -33,7 +33,10 @@ def read_egraph(path: str | os.PathLike[str]) -> HostEGraph:
     """
     file = checked_path(path)
     with reading(file):
-        return HostEGraph.from_json(read_text(file))
+        try:
+            return HostEGraph.from_json(str(read_utf8(file), "utf-8"))
+        except UnicodeDecodeError as error:
+            raise vy.InvalidInput(f"{error}.", "save it as UTF-8.") from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import reprlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 import vyre_core as vy
-from vyre_algorithms._integers import Words, as_row
+from vyre_algorithms._integers import Words
 
 
 class Numerals(Sequence[str]):
@@ -34,23 +34,6 @@ class Numerals(Sequence[str]):
 def class_order(class_id: str) -> tuple[int, str]:
     """The key that orders ids. Shorter ones come first, so that "9" is less than "10"."""
     return len(class_id), class_id
-
-
-def with_numbers(classes: object, number_of: Callable[[str], int]) -> object:
-    """Classes, or pairs of them, with a number in place of each id. The rest is left to check."""
-
-    def numbered(item: object) -> object:
-        return number_of(item) if isinstance(item, str) else item
-
-    if isinstance(classes, np.ndarray) and classes.dtype.kind in "OU":
-        classes = classes.tolist()
-    items = as_row(numbered(classes))
-    if not isinstance(items, list):
-        return items
-    return [
-        [*map(numbered, item)] if isinstance(item, list | tuple) else numbered(item)
-        for item in items
-    ]
 
 
 def checked_operators(operators: object) -> tuple[str, ...]:

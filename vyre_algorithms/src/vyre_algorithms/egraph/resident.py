@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import vyre_core as vy
-from vyre_algorithms._integers import Words, checked_words
+from vyre_algorithms._integers import Words, checked_words, with_numbers
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.egraph.columns import checked_pairs
 from vyre_algorithms.egraph.extraction import Extraction
 from vyre_algorithms.egraph.image import Image, image_over, image_words, pack, unpack
-from vyre_algorithms.egraph.names import with_numbers
 from vyre_algorithms.egraph.passes import Passes
 from vyre_algorithms.egraph.rebuild import Rebuilder
 from vyre_algorithms.egraph.relax import Extractor

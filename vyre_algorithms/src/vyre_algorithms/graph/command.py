@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import vyre_core as vy
 from vyre_algorithms._commands import check_output, print_summary
 from vyre_algorithms._text_files import writing
-from vyre_algorithms.graph.files import read_graph
+from vyre_algorithms.graph.files.read import read_graph
 from vyre_algorithms.graph.host import HostGraph
+
+# A name that already looks escaped is escaped again, so that no two names become one.
+_FORMULA = re.compile(r"'*\s*([=@]|[-+](?!\d+$))")
 
 
 def run_bfs(
     file: Path,
-    sources: Sequence[int],
-    undirected: bool,
-    format: str | None,
+    sources: Sequence[str],
     backend: str | None,
     as_json: bool,
     out: str | None,
+    **options: Any,
 ) -> None:
     """Search the file's graph from the nodes with these ids, and report."""
     check_output(out, file)
-    graph = read_graph(file, undirected, format)
+    graph = read_graph(file, **options)
     nodes = [graph.node(source) for source in sources]
     with vy.open_backend(backend) as opened:
         depths = graph.upload(opened).bfs(nodes).numpy()
@@ -44,15 +48,15 @@ def run_bfs(
 
 
 def run_components(
-    file: Path, format: str | None, backend: str | None, as_json: bool, out: str | None
+    file: Path, backend: str | None, as_json: bool, out: str | None, **options: Any
 ) -> None:
     """Label the weakly connected components of the file's graph, and report."""
     check_output(out, file)
-    graph = read_graph(file, format=format)
+    graph = read_graph(file, **options)
     with vy.open_backend(backend) as opened:
         labels = graph.upload(opened).components().numpy()
     if out:
-        least_ids = np.asarray(graph.ids)[labels].tolist()
+        least_ids = [graph.ids[label] for label in labels.tolist()]
         _write_table(out, ("id", "component"), zip(graph.ids, least_ids, strict=True))
     _, sizes = np.unique(labels, return_counts=True)
     _print_summary(
@@ -68,4 +72,9 @@ def _write_table(out: str, heading: Sequence[str], rows: Iterable[Sequence[objec
     with writing(out) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(heading)
-        writer.writerows(rows)
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

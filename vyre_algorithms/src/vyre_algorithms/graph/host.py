@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 import vyre_core as vy
+from vyre_algorithms._integers import Words
 from vyre_algorithms.graph.resident import ResidentCsrQueueGraph, upload_resident_csr_queue_graph
 
 MOST_NODES = 2**31 - 1
@@ -23,7 +28,7 @@ class HostGraph:
     The `from_` methods and `read_graph` merge repeated edges, and give every edge the kind 1.
 
         graph = HostGraph.from_networkx(networkx.karate_club_graph())
-        depths = graph.upload(backend).bfs([graph.node(33)])
+        depths = graph.upload(backend).bfs("33")
     """
 
     ids: Sequence[Any] = field(repr=False)
@@ -38,11 +43,7 @@ class HostGraph:
         """The graph with an edge for each pair of node numbers, which are positions in `ids`."""
         _check_node_count(len(ids))
         pairs = _checked_pairs(edges, len(ids))
-        if undirected:
-            pairs = np.concatenate([pairs, pairs[:, ::-1]])
-        entries = (np.ones(len(pairs), np.bool_), tuple(pairs.T))
-        matrix = sparse.coo_array(entries, shape=(len(ids), len(ids))).tocsr()
-        offsets, targets = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        offsets, targets = _merged(pairs, len(ids), undirected)
         return cls(ids, offsets, targets, np.ones_like(targets))
 
     @classmethod
@@ -84,21 +85,56 @@ class HostGraph:
         return len(self.edge_targets)
 
     def node(self, id: Hashable) -> int:
-        """The number of the node with this id, as `bfs` takes it."""
-        try:
-            return self.ids.index(id)
-        except ValueError:
+        """The number of the node with this id. A whole-number id may be given as a string."""
+        number = self._number(id)
+        if number is None and isinstance(id, str):
+            with suppress(ValueError):
+                number = self._number(int(id))
+        if number is None:
             raise vy.InvalidInput(
-                f"No node has the id {id!r}.",
+                f"No node has the id {reprlib.repr(id)}.",
                 f"name one of the graph's {self.node_count} nodes; "
                 f"the first is {self.ids[0]!r} and the last is {self.ids[-1]!r}.",
-            ) from None
+            )
+        return number
 
     def upload(self, backend: vy.Backend) -> ResidentCsrQueueGraph:
-        """Copy the graph to the backend's device."""
-        return upload_resident_csr_queue_graph(
+        """Copy the graph to the backend's device. Its queries take a string as a node's id."""
+        resident = upload_resident_csr_queue_graph(
             backend, self.node_count, self.edge_offsets, self.edge_targets, self.edge_kind_mask
         )
+        resident._node_of = self.node
+        return resident
+
+    def _number(self, id: object) -> int | None:
+        if isinstance(self.ids, range):
+            whole = int(id) if isinstance(id, np.integer) else id  # A range finds an int at once.
+            is_id = isinstance(whole, int | float) and whole in self.ids
+            return self.ids.index(whole) if is_id else None  # type: ignore[arg-type]
+        return self._numbers.get(id) if isinstance(id, Hashable) else None
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return dict(zip(reversed(self.ids), reversed(range(self.node_count)), strict=True))
+
+
+def _merged(pairs: NDArray[Any], node_count: int, undirected: bool) -> tuple[Words, Words]:
+    """The offsets and the targets of the distinct edges. One sort is quicker than SciPy's way."""
+    pairs = np.concatenate([pairs, pairs[:, ::-1]]) if undirected else pairs
+    words = np.empty((len(pairs), 2), "<u4")
+    keys, targets, sources = words.view("<u8").ravel(), words[:, 0], words[:, 1]
+    sources[:], targets[:] = pairs.T
+    if middle := len(keys) // 2:
+        keys.partition(middle)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(np.ndarray.sort, (keys[:middle], keys[middle:])))
+        repeats = np.flatnonzero(keys[1:] == keys[:-1]) + 1
+        distinct = pool.submit(np.delete, targets, repeats)
+        # Each node's edges end after its last one, or else where those of the node before do.
+        lasts = np.flatnonzero(np.append(sources[1:] != sources[:-1], len(keys) > 0))
+        ends = np.zeros(node_count + 1, np.uint32)
+        ends[sources[lasts] + 1] = lasts + 1 - repeats.searchsorted(lasts, "right")
+        return np.maximum.accumulate(ends), distinct.result()
 
 
 def _check_node_count(count: int) -> None:
@@ -106,7 +142,7 @@ def _check_node_count(count: int) -> None:
         raise vy.InvalidInput(f"The graph has {count} nodes.", f"give it 1 to {MOST_NODES}.")
 
 
-def _checked_pairs(edges: ArrayLike, node_count: int) -> NDArray[np.int32]:
+def _checked_pairs(edges: ArrayLike, node_count: int) -> NDArray[Any]:
     malformed = vy.InvalidInput(
         "The edges are not pairs of whole numbers.", "give an integer array of shape (edges, 2)."
     )
@@ -124,4 +160,4 @@ def _checked_pairs(edges: ArrayLike, node_count: int) -> NDArray[np.int32]:
             f"Edge {first}, {pairs[first].tolist()}, names a node outside 0 to {node_count - 1}.",
             "give each node's position in `ids`, not its id.",
         )
-    return pairs.astype(np.int32)
+    return pairs

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import vyre_core as vy
-from vyre_algorithms._integers import MAX_U32, Words, as_row, checked_integer, checked_words
+from vyre_algorithms._integers import MAX_U32, Words, checked_integer, checked_words, with_numbers
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.graph.bfs import Search
 from vyre_algorithms.graph.components import label_components
@@ -54,7 +54,8 @@ class ResidentCsrQueueGraph:
     """A directed graph on a device, from `upload_resident_csr_queue_graph`.
 
     A query follows the edges whose kind shares a bit with its `allow_mask`. In a bitset of nodes,
-    which has `words` u32 words, node v is bit v % 32 of word v // 32.
+    which has `words` u32 words, node v is bit v % 32 of word v // 32. If a `HostGraph`
+    uploaded the graph, a string stands for the node with that id, and a frontier may list such ids.
     """
 
     def __init__(self, csr: Csr, memory: Memory) -> None:
@@ -67,6 +68,7 @@ class ResidentCsrQueueGraph:
         self.edge_kind_mask_handle = csr.kinds.handle
         self._csr = csr
         self._memory = memory
+        self._node_of: Callable[[str], int] = _without_ids
         self._search: Search | None = None
         self._expansion: Expansion | None = None
         self._is_freed = False
@@ -109,7 +111,7 @@ class ResidentCsrQueueGraph:
 
     def bfs(
         self,
-        sources: ArrayLike | Iterable[int],
+        sources: ArrayLike | Iterable[int | str],
         allow_mask: int = ALL_KINDS,
         *,
         out: vy.Array | None = None,
@@ -153,9 +155,16 @@ class ResidentCsrQueueGraph:
             yield
 
     def _distinct_nodes(self, sources: object) -> Words:
-        return np.unique(checked_words("sources", as_row(sources), most=self.node_count - 1))
+        nodes = with_numbers(sources, self._node_of)
+        return np.unique(checked_words("sources", nodes, most=self.node_count - 1))
 
     def _bitset(self, name: str, frontier: object) -> Words:
+        items: Any = [frontier] if isinstance(frontier, str) else frontier
+        is_listed = isinstance(items, list | tuple | set | np.ndarray) and np.iterable(items)
+        if is_listed and isinstance(next(iter(items), None), str):
+            members = np.zeros(32 * self.words, np.bool_)
+            members[self._distinct_nodes(items)] = True
+            return np.packbits(members, bitorder="little").view("<u4")
         bitset = checked_words(name, frontier)
         if len(bitset) != self.words:
             raise vy.InvalidInput(
@@ -176,3 +185,10 @@ class ResidentCsrQueueGraph:
             self._expansion = self._expansion or Expansion(self._csr, rows)
             batches = (bitsets[k : k + rows] for k in range(0, len(bitsets), rows))
             return np.concatenate([self._expansion.run(batch, allow_mask) for batch in batches])
+
+
+def _without_ids(id: str) -> int:
+    raise vy.InvalidInput(
+        f"The graph has no ids, so {id!r} is not a node.",
+        "give the node's number, or upload the graph with HostGraph.upload.",
+    )

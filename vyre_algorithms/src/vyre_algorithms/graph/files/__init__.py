@@ -1,5 +1,1 @@
-"""Reads graph files. Each format is one module, and `read` chooses between them."""
-
-from vyre_algorithms.graph.files.read import read_graph
-
-__all__ = ["read_graph"]
+"""Reads graph files. `read` chooses between the parsers of the formats."""

@@ -1,96 +1,97 @@
-"""Edge lists: SNAP, KONECT and CSV. The nodes are the ids that occur, which may have gaps."""
-
-from __future__ import annotations
+"""Edge tables: CSV, SNAP, KONECT and NetworkX's edge lists. The nodes are the ids that occur."""
 
 import re
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-import vyre_core as vy
-from vyre_algorithms.graph.files.counts import RECOUNT
-from vyre_algorithms.graph.files.heading import read_table
-from vyre_algorithms.graph.files.lines import Lines, Parsed
+from vyre_algorithms.graph.files import layout
+from vyre_algorithms.graph.files.ids import numbered
+from vyre_algorithms.graph.files.lines import COMMENT, RECOUNT, Line, Parsed, Text, lines, top
+from vyre_algorithms.graph.files.table import Table, cells
 
-_UNDIRECTED = r"%\s*sym\b|#\s*undirected\s+graph\b"
-_BIPARTITE = r"%\s*bip\b"
-_SNAP_COUNT = r"#\s*nodes:\s*\d+\s+edges:\s*(\d{1,30})\b"
-_KONECT_KIND = r"%\s*a?sym\b"
-_KONECT_COUNT = r"%\s*(\d{1,30})\s+\d+\s+\d+$"
+_CLOSED = r'(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*(?:\n|$))'  # The line leaves no quotation mark open.
 
 
-def parse(lines: Lines) -> Parsed:
-    """The graph in a file that is known to be an edge list."""
-    content = lines.content()
-    if not content:
-        raise vy.InvalidInput("it holds no edges.", "give a file with two ids on each line.")
-    ends = read_table(content, lines.preamble())
-    remarks = _remarks(lines)
-    _check_declared_count(remarks, len(ends))
-    ids, edges = np.unique(ends, return_inverse=True)
-    return Parsed(ids.tolist(), edges.reshape(-1, 2), remarks.find(_UNDIRECTED) is not None)
+def parse(
+    data: Text, columns: Any, separator: str | None, number: int | None, as_text: bool, sure: bool
+) -> Parsed:
+    """`number` is the heading's line, or 0. `sure` says that the caller knows the format."""
+    head, wanted = list(top(data)), [column for column in columns if isinstance(column, str)]
+    heading = next(lines(data, number), head[-1]) if number else None
+    heading = layout.find_heading(head, wanted, separator) if number is None else heading
+    if not (below := list(top(data, heading.number + 1, 10)) if heading else head):
+        raise head[-1].refused("has no edges below it")
+    rows, mark = layout.rows_in(below, separator, heading)
+    names, row = layout.names_in(heading, mark) if heading else [], cells(rows[0], mark)
+    row += [""] * (len(names) - len(row)) * (rows[0].text.count('"') % 2)  # It has more lines.
+    ends = [column - 1 for column in columns if not wanted] or [0, 1]
+    if heading and (wanted or not columns):
+        ends = layout.ends_of(heading, names, row, wanted)
+    elif wanted or max(ends) >= len(row) or not (columns or _starts_with_edge(row)):
+        raise rows[0].refused(f"does not show which columns are {columns or 'an edge'}")
+
+    first, comment = rows[0], COMMENT
+    if (heading and heading.is_content) or not first.match(layout.TWO_NUMBERS):
+        # A line with all its cells, like "#1002,20,30", is a row, unless its node is "# ...".
+        gap = r" \t" if mark == " " else re.escape(mark)
+        spaced = r"|(?=[#%/]*( |\n|$))" if 0 in ends or mark == " " else ""
+        comment += rf"{_CLOSED}(?:(?!(?:[^\n{gap}]*[{gap}]){{{len(row) - 1}}}){spaced})"
+        first = next((line for line in below if not line.match(comment)), first)
+    table = Table(data, first, mark, len(row))
+    types = [place for place, name in enumerate(names) if name.lower() == "type"]  # as in Gephi
+    sources, targets, *kinds = table.read(ends + types, comment)
+    both = pa.chunked_array(sources.chunks + targets.chunks)
+    ids, places = numbered(both, as_text, lambda cell: table.line(cell % len(sources)))
+    edges, sure = places.reshape(2, -1).T, sure or bool(columns) or number is not None
+    if number is None and not heading and (doubt := _doubt(rows, mark, ids, edges, sure)):
+        raise rows[0].refused(f"may be an edge, or {doubt}")
+    for kind in kinds[:1]:
+        is_mutual = pc.match_substring_regex(kind, r"(?i)^\s*(undirected|mutual)\s*$")
+        edges = np.concatenate([edges, edges[is_mutual.fill_null(False).to_numpy(), ::-1]])
+    if places.min() < 0 and not len(edges := edges[edges.min(axis=1) >= 0]):
+        raise first.refused("starts a table in which no row has both ends")
+    return ids, edges, _is_undirected([n for n in head if n < first], len(edges), sure)
 
 
-def parse_unless_ambiguous(lines: Lines) -> Parsed:
-    """The same, for a file that is an edge list only by default."""
-    remarks = _remarks(lines)
-    if (bipartite := remarks.find(_BIPARTITE)) is not None:
-        raise remarks.refused(
-            bipartite,
-            "declares a bipartite graph, in which an id means a different node in each column",
-            "renumber one column, and give the format 'edges' (--format edges).",
-        )
-    parsed = parse(lines)
-    rows = lines[len(lines.preamble()) :].content()
-    if len(rows) == len(parsed.edges) and _may_be_counts(_bare(rows.texts[0]), parsed.edges):
-        raise rows.refused(
-            0,
-            "may be an edge, or a header that counts the lines below",
-            "if it is an edge, give the format 'edges' (--format edges); if the file is METIS, "
-            "give 'metis'; otherwise put # before the line.",
-        )
-    if set(parsed.ids[:3]) <= {0, 1} and _is_square(rows):
-        raise rows.refused(
-            0,
-            "may be an edge, or a row of an adjacency matrix",
-            "load a matrix with NumPy and use HostGraph.from_scipy; if it is an edge, give the "
-            "format 'edges' (--format edges).",
-        )
-    return parsed
+def _starts_with_edge(row: list[str]) -> bool:
+    """Two numbers may have a weight and a time after them, and two names a weight."""
+    shape = "".join("1" if layout.is_number(c) else "a" if c else " " for c in row if c != "{}")
+    return bool(re.fullmatch(r"(11.?.?|aa1|..) *", shape))
 
 
-def _remarks(lines: Lines) -> Lines:
-    """The lines above the table that may declare something about it, made bare."""
-    marked = lines.preamble().where(lambda text: text.lstrip('"').startswith(("#", "%")))
-    return Lines([_bare(text) for text in marked.texts], marked.numbers)
+def _doubt(rows: list[Line], mark: str, ids: list[Any], edges: Any, sure: bool) -> str | None:
+    """What else the first row of a table without a heading may be."""
+    first, *rest = grid = [[cell for cell in cells(line, mark) if cell] for line in rows]
+    is_words = not any(layout.is_number(cell) or cell == "{}" for cell in first)
+    by_pandas = first == list("0123")[: len(first)] and mark != " " and rest and not sure
+    if (is_words or by_pandas) and not np.isin(edges[(edges != edges[0]).any(1)], edges[0]).any():
+        return "the heading"
+    if sure or not rest or isinstance(ids[0], str):
+        return None
+    if re.fullmatch(rf"({ids[-1]}) (\1 )?{len(edges) - 1}", " ".join(first)):
+        return "a header that counts the nodes and the lines below"
+    if any(len(row) != len(first) or len(row) < 3 for row in grid):
+        return None
+    if len(grid) == len(first) and (ids[-1] <= 1 or all(r[k] == "0" for k, r in enumerate(grid))):
+        return "a row of an adjacency matrix, which HostGraph.from_scipy takes"
+    a, b, c, *_ = zip(*grid, strict=True)
+    is_path = b[:-1] == a[1:] and c[:-1] != b[1:]
+    is_counting = any(a == tuple(map(str, range(start, start + len(a)))) for start in (0, 1))
+    return "a numbered row" if is_counting and "".join(c).isdigit() and not is_path else None
 
 
-def _bare(text: str) -> str:
-    """A line in lower case, without the quotes and separators that a spreadsheet adds."""
-    return " ".join(re.split(r'[\s,;|"]+', text.lower())).strip()
-
-
-def _is_square(rows: Lines) -> bool:
-    return len(rows) > 2 and len(_bare(rows.texts[0]).split()) == len(rows)
-
-
-def _may_be_counts(first_row: str, edges: NDArray[np.int64]) -> bool:
-    """Whether the first row reads as `NODES EDGES` or `NODES NODES EDGES` for the others."""
-    rest = edges[1:]
-    if len(rest) == 0 or edges[0, 0] < rest.max():
-        return False
-    counts = rf"(\d+) (\1 )?{len(rest)}"
-    return re.fullmatch(counts, first_row) is not None
-
-
-def _check_declared_count(remarks: Lines, found: int) -> None:
-    """Only a comment can show that an edge list was cut short.
-
-    More lines are fine: some files count an undirected edge once, and list it both ways.
-    """
-    is_konect = remarks.find(_KONECT_KIND) is not None
-    for place, text in enumerate(remarks.texts):
-        declared = re.match(_KONECT_COUNT if is_konect else _SNAP_COUNT, text)
-        if declared and found < int(declared[1]):
-            why = f"declares {declared[1]} edges, but only {found} follow"
-            raise remarks.refused(place, why, RECOUNT)
+def _is_undirected(remarks: list[Line], edge_count: int, sure: bool) -> bool:
+    """What SNAP's and KONECT's comments declare. Some count an edge once and list it twice."""
+    bare = [line._replace(text=re.sub(r'[\s,;|"]+', " ", line.text).strip()) for line in remarks]
+    is_konect = any(line.match(r"% ?a?sym\b") for line in bare)
+    count = r"% ?(\d{1,30}) \d+ \d+$" if is_konect else r"# ?nodes: ?\d+ edges: ?(\d{1,30})"
+    for line in bare:
+        if line.match(r"% ?bip\b") and not sure:
+            why = "declares a bipartite graph, in which an id means a different node in each column"
+            raise line.refused(why, "renumber one column, and give --format edges.")
+        if (declared := line.match(count)) and edge_count < int(declared[1]):
+            raise line.refused(f"declares {declared[1]} edges, but {edge_count} follow", RECOUNT)
+    return any(line.match(r"% ?sym\b|# ?undirected graph\b") for line in bare)

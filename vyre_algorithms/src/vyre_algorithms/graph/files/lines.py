@@ -1,77 +1,54 @@
 """A file's lines, which keep their numbers so that every refusal can name one."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import compress
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import vyre_core as vy
 
-STARTS_WITH_NUMBER = r"""["']?[-+]?\d"""
+COMMENT = r"(?:#(?!N/A\b|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #N/A or #REF!
+RECOUNT = "fetch the file again if it was cut short, or else correct that line."
+_FIX = (
+    "correct that line, or give the layout: --columns SOURCE TARGET (names, or numbers from 1), "
+    "--heading LINE (or none), --separator, --footer LINES, or --format (such as edges or adjlist)."
+)
 
-_COMMENT_MARKS = ("#", "%", "//")
-# A spreadsheet's error value, such as #N/A or #REF!, or its heading of a column of row numbers.
-_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])([\s,;|]|$)|#[,;]\w")
-
-
-class Parsed(NamedTuple):
-    """What a parser finds. Each row of `edges` is a pair of positions in `ids`."""
-
-    ids: Sequence[int]
-    edges: NDArray[np.int64]
-    undirected: bool
+Text = memoryview  # UTF-8, with a line feed at the end of every line
+# The ids, a pair of places in them for each edge, and whether the edges go both ways.
+Parsed = tuple[Sequence[Any], Any, bool]
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Some of a file's lines, without the white space at their ends."""
+class Line(NamedTuple):
+    """A line without its line end. `start` is its offset in the file's bytes."""
 
-    texts: list[str]
-    numbers: NDArray[np.int64]
+    number: int
+    start: int
+    text: str
 
-    @classmethod
-    def of(cls, text: str) -> Lines:
-        """All the lines of a text."""
-        texts = [line.strip() for line in text.split("\n")]
-        return cls(texts, np.arange(1, len(texts) + 1))
+    def match(self, pattern: str) -> re.Match[str] | None:
+        """Match the line's start, whatever its indent and letter case."""
+        return re.match(pattern, self.text.lstrip(), re.IGNORECASE)
 
-    def __len__(self) -> int:
-        return len(self.texts)
+    @property
+    def is_content(self) -> bool:
+        """Whether it is more than a comment, a blank line or a spreadsheet's empty row."""
+        return not self.match(rf'"?{COMMENT}|[\s,;|"]*$')
 
-    def __getitem__(self, part: slice) -> Lines:
-        return Lines(self.texts[part], self.numbers[part])
-
-    def where(self, keep: Callable[[str], bool]) -> Lines:
-        """The lines that pass a test."""
-        kept = [keep(text) for text in self.texts]
-        return Lines(list(compress(self.texts, kept)), self.numbers[np.array(kept, np.bool_)])
-
-    def content(self) -> Lines:
-        """Without comments, blank lines and a spreadsheet's empty rows."""
-        return self.where(lambda text: bool(text.strip(',; "')) and not is_comment(text))
-
-    def find(self, pattern: str) -> int | None:
-        """The position of the first line that starts with a pattern."""
-        matches = map(re.compile(pattern).match, self.texts)
-        return next((place for place, match in enumerate(matches) if match), None)
-
-    def preamble(self) -> Lines:
-        """The lines above the first that starts with a number."""
-        return self[: self.find(STARTS_WITH_NUMBER)]
-
-    def refused(self, place: int | np.integer, why: str, fix: str) -> vy.InvalidInput:
-        """The error that blames the line at this position."""
-        return vy.InvalidInput(
-            f"line {self.numbers[place]}, {self.texts[place][:60]!r}, {why}.", fix
-        )
+    def refused(self, why: str, fix: str = _FIX) -> vy.InvalidInput:
+        """The error that blames this line."""
+        return vy.InvalidInput(f"line {self.number}, {self.text.strip()[:100]!r}, {why}.", fix)
 
 
-def is_comment(text: str) -> bool:
-    """Whether a line is a comment in every format."""
-    return text.startswith(_COMMENT_MARKS) and not _CELL.match(text)
+def lines(data: Text, first: int = 1) -> Iterator[Line]:
+    """The lines from the one with this number on."""
+    for number, found in enumerate(islice(re.finditer(b"(.*)\n", data), first - 1, None), first):
+        yield Line(number, found.start(), str(found[1], "utf-8", "surrogateescape"))
+
+
+def top(data: Text, first: int = 1, room: int = 1000) -> Iterator[Line]:
+    """The filled lines that show how a file is laid out. Comments take no `room`."""
+    for line in filter(lambda line: line.text.strip(' \t,;|"'), lines(data, first)):
+        yield line
+        if not (room := room - (line.is_content and not line.match(r"c\s"))):
+            return

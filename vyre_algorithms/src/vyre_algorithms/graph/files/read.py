@@ -1,54 +1,73 @@
 """From a path to a graph: opens the file, and chooses its format's parser."""
 
-from __future__ import annotations
-
 import os
-from collections.abc import Callable
-from pathlib import Path
+import re
+import string
+from collections.abc import Sequence
+from itertools import takewhile
 
 import vyre_core as vy
-from vyre_algorithms._text_files import checked_path, format_suffix, read_text, reading
-from vyre_algorithms.graph.files import dimacs, edge_list, matrix_market, metis
-from vyre_algorithms.graph.files.lines import Lines, Parsed
+from vyre_algorithms._integers import checked_integer
+from vyre_algorithms._text_files import checked_path, format_suffix, read_utf8, reading
+from vyre_algorithms.graph.files import adjacency, counted, edge_list, markup
+from vyre_algorithms.graph.files.lines import top
 from vyre_algorithms.graph.host import HostGraph
 
-_PARSERS: dict[str, Callable[[Lines], Parsed]] = {
-    "edges": edge_list.parse,
-    "mtx": matrix_market.parse,
-    "dimacs": dimacs.parse,
-    "pace": dimacs.parse,
-    "metis": metis.parse,
-}
-_SUFFIXES = {".mtx": "mtx", ".gr": "dimacs", ".graph": "metis", ".metis": "metis"}
+_FORMATS = ("edges", "adjlist", "mtx", "dimacs", "pace", "metis", "graphml", "gexf", "gml")
+_SUFFIXES = {f".{name}": name for name in _FORMATS[1:]} | {".gr": "dimacs", ".graph": "metis"}
+_PARSERS = {"mtx": counted.parse_matrix_market, "metis": adjacency.parse_metis}
+_HEADERS = {"mtx": counted.BANNER, "dimacs": counted.PROBLEM, **markup.HEADERS}
 
 
 def read_graph(
-    path: str | os.PathLike[str], undirected: bool = False, format: str | None = None
+    path: str | os.PathLike[str],
+    undirected: bool = False,
+    format: str | None = None,
+    *,
+    columns: Sequence[str] | Sequence[int] = (),
+    separator: str | None = None,
+    heading: int | None = None,
+    footer: int | None = None,
+    encoding: str = "utf-8",
+    text_ids: bool = False,
 ) -> HostGraph:
-    """The graph in a file, plain or as .gz, .bz2 or .xz. A bad file raises `InvalidInput`.
+    """The graph in a file, plain or compressed. A bad or ambiguous one raises `InvalidInput`.
 
-    Every entry is an edge from its first id to its second, whatever its weight. Edges go both ways
-    if `undirected` is set or the file declares it. `format` is "edges", "mtx", "dimacs", "pace" or
-    "metis"; by default the file's header tells, or else its name.
+    The options are those of `vyre graph`. Columns and lines count from 1.
+
+        read_graph("payments.csv", columns=("payer", "payee"), encoding="cp1252")
     """
-    if format is not None and format not in _PARSERS:
-        raise vy.InvalidInput(
-            f"{format!r} is not a graph format.", f"choose from {', '.join(_PARSERS)}."
-        )
-    file = checked_path(path)
-    with reading(file):
-        # Ids are ASCII, so a byte that is not UTF-8 is harmless in a comment and refused in an id.
-        lines = Lines.of(read_text(file, errors="replace"))
-        parse = _PARSERS[format] if format else _choose_parser(file, lines)
-        ids, edges, declared_undirected = parse(lines)
-        return HostGraph.from_edges(ids, edges, undirected or declared_undirected)
-
-
-def _choose_parser(file: Path, lines: Lines) -> Callable[[Lines], Parsed]:
-    preamble = lines.preamble()
-    if preamble.find(matrix_market.BANNER) is not None:
-        return matrix_market.parse
-    if preamble.find(dimacs.HEADER) is not None:
-        return dimacs.parse
-    format = _SUFFIXES.get(format_suffix(file))
-    return _PARSERS[format] if format else edge_list.parse_unless_ambiguous
+    kinds = [type(column) for column in columns] if isinstance(columns, tuple | list) else None
+    if kinds not in ([], [str, str]) and (kinds != [int, int] or min(map(int, columns)) < 1):
+        raise vy.InvalidInput(f"columns is {columns!r}.", "give two names, or two numbers from 1.")
+    if format not in (None, *_FORMATS):
+        raise vy.InvalidInput(f"{format!r} is not a format.", f"choose from {', '.join(_FORMATS)}.")
+    if separator not in (None, "\t", " ", *string.punctuation.replace('"', "")):
+        raise vy.InvalidInput(f"separator is {separator!r}.", "give a tab, a space or one mark.")
+    if heading is not None and heading is not False:
+        checked_integer("heading", heading, 1, 2**31)
+    with reading(file := checked_path(path)):
+        data = read_utf8(file, encoding)
+        if footer is not None and checked_integer("footer", footer, 0, 1000):
+            data = memoryview(bytes(data).rstrip(b" \t\n,;|").rsplit(b"\n", footer)[0] + b"\n")
+        if not any(top(data)):
+            raise vy.InvalidInput("it holds no edges.", "give a file with an edge on each line.")
+        above = takewhile(lambda line: not line.match(r"\d"), top(data))
+        declared = (name for line in above for name in _HEADERS if line.match(_HEADERS[name]))
+        chosen = format or next(declared, _SUFFIXES.get(format_suffix(file), "edges"))
+        if chosen == "edges":
+            last = str(data[-9999:], "utf-8", "replace").rstrip(" \t\n,;|").rpartition("\n")[2]
+            if footer is None and re.fullmatch(r"(?i)[\W\d]*(grand |sub)?totals?[\W\d]*", last):
+                fix = "skip it with --footer 1, or keep it with --footer 0."
+                raise vy.InvalidInput(f"its last row, {last!r}, may be a total or an edge.", fix)
+            parsed = edge_list.parse(data, columns, separator, heading, text_ids, bool(format))
+        elif columns or heading is not None or (separator and chosen != "adjlist"):
+            fix = "leave out --columns, --heading and --separator, or give --format edges."
+            raise vy.InvalidInput(f"its format is {chosen}, which has a fixed layout.", fix)
+        elif chosen == "adjlist":
+            parsed = adjacency.parse_list(data, separator, text_ids)
+        elif chosen in markup.HEADERS:
+            parsed = markup.parse(data, chosen, text_ids)
+        else:
+            parsed = _PARSERS.get(chosen, counted.parse_dimacs)(data)
+        return HostGraph.from_edges(parsed[0], parsed[1], undirected or parsed[2])

@@ -1,84 +1,99 @@
-"""Rows with one edge each, which every format but METIS has. NumPy parses them."""
-
-from __future__ import annotations
+"""Rows of cells, one row to an edge. PyArrow parses them."""
 
 import csv
-import operator
+import io
 import re
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from vyre_algorithms.graph.files.lines import Lines
+from vyre_algorithms.graph.files.lines import Line, Text, lines
 
-_MOST_UNNAMED_COLUMNS = 4  # two ids, a weight and a time
-
-_FIX = (
-    "give each edge a line with two whole-number ids, and all lines the same columns. Put # before "
-    "other text. For a METIS file, give the format 'metis' (--format metis)."
-)
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_ATTRIBUTES = r"\{(?<=[ \t,;|]\{)'.*\} *(?=\n|$)"  # as NetworkX writes them after an edge
+_REMARK = r'#(?<=[ \t]#) [^"}\n]*(?=\n|$)'  # after a row whose separator is white space
 
 
-def delimiter_of(row: str) -> str | None:
-    """What follows a row's first field. None stands for any white space."""
-    separator = re.match(r'(?:"[^"]*"|[^\s,;|]*) *([,;|])', row)
-    return separator[1] if separator else None
+def separator_of(line: Line) -> str:
+    """What parts the first two numbers, or else the likeliest mark. A space is any white space."""
+    text = re.sub(rf'"[^"]*"|{_ATTRIBUTES}', "0", line.text)
+    if re.match(rf"[-+.\deE\s]*$| *{NUMBER} +{NUMBER}\s", text):
+        return " "
+    between = re.match(rf" *{NUMBER} *([,;|]) *{NUMBER}", text)
+    return between[1] if between else next((mark for mark in "\t;|," if mark in text), " ")
 
 
-def fields_of(lines: Lines, place: int, delimiter: str | None) -> list[str]:
-    """The fields of one line."""
-    text = _without_remark(lines.texts[place])
-    text = text if delimiter else " ".join(text.split())
+def cells(line: Line, separator: str) -> list[str]:
+    """The cells of one line."""
+    text = re.sub(_ATTRIBUTES, "{}", line.text)
+    text = " ".join(re.sub(_REMARK, "", text).split()) if separator == " " else text
     try:
-        fields = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
     except csv.Error as error:
-        raise lines.refused(place, f"is not a row of a table ({error})", _FIX) from None
-    return [field.strip() for field in fields]
+        raise line.refused(f"is not a row of a table ({error})") from None
 
 
-def read_leading_ids(rows: Lines) -> NDArray[np.int64]:
-    """The first two columns of a table that has no heading."""
-    if not rows:
-        return np.empty((0, 2), np.int64)
-    delimiter = delimiter_of(rows.texts[0])
-    fields = fields_of(rows, 0, delimiter)
-    if len(fields) < 2 or any(fields[_MOST_UNNAMED_COLUMNS:]):
-        why = "is not an edge: two ids, then at most a weight and a time"
-        raise rows.refused(0, why, f"name the columns 'source' and 'target', or {_FIX}")
-    return read_ids(rows, delimiter, len(fields), (0, 1))
+class Table:
+    """The rows from line `first` on. An empty cell is null, as are all those of a comment."""
 
+    def __init__(self, data: Text, first: Line, separator: str, width: int) -> None:
+        self._data, self._first, self._separator, self._width = data, first, separator, width
+        self._starts: list[int] = []
 
-def read_ids(
-    rows: Lines, delimiter: str | None, width: int, columns: tuple[int, int]
-) -> NDArray[np.int64]:
-    """Two columns of ids. The others are only counted: uneven rows are not a list of edges."""
-    row = np.dtype([(str(place), "i8" if place in columns else "U1") for place in range(width)])
-    unread = iter([_without_remark(text) for text in rows.texts])
-    try:
-        table = np.loadtxt(unread, row, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-    except ValueError:
-        # NumPy's message counts only the lines that it was given.
-        culprit = len(rows) - 1 - operator.length_hint(unread)
-        _check_quotes(rows[: culprit + 1])
-        found = len(fields_of(rows, culprit, delimiter))
-        if found != width:
-            why = f"has {found} columns, but line {rows.numbers[0]} has {width}"
-        else:
-            why = "has an id that is not a whole number of at most 64 bits"
-        raise rows.refused(culprit, why, _FIX) from None
-    if len(table) != len(rows):
-        _check_quotes(rows)
-        raise rows.refused(0, "starts a table in which quotation marks join lines", _FIX)
-    return np.column_stack([table[str(place)] for place in columns])
+    def read(self, places: list[int], comment: str, marks: bytes = b"#%/") -> list[pa.Array]:
+        """Some of the columns, as bytes. A line that matches `comment` starts with a mark."""
+        body, is_spaced = self._data[self._first.start :], self._separator == " "
+        pieces = (bytes(body[start : start + 2**18]) for start in range(0, len(body), 2**18))
+        present = {mark for piece in pieces for mark in marks + b'"' if mark in piece}
+        if present.intersection(marks):
+            text = re.sub(rf"\n[ \t]*{comment}.*".encode(), b"\n", body)
+            body = memoryview(re.sub(_REMARK.encode(), b"", text) if is_spaced else text)
+        mark = "\t" if is_spaced and "\t" in self._first.text else self._separator
+        with suppress(pa.ArrowInvalid):  # Tidying takes longer than parsing, and few files need it.
+            return self._parse(body, mark, places, ord('"') in present)
+        tidy = self._tidied(re.sub(_ATTRIBUTES.encode(), b"{}", body))
+        with suppress(pa.ArrowInvalid):
+            return self._parse(tidy, self._separator, places, ord('"') in present)
+        self._number_rows(tidy, self._separator)
+        raise self._first.refused("starts a table with a row of over 4 MiB")
 
+    def line(self, row: int | np.integer) -> Line:
+        """The line on which a row starts."""
+        offset = self._starts[row] if self._starts else int(row)
+        return next(lines(self._data, self._first.number + offset))
 
-def _without_remark(text: str) -> str:
-    """NumPy would cut at any #, even that of a label such as #ff0000."""
-    remark = text.rfind("# ")
-    is_remark = remark > 0 and text[remark - 1].isspace() and '"' not in text[remark:]
-    return text[:remark].rstrip() if is_remark else text
+    def _parse(self, body: Any, mark: str, places: list[int], has_quotes: bool) -> list[pa.Array]:
+        blocks = ReadOptions(column_names=list(map(str, range(self._width))), block_size=4 << 20)
+        rows = ParseOptions(delimiter=mark, newlines_in_values=has_quotes, ignore_empty_lines=False)
+        types = {str(place): pa.binary() for place in places}
+        cells = ConvertOptions(column_types=types, include_columns=types, null_values=[""])
+        cells.strings_can_be_null = True
+        table = read_csv(pa.py_buffer(body), blocks, rows, cells)
+        if has_quotes and len(table) != np.count_nonzero(np.frombuffer(body, "u1") == ord("\n")):
+            self._number_rows(body, mark)
+        return [table[str(place)] for place in places]
 
+    def _tidied(self, body: bytes) -> bytes:
+        """The same lines without surplus white space."""
+        if self._separator != " ":
+            return re.sub(rb"\n[ \t,;|]+(?=\n)", b"\n", body)
+        codes = np.frombuffer(b"\n" + body, np.uint8)
+        is_blank = ((codes == 9) | (codes == 32)) & ~np.logical_xor.accumulate(codes == ord('"'))
+        is_surplus = is_blank & np.roll(is_blank | (codes == ord("\n")), -1)
+        return bytes(np.where(is_blank, 32, codes)[~is_surplus].data).replace(b"\n ", b"\n")[1:]
 
-def _check_quotes(rows: Lines) -> None:
-    if unclosed := rows.where(lambda text: text.count('"') % 2 == 1):
-        raise unclosed.refused(0, "leaves a quotation mark open", "close it on the same line.")
+    def _number_rows(self, body: bytes | memoryview, mark: str) -> None:
+        """Find each row's line, and refuse a bad row. PyArrow lets an open quote swallow rows."""
+        rows = csv.reader(io.StringIO(str(body, "latin-1")), delimiter=mark, strict=True)
+        self._starts = [0]
+        try:
+            for row in rows:
+                if len(row) not in (0, self._width):
+                    raise self.line(-1).refused(f"does not have {self._width} cells")
+                self._starts.append(rows.line_num)
+        except csv.Error:
+            fix = 'close it at the end of its cell, and write "" for one inside a cell.'
+            raise self.line(-1).refused("leaves a quotation mark open", fix) from None
