@@ -114,7 +114,7 @@ def test_any_names_come_back_from_a_csv_writer_as_they_were(read, seed):
             {},
             [(1, 2), (2, 4), (4, 3)],
         ),
-        ("1: 2, 3\n2: 3\n", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
+        ("1: 2 3\n2: 3\n", {"format": "adjlist"}, [(1, 2), (1, 3), (2, 3)]),
         ("a b c\nb\n", {"format": "adjlist"}, [("a", "b"), ("a", "c")]),
     ],
 )

@@ -57,7 +57,7 @@ def test_an_invalid_graph_is_refused_at_its_first_fault(backend, change, message
     [
         (lambda graph: graph.bfs([0, 3]), "sources[1] is 3"),
         (lambda graph: graph.bfs(-1), "sources[0] is -1"),
-        (lambda graph: graph.bfs(["a"]), "sources[0] is 'a'"),
+        (lambda graph: graph.bfs(["a"]), "'a' is not a node"),
         (lambda graph: graph.bfs(np.array([True, False, True])), "holds booleans"),
         (lambda graph: graph.bfs(0, 2**32), "allow_mask is 4294967296"),
         (lambda graph: graph.expand([1], -1), "allow_mask is -1"),

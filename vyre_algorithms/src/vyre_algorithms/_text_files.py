@@ -30,9 +30,7 @@ _ENCODING_FIX = "save it as UTF-8, or name a graph file's encoding, such as --en
 def checked_path(path: object) -> Path:
     """`path`, if it is one."""
     if not isinstance(path, str | os.PathLike):
-        raise vy.InvalidInput(
-            f"A {type(path).__name__} is not a path.", "give a str or a pathlib.Path."
-        )
+        raise vy.InvalidInput(f"A {type(path).__name__} is not a path.", "give a str or a Path.")
     return Path(path)
 
 

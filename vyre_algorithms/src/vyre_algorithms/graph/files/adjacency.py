@@ -1,7 +1,5 @@
 """A line of neighbours for each node: adjacency lists, METIS and DIMACS10."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
@@ -18,8 +16,7 @@ def parse_list(data: Text, separator: str | None, as_text: bool) -> Parsed:
     """Each line has a node, perhaps a colon, and the node's neighbours."""
     rows = [line for line in lines(data) if line.is_content]
     mark = separator or separator_of(max(rows or top(data), key=lambda line: len(line.text)))
-    colon = re.compile(r"(?<=\S):(?=\s|$)" if mark == " " else r"(?<=\d): ")
-    lists = [cells(line._replace(text=colon.sub(mark, line.text, 1)), mark) for line in rows]
+    lists = [[first.removesuffix(":"), *rest] for first, *rest in (cells(n, mark) for n in rows)]
     names = [name.encode(errors="surrogateescape") for row in lists for name in row]
     owners = np.repeat(np.arange(len(rows)), [len(row) for row in lists])
     ids, places = numbered(pa.chunked_array([names], "binary"), as_text, lambda k: rows[owners[k]])

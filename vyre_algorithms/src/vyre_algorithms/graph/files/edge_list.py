@@ -48,8 +48,11 @@ def parse(
     edges, sure = places.reshape(2, -1).T, sure or bool(columns) or number is not None
     if number is None and not heading and (doubt := _doubt(rows, mark, ids, edges, sure)):
         raise rows[0].refused(f"may be an edge, or {doubt}")
+    has_names = not as_text and any(isinstance(id, str) for id in ids[:1])
+    if heading and has_names and all(k < len(names) and names[k] in ids for k in ends):
+        raise heading.refused("may be repeated below", "remove the repeat, or give --text-ids.")
     for kind in kinds[:1]:
-        is_mutual = pc.match_substring_regex(kind, r"(?i)^\s*(undirected|mutual)\s*$")
+        is_mutual = pc.match_substring_regex(kind, r"(?i)^\W*(undirected|mutual)\W*$")
         edges = np.concatenate([edges, edges[is_mutual.fill_null(False).to_numpy(), ::-1]])
     if places.min() < 0 and not len(edges := edges[edges.min(axis=1) >= 0]):
         raise first.refused("starts a table in which no row has both ends")
@@ -66,12 +69,14 @@ def _doubt(rows: list[Line], mark: str, ids: list[Any], edges: Any, sure: bool) 
     """What else the first row of a table without a heading may be."""
     first, *rest = grid = [[cell for cell in cells(line, mark) if cell] for line in rows]
     is_words = not any(layout.is_number(cell) or cell == "{}" for cell in first)
-    by_pandas = first == list("0123")[: len(first)] and mark != " " and rest and not sure
-    if (is_words or by_pandas) and not np.isin(edges[(edges != edges[0]).any(1)], edges[0]).any():
-        return "the heading"
+    if is_words or (first == list("0123")[: len(first)] and mark != " " and rest and not sure):
+        others = edges[(edges != edges[0]).any(axis=1)]  # pandas heads columns 0, 1 and so on.
+        if not np.isin(others[others >= 0], edges[0]).any():
+            return "the heading"
     if sure or not rest or isinstance(ids[0], str):
         return None
-    if re.fullmatch(rf"({ids[-1]}) (\1 )?{len(edges) - 1}", " ".join(first)):
+    counts = re.fullmatch(rf"({ids[-1]}) (\1 )?(\d+)", " ".join(first))
+    if counts and counts[3] == str(np.sum(edges[1:, 0] >= 0)):
         return "a header that counts the nodes and the lines below"
     if any(len(row) != len(first) or len(row) < 3 for row in grid):
         return None

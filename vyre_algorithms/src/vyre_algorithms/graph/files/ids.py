@@ -58,8 +58,7 @@ def _numbered_digits(cells: Any) -> tuple[list[int], Any]:
         is_low = text.take(offsets.view("i4")[: len(chunk)], mode="clip") < ord("1")
         if is_low.any() and set(chunk.filter(is_low).unique().to_pylist()) - {b"0", None}:
             raise pa.ArrowInvalid("A cell has a sign or a leading zero.")
-        numbers = chunk.cast(pa.int64())
-        return (numbers.fill_null(-1) if chunk.null_count else numbers).to_numpy()
+        return (chunk.fill_null(b"-1") if chunk.null_count else chunk).cast(pa.int64()).to_numpy()
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         parts = list(pool.map(convert, cells.chunks))
@@ -70,7 +69,6 @@ def _numbered_digits(cells: Any) -> tuple[list[int], Any]:
         is_used = np.zeros(most + 2, np.bool_)  # The last entry is for empty cells.
         list(pool.map(lambda part: is_used.__setitem__(part, True), parts))
         ranks = np.append(is_used[:-1].cumsum() - 1, -1).astype(np.int32)
-        places = np.empty(len(cells), np.int32)
-        outs = np.split(places, np.cumsum([len(part) for part in parts]))
+        outs = np.split(places := np.empty(len(cells), np.int32), np.cumsum([*map(len, parts)]))
         list(pool.map(lambda part, out: ranks.take(part, out=out, mode="wrap"), parts, outs))
         return np.flatnonzero(is_used[:-1]).tolist(), places

@@ -46,8 +46,9 @@ def find_heading(head: list[Line], wanted: list[str], separator: str | None) -> 
         return rows[0]
     for line in reversed(head[: head.index(rows[0])]):
         names = [] if line.is_content else names_in(line, mark)
-        is_like_a_row = mark in ",;|" and mark in line.text and all(names)
-        if len(names) == len(first) and (is_like_a_row or _named_ends(names, wanted)):
+        is_as_wide = len(names) == len(first) or sum(map(bool, names)) == sum(map(bool, first))
+        is_like_a_row = mark in ",;|" and line.text.count(mark) > 1 and all(names)
+        if is_as_wide and (is_like_a_row or _named_ends(names, wanted)):
             return line
     return None
 

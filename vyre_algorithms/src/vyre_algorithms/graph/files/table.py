@@ -13,13 +13,13 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 from vyre_algorithms.graph.files.lines import Line, Text, lines
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_ATTRIBUTES = r"\{(?<=[ \t,;|]\{)'.*\} *(?=\n|$)"  # as NetworkX writes them after an edge
-_REMARK = r'#(?<=[ \t]#) [^"}\n]*(?=\n|$)'  # after a row whose separator is white space
+_ATTRIBUTES = r"(?m)^([^{\n]*+)(?<=[ \t,;|])\{'.*\} *$"  # as NetworkX writes them after an edge
+_REMARK = r'#(?<=[ \t]#) [^"}#\n]*+(?=\n|$)'  # after a row whose separator is white space
 
 
 def separator_of(line: Line) -> str:
     """What parts the first two numbers, or else the likeliest mark. A space is any white space."""
-    text = re.sub(rf'"[^"]*"|{_ATTRIBUTES}', "0", line.text)
+    text = re.sub('"[^"]*"', "0", re.sub(_ATTRIBUTES, r"\1{}", line.text))
     if re.match(rf"[-+.\deE\s]*$| *{NUMBER} +{NUMBER}\s", text):
         return " "
     between = re.match(rf" *{NUMBER} *([,;|]) *{NUMBER}", text)
@@ -28,7 +28,7 @@ def separator_of(line: Line) -> str:
 
 def cells(line: Line, separator: str) -> list[str]:
     """The cells of one line."""
-    text = re.sub(_ATTRIBUTES, "{}", line.text)
+    text = re.sub(_ATTRIBUTES, r"\1{}", line.text)
     text = " ".join(re.sub(_REMARK, "", text).split()) if separator == " " else text
     try:
         return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
@@ -41,7 +41,7 @@ class Table:
 
     def __init__(self, data: Text, first: Line, separator: str, width: int) -> None:
         self._data, self._first, self._separator, self._width = data, first, separator, width
-        self._starts: list[int] = []
+        self._starts: Any = range(len(data))  # Each row's line, counted from `first`.
 
     def read(self, places: list[int], comment: str, marks: bytes = b"#%/") -> list[pa.Array]:
         """Some of the columns, as bytes. A line that matches `comment` starts with a mark."""
@@ -54,7 +54,7 @@ class Table:
         mark = "\t" if is_spaced and "\t" in self._first.text else self._separator
         with suppress(pa.ArrowInvalid):  # Tidying takes longer than parsing, and few files need it.
             return self._parse(body, mark, places, ord('"') in present)
-        tidy = self._tidied(re.sub(_ATTRIBUTES.encode(), b"{}", body))
+        tidy = self._tidied(bytes(body))
         with suppress(pa.ArrowInvalid):
             return self._parse(tidy, self._separator, places, ord('"') in present)
         self._number_rows(tidy, self._separator)
@@ -62,8 +62,7 @@ class Table:
 
     def line(self, row: int | np.integer) -> Line:
         """The line on which a row starts."""
-        offset = self._starts[row] if self._starts else int(row)
-        return next(lines(self._data, self._first.number + offset))
+        return next(lines(self._data, self._first.number + self._starts[row]))
 
     def _parse(self, body: Any, mark: str, places: list[int], has_quotes: bool) -> list[pa.Array]:
         blocks = ReadOptions(column_names=list(map(str, range(self._width))), block_size=4 << 20)
@@ -77,7 +76,8 @@ class Table:
         return [table[str(place)] for place in places]
 
     def _tidied(self, body: bytes) -> bytes:
-        """The same lines without surplus white space."""
+        """The same lines without attributes or surplus white space."""
+        body = re.sub(_ATTRIBUTES.encode(), rb"\1{}", body) if b"{" in body else body
         if self._separator != " ":
             return re.sub(rb"\n[ \t,;|]+(?=\n)", b"\n", body)
         codes = np.frombuffer(b"\n" + body, np.uint8)
