@@ -100,14 +100,15 @@ def test_any_arguments_give_a_result_or_status_2_and_lose_no_input(folder, monke
     for word in line.split():
         if isinstance(command, click.Group):
             command = command.get_command(click.Context(command), word)
-    flags = [param.opts[0] for param in command.params if isinstance(param, click.Option)]
+    flags = {p.opts[0]: p.nargs for p in command.params if isinstance(p, click.Option)}
     inputs = {word: Path(word).read_bytes() for word in line.split() if Path(word).is_file()}
     for _ in range(15):
         words = line.split()
         if dice.random() < 0.3:
             words[dice.randrange(len(words))] = dice.choice(ODD + PATHS)
         else:
-            words += [dice.choice(flags or ["--help"]), dice.choice(ODD + PATHS)]
+            flag = dice.choice(list(flags) or ["--help"])
+            words += [flag, *(dice.choice(ODD + PATHS) for _ in range(flags.get(flag, 1)))]
         result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert result.exit_code in (0, 2), words
         assert result.exit_code == 0 or "Fix: " in result.output or "Usage: " in result.output

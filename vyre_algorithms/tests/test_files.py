@@ -36,6 +36,7 @@ DIRECTED = {
     "savetxt.csv": "# time src dst\n# by the hour\n7,1,2\n8,4,3\n9,2,4\n",
     "subtitled.csv": ",Target,Source\n(as surveyed),,\n0,2,1\n1,3,4\n2,4,2\n",
     "commented.csv": "# target,source,\n# by Ann, again\n2,1\n3,4\n4,2\n",
+    "ruled.md": "| source | target |\n|---|:---|\n| 1 | 2 |\n| 4 | 3 |\n| 2 | 4 |\n",
     "apart.txt": "# src weight dst\n1 9 2\n4 9 3\n2 9 4\n",
     "remarks.csv": "source,target\n1,2\n# 3,3\n#none\n4,3\n// late, too\n2,4\n",
     "switched-off.txt": "1 2\n#3 3\n4 3\n%9 9\n2 4\n",

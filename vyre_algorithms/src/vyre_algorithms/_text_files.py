@@ -48,9 +48,8 @@ def reading(file: Path) -> Iterator[None]:
     except vy.InvalidInput as error:
         raise vy.InvalidInput(f"Cannot read {file}: {error.message}", error.fix) from None
     except MemoryError:
-        raise vy.OutOfMemory(
-            f"{file} does not fit in host memory.", "free some memory, or use a smaller file."
-        ) from None
+        fix = "free some memory, or use a smaller file."
+        raise vy.OutOfMemory(f"{file} does not fit in host memory.", fix) from None
 
 
 def read_utf8(file: Path, encoding: str = "utf-8") -> memoryview:

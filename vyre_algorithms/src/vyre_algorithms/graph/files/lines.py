@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import vyre_core as vy
 
 COMMENT = r"(?:#(?!N/A\b|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #N/A or #REF!
+_EMPTY = r'[\s,;|"]*$|(?=.*---)[-+|:\s]*$'  # or a rule under a heading, as in Markdown
 RECOUNT = "fetch the file again if it was cut short, or else correct that line."
 _FIX = (
     "correct that line, or give the layout: --columns SOURCE TARGET (names, or numbers from 1), "
@@ -33,7 +34,7 @@ class Line(NamedTuple):
     @property
     def is_content(self) -> bool:
         """Whether it is more than a comment, a blank line or a spreadsheet's empty row."""
-        return not self.match(rf'"?{COMMENT}|[\s,;|"]*$')
+        return not self.match(rf'"?{COMMENT}|{_EMPTY}')
 
     def refused(self, why: str, fix: str = _FIX) -> vy.InvalidInput:
         """The error that blames this line."""
@@ -48,7 +49,7 @@ def lines(data: Text, first: int = 1) -> Iterator[Line]:
 
 def top(data: Text, first: int = 1, room: int = 1000) -> Iterator[Line]:
     """The filled lines that show how a file is laid out. Comments take no `room`."""
-    for line in filter(lambda line: line.text.strip(' \t,;|"'), lines(data, first)):
+    for line in filter(lambda line: not line.match(_EMPTY), lines(data, first)):
         yield line
         if not (room := room - (line.is_content and not line.match(r"c\s"))):
             return
