@@ -69,7 +69,7 @@ _graph_options = _together(
         "--separator",
         metavar="CHARACTER",
         callback=lambda _, __, mark: {"tab": "\t", "\\t": "\t", "space": " "}.get(mark, mark),
-        help="What parts the columns: one character, tab, or space for any white space.",
+        help="What parts the columns: one mark, tab, or space for any white space.",
     ),
     click.option(
         "--heading",

@@ -119,15 +119,21 @@ class HostGraph:
 
 
 def _merged(pairs: NDArray[Any], node_count: int, undirected: bool) -> tuple[Words, Words]:
-    """The offsets and the targets of the distinct edges. One sort is quicker than SciPy's way."""
+    """The offsets and the targets of the distinct edges. Two threads sort a half each."""
     pairs = np.concatenate([pairs, pairs[:, ::-1]]) if undirected else pairs
     words = np.empty((len(pairs), 2), "<u4")
     keys, targets, sources = words.view("<u8").ravel(), words[:, 0], words[:, 1]
-    sources[:], targets[:] = pairs.T
-    if middle := len(keys) // 2:
-        keys.partition(middle)
+    middle = len(keys) // 2
+    halves = slice(middle), slice(middle, None)
+
+    def fill(half: slice) -> None:
+        sources[half], targets[half] = pairs[half].T
+
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(np.ndarray.sort, (keys[:middle], keys[middle:])))
+        list(pool.map(fill, halves))
+        if middle:
+            keys.partition(middle)
+        list(pool.map(lambda half: keys[half].sort(), halves))
         repeats = np.flatnonzero(keys[1:] == keys[:-1]) + 1
         distinct = pool.submit(np.delete, targets, repeats)
         # Each node's edges end after its last one, or else where those of the node before do.

@@ -52,23 +52,24 @@ def number_or_name(text: str) -> int | str:
 
 def _numbered_digits(cells: Any) -> tuple[list[int], Any]:
     """The same on all cores, if every cell is plain digits. Else it raises `ArrowInvalid`."""
+    is_used = np.zeros(4 * len(cells) + 1, np.bool_)  # The last entry is for empty cells.
 
-    def convert(chunk: Any) -> Any:
+    def convert(chunk: Any) -> tuple[Any, int]:
         _, offsets, text = (np.frombuffer(buffer or bytes(4), "u1") for buffer in chunk.buffers())
         is_low = text.take(offsets.view("i4")[: len(chunk)], mode="clip") < ord("1")
         if is_low.any() and set(chunk.filter(is_low).unique().to_pylist()) - {b"0", None}:
             raise pa.ArrowInvalid("A cell has a sign or a leading zero.")
-        return (chunk.fill_null(b"-1") if chunk.null_count else chunk).cast(pa.int64()).to_numpy()
+        part = (chunk.fill_null(b"-1") if chunk.null_count else chunk).cast(pa.int64()).to_numpy()
+        is_used[part if (end := int(part.max(initial=0)) + 1) < len(is_used) else -1] = True
+        return part, end
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parts = list(pool.map(convert, cells.chunks))
-        if (most := max(pool.map(lambda part: part.max(initial=0), parts))) > 4 * len(cells):
+        parts, ends = zip(*pool.map(convert, cells.chunks), strict=True)
+        if (end := max(ends)) >= len(is_used):  # Too far apart for a table
             encoded = pa.chunked_array([[-1], *parts]).dictionary_encode().combine_chunks()
             ids, ranks = np.unique(encoded.dictionary, return_inverse=True)
             return ids[1:].tolist(), (ranks - 1).astype(np.int32)[encoded.indices[1:]]
-        is_used = np.zeros(most + 2, np.bool_)  # The last entry is for empty cells.
-        list(pool.map(lambda part: is_used.__setitem__(part, True), parts))
-        ranks = np.append(is_used[:-1].cumsum() - 1, -1).astype(np.int32)
+        ranks = np.append(is_used[:end].cumsum() - 1, -1).astype(np.int32)
         outs = np.split(places := np.empty(len(cells), np.int32), np.cumsum([*map(len, parts)]))
         list(pool.map(lambda part, out: ranks.take(part, out=out, mode="wrap"), parts, outs))
-        return np.flatnonzero(is_used[:-1]).tolist(), places
+        return np.flatnonzero(is_used[:end]).tolist(), places

@@ -2,7 +2,6 @@
 
 import os
 import re
-import string
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -42,7 +41,7 @@ def read_graph(
         raise vy.InvalidInput(f"columns is {columns!r}.", "give two names, or two numbers from 1.")
     if format not in (None, *_FORMATS):
         raise vy.InvalidInput(f"{format!r} is not a format.", f"choose from {', '.join(_FORMATS)}.")
-    if separator not in (None, "\t", " ", *string.punctuation.replace('"', "")):
+    if separator is not None and not re.fullmatch(r'(?=[\x01-~])[^\w"\r\n]', str(separator)):
         raise vy.InvalidInput(f"separator is {separator!r}.", "give a tab, a space or one mark.")
     if heading is not None and heading is not False:
         checked_integer("heading", heading, 1, 2**31)
