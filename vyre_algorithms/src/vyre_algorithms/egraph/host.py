@@ -16,10 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import MAX_U32, Words, checked_words
-from vyre_algorithms._text_files import checked_path, read_text, reading, writing
+from vyre_algorithms._text_files import checked_path, read_utf8, reading, writing
 from vyre_algorithms.egraph.columns import Columns, check_have_rows, checked_columns
 from vyre_algorithms.egraph.convert import columns_of, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
+from vyre_algorithms.egraph.from_egglog import document_of
 from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order
 from vyre_algorithms.egraph.resident import ResidentEGraph
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
@@ -32,7 +33,10 @@ def read_egraph(path: str | os.PathLike[str]) -> HostEGraph:
     """
     file = checked_path(path)
     with reading(file):
-        return HostEGraph.from_json(read_text(file))
+        try:
+            return HostEGraph.from_json(str(read_utf8(file), "utf-8"))
+        except UnicodeDecodeError as error:
+            raise vy.InvalidInput(f"{error}.", "save it as UTF-8.") from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,17 +96,11 @@ class HostEGraph:
 
     @classmethod
     def from_egglog(cls, egraph: Any) -> HostEGraph:
-        """All of an `egglog.EGraph` or `egglog.bindings.EGraph`. Its `let` names are the roots."""
-        # egglog's Python layer serialises only for drawing, and gives operators names that clash.
-        serialize = getattr(getattr(egraph, "_egraph", egraph), "serialize", None)
-        if serialize is None:
-            raise vy.InvalidInput(
-                f"A {type(egraph).__name__} is not an e-graph of egglog's.",
-                "give an egglog.EGraph or an egglog.bindings.EGraph.",
-            )
-        document = parse(serialize([]).to_json())
-        named = [name for name, data in document.get("class_data", {}).items() if "let" in data]
-        return cls._from_document({**document, "root_eclasses": named})
+        """An `egglog.EGraph` or `egglog.bindings.EGraph`, with its `let` names as the roots.
+
+        Extraction follows egglog's: it heeds `:unextractable` and `set_cost`, and uses no function.
+        """
+        return cls._from_document(document_of(egraph))
 
     @classmethod
     def _from_document(cls, document: Document) -> HostEGraph:
