@@ -13,13 +13,14 @@ DOORS = ("vyre_core", "vyre_core.plugin")
 
 # The oracle is independent only while it shares no more than data classes and the protocol.
 OPEN_TO_THE_REFERENCE = (
-    "vyre_core.runtime.memory.sharing",
     "builtins",
     "pluggy",
     "vyre_core.runtime.backend",
     "vyre_core.runtime.driver",
+    "vyre_core.runtime.memory.sharing",
     "vyre_core.errors",
     "vyre_core.ir.",
+    "vyre_core.plan.device",
     "vyre_core.plugins.hooks",
 )
 

@@ -156,9 +156,23 @@ def test_a_busy_thread_does_not_overtake_one_that_waits():
     busy.start()
     is_inside.wait()
     waiter.start()
-    while not backend._turn.__self__._gate.locked():
+    while not backend._engine.lock.is_waited_for:
         time.sleep(0.001)
     may_leave.set()
     busy.join()
     waiter.join()
     assert order.index("waiter") <= 2
+
+
+def test_a_call_from_inside_a_call_is_refused():
+    class Driver:
+        device = DeviceInfo("nested")
+        allocate = free = write = None
+
+        def wait(self):
+            backend.stats()
+
+    backend = vy.Backend(Driver())
+    with pytest.raises(vy.BackendUnavailable, match="inside one of its own calls"):
+        backend.synchronize()
+    assert backend.stats().live_bytes == 0

@@ -84,7 +84,7 @@ def test_a_loop_without_checks_reaches_the_same_elements_as_one_with_them(seed, 
     for loaded, stored in pairs + chosen_indices(k):
         mixed = Expr.add(Expr.mul(Expr.var("sum"), Expr.u32(31)), Expr.load("x", loaded))
         turn = [Node.assign("sum", mixed), Node.store("y", stored, Expr.var("sum"))]
-        body.append(Node.loop("k", Expr.i32(-3), Expr.i32(12), turn))
+        body.append(Node.loop("k", Expr.i32(-3), Expr.i32(32), turn))
     body.append(Node.store("total", Expr.u32(0), Expr.var("sum")))
     buffers = [BufferDecl.read_write(name, n, vy.u32) for n, name in enumerate(["x", "y", "total"])]
     code = Program.wrapped(buffers, 1, body, [ScalarDecl(name, vy.i64) for name in "abc"])
@@ -188,7 +188,7 @@ def test_code_does_not_grow_as_variables_times_barriers(cpu):
 
 
 def test_variables_keep_their_values_in_a_loop_of_barriers(cpu):
-    """`late` may take the slot of `early`, but not that of `first`, which the next iteration reads."""
+    """`late` may take the slot of `early`, but not that of `first`, which is read again."""
     first, early, late = map(Expr.var, ("first", "early", "late"))
     turn = [
         *[Node.let("early", Expr.cast(first, vy.f64)), Node.barrier()],

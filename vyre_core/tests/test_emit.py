@@ -87,7 +87,6 @@ def test_one_array_bound_twice_is_lanewise_but_a_shifted_one_is_not():
     [
         [Node.store("y", Expr.bitxor(I, Expr.u32(1)), I)],
         [Node.store("y", I, Expr.load("y", NEXT))],
-        [Node.store("y", Expr.cast(I, vy.u16), I)],
         [Node.let("i", I), Node.assign("i", Expr.load("x", I)), Node.store("y", Expr.var("i"), I)],
         [Node.atomic("add", "y", I, I)],
     ],

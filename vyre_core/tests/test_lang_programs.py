@@ -35,7 +35,7 @@ def test_a_cast_on_the_host_gives_a_number_of_that_type():
         vy.u8(256)
 
 
-def test_parameters_become_bindings_and_scalars_with_shapes_last():
+def test_parameters_become_bindings_with_ranks_and_scalars():
     @vy.kernel(index=vy.u32)
     def kernel(a: vy.Read2[vy.u8], k: vy.f32, b: vy.Write[vy.f64], c: vy.ReadWrite3[vy.i32]):
         pass
@@ -45,7 +45,8 @@ def test_parameters_become_bindings_and_scalars_with_shapes_last():
         ("b", 1, "output", vy.f64),
         ("c", 2, "read_write", vy.i32),
     ]
-    assert [scalar.dtype for scalar in kernel.program.scalars] == [vy.f32] + [vy.u32] * 5
+    assert [scalar.dtype for scalar in kernel.program.scalars] == [vy.f32]
+    assert [buffer.rank for buffer in kernel.program.buffers] == [2, 1, 3]
 
 
 def test_postponed_annotations_see_a_factorys_types():

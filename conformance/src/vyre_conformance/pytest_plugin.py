@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from vyre_conformance.runner import defaults
+from vyre_conformance import defaults
 
 if TYPE_CHECKING:
     from vyre_core import Backend

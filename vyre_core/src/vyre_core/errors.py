@@ -85,7 +85,7 @@ def driver_failures(kind: type[BackendError], doing: str) -> Iterator[None]:
 
 
 def raise_from_driver(error: Exception, kind: type[BackendError], doing: str) -> NoReturn:
-    """What `driver_failures` does with an exception. Hot paths call it from a `try` of their own."""
+    """What `driver_failures` does with an exception. Hot paths call it from their own `try`."""
     if isinstance(error, BackendError):
         raise error
     raise as_backend_error(error, kind, doing) from error

@@ -27,10 +27,12 @@ template <class V> static __device__ __forceinline__ void vy_store(V* target, co
   else
     *target = vector;
 }
-template <class V> static __device__ __forceinline__ void vy_load(V& vector, const V* source, bool m) {
+template <class V>
+static __device__ __forceinline__ void vy_load(V& vector, const V* source, bool m) {
   if (sizeof(V) == 16 && sizeof(vector.lane[0]) < 4) {
     u32 w[4] = {0};
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0;"
+        " @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
         : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
         : "l"(__cvta_generic_to_global(source)), "r"((u32)m) : "memory");
     memcpy(&vector, w, sizeof(V));

@@ -183,7 +183,7 @@ def team_for(
 
 
 def _stride(loop: Loop) -> int:
-    """The rounds in one iteration. Where the rounds are tested or counted, that is each by itself."""
+    """The rounds in one iteration. Rounds that are tested or counted get one each."""
     if loop.flag or loop.rounds:
         return 1
     most = max(1, _ITERATION_LAUNCHES // max(1, _size(loop.body)))
@@ -192,7 +192,7 @@ def _stride(loop: Loop) -> int:
 
 
 def _size(steps: Sequence[Dispatch | Loop]) -> int:
-    """The launches that steps unroll to. A WHILE node fills an iteration, so none is ever copied."""
+    """The launches that steps unroll to. A WHILE node fills an iteration, so none is copied."""
     size = 0
     for step in steps:
         if isinstance(step, Dispatch):

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from vyre_conformance.case import Case
 from vyre_conformance.cases.random_programs import random_cases
-from vyre_conformance.runner.defaults import LEVELS
+from vyre_conformance.defaults import LEVELS
 from vyre_core import InvalidInput
 
 # In the order of running: each area leans on those before it.

@@ -117,7 +117,7 @@ class Stencil:
         return places
 
     def _blend(self, values: list[Expr]) -> Expr:
-        """A function of the values in which their order shows, and which many rounds do not wear down."""
+        """A function of the values that depends on their order, and does not decay to zero."""
         dtype = self._layout.dtype
         noise = Expr.add(
             Expr.cast(self._places[-1], U32), Expr.mul(Expr.round_index(), Expr.scalar("k"))

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from vyre_conformance.runner import defaults
+from vyre_conformance import defaults
 from vyre_core.plugin import hookimpl
 
 _INTERRUPTED = 130

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from vyre_conformance import defaults
 from vyre_conformance.cases import all_cases
-from vyre_conformance.runner import defaults
 from vyre_conformance.runner.files import check_folder, check_reports, write_whole
 from vyre_conformance.runner.outcome import Outcome, Status
 from vyre_conformance.runner.page import to_html

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from vyre_conformance.runner import defaults
+from vyre_conformance import defaults
 from vyre_core import InvalidInput
 
 _LONGEST_TIMEOUT_SECONDS = 1_000_000

@@ -28,7 +28,8 @@ class Csr:
     @property
     def backend(self) -> vy.Backend:
         """The backend that holds the arrays."""
-        return self.offsets.backend
+        backend: vy.Backend = self.offsets.backend
+        return backend
 
     @property
     def words(self) -> int:

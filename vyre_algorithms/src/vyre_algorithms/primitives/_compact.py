@@ -22,7 +22,7 @@ from vyre_algorithms.primitives._tiles import (
 def compact(values: vy.Array, keep: vy.Array) -> vy.Array:
     """The values whose element of `keep`, of any type, is not zero, in their order."""
     check_array("values", values)
-    backend = values.backend
+    backend: vy.Backend = values.backend
     out, count = backend.empty(len(values), values.dtype), backend.empty(1, vy.u32)
     (kept,) = backend.run(compact_steps(values, keep, out, count), read=[count])
     return out[: int(kept[0])]

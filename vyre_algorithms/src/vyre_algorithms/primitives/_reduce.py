@@ -30,8 +30,9 @@ def reduce(values: vy.Array, op: Op = "add") -> Any:
     check_op(op)
 
     def prepare(values: vy.Array) -> vy.Prepared:
-        out = values.backend.empty(1, values.dtype)
-        return values.backend.prepare(reduce_steps(values, out, op), read=[out])
+        backend: vy.Backend = values.backend
+        out = backend.empty(1, values.dtype)
+        return backend.prepare(reduce_steps(values, out, op), read=[out])
 
     return remembered(values, ("reduce", op), prepare)()[0][0]
 

@@ -92,4 +92,5 @@ def _as_words(arrays: list[vy.Array]) -> list[vy.Array]:
 
 
 def _like(array: vy.Array) -> vy.Array:
-    return array.backend.empty(len(array), array.dtype)
+    backend: vy.Backend = array.backend
+    return backend.empty(len(array), array.dtype)

@@ -66,7 +66,7 @@ def insert(bits: vy.ReadWrite[vy.u32], v: vy.u32) -> vy.bool_:
 def pack(flags: vy.Array) -> vy.Array:
     """The bitset of the places where `flags`, of any type, is not zero."""
     check_array("flags", flags)
-    out = flags.backend.zeros(words_for(len(flags)), vy.u32)
+    out: vy.Array = flags.backend.zeros(words_for(len(flags)), vy.u32)
     flags.backend.run(pack_steps(flags, out))
     return out
 
@@ -82,7 +82,7 @@ def pack_steps(flags: vy.Array, out: vy.Array) -> list[vy.Step]:
 def unpack(bits: vy.Array, size: int) -> vy.Array:
     """An array of `size` bools, true at each member."""
     check_array("bits", bits, dtype=vy.u32, length=words_for(size))
-    out = bits.backend.zeros(size, vy.bool_)
+    out: vy.Array = bits.backend.zeros(size, vy.bool_)
     bits.backend.run(unpack_steps(bits, out))
     return out
 
@@ -113,7 +113,7 @@ def count_steps(bits: vy.Array, out: vy.Array) -> list[vy.Step]:
 def members(bits: vy.Array) -> vy.Array:
     """The members in ascending order, as u32."""
     size = count(bits)
-    out = bits.backend.zeros(size, vy.u32)
+    out: vy.Array = bits.backend.zeros(size, vy.u32)
     bits.backend.run(members_steps(bits, out, bits.backend.zeros(1, vy.u32)))
     return out
 

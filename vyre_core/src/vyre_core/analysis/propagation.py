@@ -33,7 +33,8 @@ _MOST_CONTINUES = 4
 def propagated(body: Sequence[Node], unroll: bool = False) -> Body:
     """A body with the same effects, in which no two variables share a name.
 
-    It may be a part of a larger body that has such names. To `unroll` its short loops, it must have no return.
+    It may be a part of a larger body that has such names. To `unroll` its short loops, it must
+    have no return.
     """
     return without_dead_code(_Propagation(body, _MOST_NODES_IN_ALL if unroll else 0).block(body))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vyre_core.emit import primitives
 from vyre_core.emit.access import vector_types
@@ -48,7 +48,8 @@ def generate(program: Program, dialect: Dialect) -> KernelSource:
     Any other program is first lowered as far as it must be. The shapes of its buffers with several
     axes then follow its scalars, as u32.
     """
-    frame = Frame(flattened(guarded(expanded(inlined(program)))), dialect)
+    # No pass validates what it makes. Here a fault in one becomes an error, and not wrong code.
+    frame = Frame(replace(flattened(guarded(expanded(inlined(program))))), dialect)
     threads, name = program.workgroup, identifier("vyre_kernel", program.name)
     entry = dialect.entry.format(
         name=name,

@@ -94,7 +94,7 @@ class BufferDecl:
 
     @staticmethod
     def workgroup(name: str, count: int | tuple[int, ...], dtype: DataTypeLike) -> BufferDecl:
-        """Memory that the lanes of one workgroup share, of a length or shape. It starts as zeros."""
+        """Memory that one workgroup's lanes share, of a length or shape. It starts as zeros."""
         return _unbound(name, "workgroup", count, dtype)
 
     @staticmethod

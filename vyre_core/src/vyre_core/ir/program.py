@@ -35,9 +35,8 @@ class Lowered(NamedTuple):
 
     No `unaliased` buffer shares a byte with another where one of the two is written. Each pair in
     `same_shapes` names a buffer and an earlier one of its shape. No axis of a buffer or of the
-    launch as given is longer than `longest`, and nor is any of the scalars named in `sizes`. A thread
-    runs a `tile` of lanes. With `is_normal`, the body
-    was made from the normal form.
+    launch as given is longer than `longest`, and nor is any of the scalars named in `sizes`. A
+    thread runs a `tile` of lanes. With `is_normal`, the body was made from the normal form.
     """
 
     unaliased: tuple[str, ...] = ()

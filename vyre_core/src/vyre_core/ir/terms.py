@@ -1,4 +1,4 @@
-"""Builds typed expressions for the passes, working out integers and conditions that are constant."""
+"""Builds typed expressions for the passes, folding constant integers and conditions."""
 
 from __future__ import annotations
 

@@ -72,7 +72,7 @@ class Bindings(Mapping[str, Any]):
 
     @staticmethod
     def rebound(before: Path, entry: Path, end: Path) -> Iterator[tuple[str, Any]]:
-        """The names bound at `before` that change from `entry` to `end`, with their first values."""
+        """The names bound at `before` that change from `entry` to `end`, with their old values."""
         new_names = {name for name, (old, _) in _changes(before, entry).items() if old is _UNBOUND}
         for name, (old, new) in _changes(entry, end).items():
             if old is not _UNBOUND and name not in new_names and not same(old, new):

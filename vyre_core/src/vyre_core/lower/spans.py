@@ -47,6 +47,7 @@ def split_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
 @per_program
 def _split(program: Program, middles: tuple[int, ...]) -> Program:
     longest, known_periods = program._assumed.longest, periods(program.body)
+    prefixes = (f"{unused_name(program, 'span')}{number or ''}." for number in count())
 
     def block(nodes: Sequence[Node], outer: list[Axis]) -> Iterator[Node]:
         for node in nodes:
@@ -75,7 +76,7 @@ def _split(program: Program, middles: tuple[int, ...]) -> Program:
                 partial(_is_not_among, changing),
             )
             yield from (
-                located(_with_span(program, node, Region(positions)), node)
+                located(_with_span(program, node, Region(positions), next(prefixes)), node)
                 if dtype.bits <= 32
                 else [node]
             )
@@ -89,18 +90,16 @@ def _is_not_among(names: set[str], variable: Expr) -> bool:
     return variable.name not in names
 
 
-def _with_span(program: Program, loop: Node, region: Region) -> list[Node]:
+def _with_span(program: Program, loop: Node, region: Region, prefix: str) -> list[Node]:
     """The edges share one copy of the body, which runs before the span and again after it."""
     (body,), counter = loop.blocks, region.positions.along
     narrow(region, program, body)
     if not any(need.coefficient(counter) for need in region):
         return [loop]
-    first, end, wide, side = (
-        variable(unused_name(program, name), I64)
-        for name in ("span.first", "span.end", "span.at", "span.side")
+    first, end, wide, side, low, high = (
+        variable(prefix + name, I64) for name in ("first", "end", "at", "side", "start", "stop")
     )
     start, stop = (cast(bound, I64) for bound in loop.args)
-    low, high = (variable(unused_name(program, name), I64) for name in ("span.start", "span.stop"))
     least, most = _bounds(region, low, high)
     inside = _without_branches(
         program, propagated(within(region, program, body, {counter: wide})), TRUE, count()

@@ -39,7 +39,8 @@ class Tile(NamedTuple):
 
     A thread runs `lanes`, which along x start `skew` before a multiple of their number, so that
     the vectors of the main buffer are aligned. With `has_phase`, a scalar adds to the skew.
-    `vectors` names the buffers that have them. With `is_aligned`, every row of those starts and ends on a vector's boundary.
+    `vectors` names the buffers that have them. With `is_aligned`, every row of those starts and
+    ends on a vector's boundary.
     With `is_ragged`, the threads at the ends of such a row may have lanes outside the launch.
     """
 
@@ -176,7 +177,7 @@ def _with_rows(step: Dispatch, tile: Tile, is_lanewise: bool) -> Tile:
     """The tile with several rows if that pays, and with workgroups that suit the threads."""
     program, width, rows = step.program, tile.lanes[0], 1
     axis = 2 if step.lanes[2] >= 8 else 1
-    # More rows pay where one is few bytes, where it takes long to unpack, or where lanes share many.
+    # More rows pay where one is few bytes, where it is slow to unpack, or where lanes share many.
     wanted = 4 if width == 1 or width > 4 or _rows_read(program, axis) > 4 else 2
     if _words(program, tile, width) >= _ENOUGH_WORDS and wanted == 2:
         wanted = 1

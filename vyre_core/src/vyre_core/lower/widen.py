@@ -91,7 +91,7 @@ class _Thread:
             for gid, share, half in zip(GIDS, tile.lanes, middles, strict=True)
         ]
         known = frozenset(rewritten(tuple(periods(program.body)), self._with_counts))
-        # Only what varies along x decides on vectors, so that the first and last rows have them too.
+        # Only what varies along x decides on vectors, so the first and last rows have them too.
         along_x = [axes[0], *(axis._replace(has_edges=False) for axis in axes[1:])]
         self._region = Region(
             Positions(along_x, longest, known, made.sizes, made.counts.__contains__)

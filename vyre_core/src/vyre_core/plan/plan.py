@@ -111,7 +111,7 @@ class Plan:
     """Steps to run, and then bytes to read.
 
     Each run supplies `scalar_bytes` bytes, in which every scalar is little-endian and padded with
-    zeros to 8 bytes. `reads` are disjoint and not empty, and a run returns their bytes back to back.
+    zeros to 8 bytes. `reads` are disjoint and not empty, and a run returns their bytes in order.
 
     With `optimize`, core has optimised the steps, `notes` say what it had to leave, and the
     driver may use its own faster forms. A plan that `is_prepared` is worth more compiling.

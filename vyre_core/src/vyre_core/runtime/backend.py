@@ -43,8 +43,8 @@ class Backend:
     """A device to keep data on and to run steps on. Get one from `vy.open_backend`.
 
     A call is checked, compiled and allocated whole before anything runs, so a refused call
-    changes nothing. Threads may share a backend; their calls run one at a time. With `optimize`, steps
-    are fused where that changes no result.
+    changes nothing. Threads may share a backend; their calls run one at a time. With `optimize`,
+    steps are fused where that changes no result.
     """
 
     def __init__(
@@ -74,13 +74,13 @@ class Backend:
 
     def stats(self) -> Stats:
         """A snapshot of the counters."""
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.heap.collect()
             return replace(self._engine.stats)
 
     def synchronize(self) -> None:
         """Wait for all queued work, and raise any failure in it."""
-        with self._engine.locked(), driver_failures(DispatchFailed, "waiting for the device"):
+        with self._engine.lock, driver_failures(DispatchFailed, "waiting for the device"):
             self._engine.enter()
             self._engine.stats.waits += 1
             self._engine.driver.wait()
@@ -107,7 +107,7 @@ class Backend:
         The reference fills it with a byte that is not 0, so that tests notice if they do not.
         """
         shape, dtype = array_shape(shape), data_type(dtype)
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             allocation = self._engine.heap.allocate(
                 math.prod(shape) * dtype.itemsize, is_zeroed=False
@@ -134,7 +134,7 @@ class Backend:
             if source.backend is self:
                 return source
             source = source.backend._expose(source)
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             adopted, dtype = sharing.adopt(self._engine.driver, source)
             nbytes = math.prod(adopted.shape) * dtype.itemsize
@@ -144,7 +144,7 @@ class Backend:
             return Array(ResidentHandle(self, self._engine.heap, allocation), dtype, adopted.shape)
 
     def _expose(self, array: Array) -> Any:
-        with self._engine.locked(), driver_failures(DispatchFailed, "sharing memory"):
+        with self._engine.lock, driver_failures(DispatchFailed, "sharing memory"):
             self._engine.enter()
             memory = self._engine.heap.allocation_of(array.handle).memory
             dtype = sharing.shareable(array.dtype).numpy
@@ -163,7 +163,7 @@ class Backend:
         """Do all the work of `run` ahead of time, but run nothing until the result is called."""
         steps, read = listed(steps, "steps"), listed(read, "reads")
         _, scalars = call_signature(steps, read)
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             target = replace(self._engine.target, is_prepared=True, runs=PREPARED_RUNS)
             return Prepared(
@@ -200,7 +200,7 @@ class Backend:
 
             return bind
 
-        with engine.locked():
+        with engine.lock:
             engine.enter()
             call = Call.planning(replace(engine.target, prepare=describe), steps, read)
             call.end()
@@ -212,7 +212,7 @@ class Backend:
         """The bytes that each step may read and write, and last those that `read` asks for."""
         steps, read = listed(steps, "steps"), listed(read, "reads")
         call_signature(steps, read)
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             return footprints(self._engine.driver, self._engine.heap, steps, read)
 
@@ -225,7 +225,7 @@ class Backend:
         steps = listed(steps, "steps")
         _, scalars = call_signature(steps, ())
         profiler = Profiler(self._engine.driver, self._engine.planner)
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             call = Call.planning(replace(self._engine.target, prepare=profiler.prepare), steps, ())
             self._engine.run_first(call, None, scalars, None)
@@ -235,7 +235,7 @@ class Backend:
 
     def allocate_resident(self, nbytes: int) -> ResidentHandle:
         """Zero-filled device memory. 0 bytes is allowed."""
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             return ResidentHandle(self, self._engine.heap, self._engine.heap.allocate(nbytes))
 
@@ -248,7 +248,7 @@ class Backend:
                 f"An upload's offset is {shown(byte_offset)}.", "give an integer, 0 or more."
             )
         view = byte_view(data, "The data")
-        with self._engine.locked(), driver_failures(DispatchFailed, "uploading"):
+        with self._engine.lock, driver_failures(DispatchFailed, "uploading"):
             self._engine.enter()
             region = resident_region(self._engine.heap, handle, writable=True).part(
                 int(byte_offset), len(view)
@@ -264,7 +264,7 @@ class Backend:
 
     def free_resident(self, handle: ResidentHandle | Array) -> None:
         """Free device memory now. Work that is already queued is not harmed."""
-        with self._engine.locked():
+        with self._engine.lock:
             self._engine.enter()
             region = resident_region(self._engine.heap, handle)
             if region.nbytes != region.allocation.nbytes:

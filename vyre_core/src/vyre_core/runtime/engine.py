@@ -21,7 +21,7 @@ from vyre_core.runtime.stepwise import Stepwise
 
 
 class Engine:
-    """Every call is made inside `with engine.locked():`, and begins with `engine.enter()`."""
+    """Every call is made inside `with engine.lock:`, and begins with `engine.enter()`."""
 
     def __init__(self, driver: Driver | PlanDriver, name: str, optimize: bool) -> None:
         self.driver = driver
@@ -32,8 +32,7 @@ class Engine:
         self.heap = Heap(driver, self.stats, self._forget)
         self.planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
         self.target = Target(driver, self.planner.prepare, self.heap, self.stats, optimize)
-        fair = FairLock()
-        self.lock, self.locked = fair.lock, fair.in_line
+        self.lock = FairLock()
         self._closed = False
 
     def enter(self) -> None:
@@ -48,7 +47,7 @@ class Engine:
 
     def close(self) -> None:
         """Free all memory and let go of the device."""
-        with self.locked(), driver_failures(DispatchFailed, "closing"):
+        with self.lock, driver_failures(DispatchFailed, "closing"):
             if not self._closed:
                 self._closed = True
                 self._forget()
@@ -73,7 +72,7 @@ class Engine:
         keys, scalars = call_signature(steps, reads)
         if known_as is not None and keys is not None:
             keys = known_as
-        with self.locked():
+        with self.lock:
             self.enter()
             call = self._calls.get(keys)
             if call is not None:
@@ -123,7 +122,7 @@ class Engine:
 
     def run_again(self, known_as: tuple[Key, ...], scalars: bytes) -> bool:
         """Run the call of those keys with new scalars, if it or its plan is still cached."""
-        with self.locked():
+        with self.lock:
             self.enter()
             call = self._calls.get(known_as)
             if call is not None:

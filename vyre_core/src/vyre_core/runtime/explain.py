@@ -34,7 +34,8 @@ def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
         else:
             given = step.origin or step
             lanes = " x ".join(f"{count:,}" for count in given.lanes)
-            lanes = f"{'up to ' if given.limit else ''}{lanes.removesuffix(' x 1').removesuffix(' x 1')}"
+            lanes = lanes.removesuffix(" x 1").removesuffix(" x 1")
+            lanes = f"up to {lanes}" if given.limit else lanes
             yield f"{indent}{step.label}: {', '.join([f'{lanes} lanes', *step.notes])}"
 
 

@@ -2,24 +2,49 @@
 
 from __future__ import annotations
 
-import threading
+from _thread import RLock
+from typing import TYPE_CHECKING
+
+from vyre_core.errors import BackendUnavailable
 
 
-class FairLock:
-    """A lock that a busy thread cannot keep from the others. Use it as `with lock.in_line():`.
+class _Lock(RLock):  # type: ignore[misc]
+    """A lock that Ctrl-C cannot leave held, as it can a plain one on Python 3.14."""
+
+    if TYPE_CHECKING:
+
+        def _is_owned(self) -> bool: ...
+
+    def __enter__(self) -> None:  # type: ignore[override]
+        if self._is_owned():
+            raise BackendUnavailable(
+                "The backend was called from inside one of its own calls, as by a signal handler.",
+                "have the handler set a flag, and make the call when the first has returned.",
+            )
+        try:
+            self._take()
+        except BaseException:
+            if self._is_owned():
+                self.release()
+            raise
+
+    _take = RLock.acquire
+
+
+class FairLock(_Lock):  # type: ignore[misc]
+    """A lock that a busy thread cannot keep from the others.
 
     A thread that releases a plain lock takes it again long before a waiting thread has woken. So
-    a thread that has to wait holds a gate meanwhile, which all who come later must pass. Only
-    `with` ever takes either lock, and so Ctrl-C cannot leave one held.
+    a thread that has to wait holds a gate meanwhile, which all who come later must pass.
     """
 
     def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._gate = threading.Lock()
+        self.is_waited_for = False
+        self._gate = _Lock()
 
-    def in_line(self) -> threading.Lock:
-        """The lock, once those who were waiting for it have had it."""
-        if self.lock.locked() or self._gate.locked():
-            with self._gate, self.lock:
-                pass
-        return self.lock
+    def _take(self) -> None:  # type: ignore[override]
+        if self.is_waited_for or not self.acquire(False):
+            with self._gate:
+                self.is_waited_for = True
+                self.acquire()
+                self.is_waited_for = False

@@ -42,7 +42,7 @@ class Prepared:
     def __call__(self, /, **params: Number) -> list[NDArray[Any]]:
         scalars = self._with(params) if params or self._names else self._scalars
         engine = self._engine
-        with engine.locked():
+        with engine.lock:
             engine.enter()
             packed = self._call.run(scalars)
         return self._readout.arrays(packed)

@@ -42,14 +42,14 @@ def param(name: str) -> Param:
     return Param(plain_name(name, InvalidLaunch))
 
 
-# The structure of a step, a read or an array, and the serial number of each allocation that it uses.
+# The structure of a step, a read or an array, and the serial numbers of its allocations.
 Key: TypeAlias = tuple[Hashable, tuple[int, ...]]
 
 NO_KEY: Key = (None, ())
 
 
 class Signature(NamedTuple):
-    """A step's `key`, by which plans and calls are cached, and its scalars, which are not part of it.
+    """A step's `key`, by which plans and calls are cached, and its scalars, which are not in it.
 
     The key is None if the step borrows host memory or has a parameter. `size` counts the step
     and all that it holds.
@@ -95,9 +95,11 @@ class ResidentDispatchStep(Step):
 
     `resources` follow the program's binding numbers in ascending order, and `scalars` its
     scalar declarations. A buffer with several axes has the shape of its array. Where a resource
-    has none, as a handle has not, the shapes of all such buffers follow the scalars. The launch is sized by `lanes`, or by `grid_override` in workgroups, or
-    else covers the longest buffer. `limit`, a one-element u32 array, lowers the lane count
-    along x to the value that it holds when the step starts.
+    has none, as a handle has not, the shapes of all such buffers follow the scalars.
+
+    The launch is sized by `lanes`, or by `grid_override` in workgroups, or else covers the longest
+    buffer. `limit`, a one-element u32 array, lowers the lane count along x to the value that it
+    holds when the step starts.
     """
 
     program: Program

@@ -89,10 +89,8 @@ def _described(launch: Launch, party: Party) -> str:
     gid = tuple(w * size + local for w, size, local in zip(workgroup, sizes, local_id, strict=True))
     axes = max([1] + [axis + 1 for axis in range(3) if launch.grid[axis] * sizes[axis] > 1])
     lane, group = (ids[0] if axes == 1 else ids[:axes] for ids in (gid, workgroup))
-    return (
-        f"  {kind} of {buffer}[{', '.join(map(str, party.element))}] by lane {lane} in workgroup {group}, "
-        f"at {quoted(launch, site)}"
-    )
+    element = f"{buffer}[{', '.join(map(str, party.element))}]"
+    return f"  {kind} of {element} by lane {lane} in workgroup {group}, at {quoted(launch, site)}"
 
 
 def _coordinates(number: int, sizes: Triple) -> Triple:

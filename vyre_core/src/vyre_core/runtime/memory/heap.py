@@ -61,7 +61,8 @@ class ResidentHandle:
         heap.dropped.remove(allocation)
 
     def __repr__(self) -> str:
-        return f"<ResidentHandle {self._allocation.serial} of {self.nbytes:,} bytes on {self.backend.name}>"
+        size = f"{self.nbytes:,} bytes"
+        return f"<ResidentHandle {self._allocation.serial} of {size} on {self.backend.name}>"
 
     def __reduce__(self) -> NoReturn:
         raise InvalidResource(
