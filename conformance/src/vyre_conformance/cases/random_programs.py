@@ -7,6 +7,7 @@ from functools import partial
 
 from vyre_conformance.case import Case
 from vyre_conformance.fuzz import Trial, check, random_grids, random_program, random_sequence
+from vyre_conformance.fuzz.grids import large_grid
 from vyre_core import Backend
 from vyre_core.plugin import DeviceInfo
 
@@ -19,6 +20,7 @@ _COUNTS: dict[str, tuple[Generator, int, dict[str, int]]] = {
     "programs": (random_program, 10, {"quick": 60, "full": 2000}),
     "sequences": (random_sequence, 2, {"quick": 50, "full": 500}),
     "grids": (random_grids, 2, {"quick": 24, "full": 400}),
+    "large_grids": (large_grid, 1, {"quick": 0, "full": 40}),
 }
 
 

@@ -33,8 +33,13 @@ class Expressions:
 
     def value(self, node: ast.expr) -> Any:
         """Evaluate an expression."""
-        with self._b.at(self.site(node)):
+        # As `with b.at(...)`, which would take a third of the time to define a large kernel.
+        b, outer = self._b, self._b.site
+        b.site = Site(self._definition, node, self._caller)
+        try:
             return self._value(node)
+        finally:
+            b.site = outer
 
     def condition(self, node: ast.expr) -> Term | bool:
         """Evaluate an expression for its truth, so that `and` and `or` may mix types."""

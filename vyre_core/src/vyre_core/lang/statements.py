@@ -126,7 +126,8 @@ class Body:
                             f"{len(parts)} targets cannot be assigned from {described(value)}.",
                             "give as many values as targets.",
                         )
-                    for part, item in zip(parts, b.frozen(value), strict=True):
+                    names = (part.id if isinstance(part, ast.Name) else "t" for part in parts)
+                    for part, item in zip(parts, [*map(b.frozen, value, names)], strict=True):
                         self._assign(part, item, keep_constants)
                 case _:
                     memory.store(b, *self._element(target), value)
