@@ -28,7 +28,7 @@ def gpu():
 def test_a_program_prints_with_its_names_axes_and_calls():
     text = str(decay.program)
     assert text.startswith("def decay(field: read_write f32[:, :], rate: f32):")
-    assert "    if x > 0:\n" in text
+    assert "    if x > 0:  # test_explain.py:12\n" in text
     assert "field[y, x] = " in text
     assert "exp" in text
     assert len(text.splitlines()) < 10

@@ -85,12 +85,18 @@ def choose_tile(step: Dispatch, device: DeviceInfo) -> tuple[Tile, int] | None:
     tile, phase = Tile((1, 1, 1), (_THREADS, 1, 1), axes, owned), 0
     is_narrow = program.has_loops and math.prod(step.lanes) < _LANES_TO_WIDEN_LOOPS
     if is_lanewise and not is_narrow:
-        tile, phase = _vectors(step, tile, streams, device.vector_bytes)
+        is_small = axes > 1 and _is_small(step)
+        tile, phase = _vectors(step, tile, streams, device.vector_bytes // (2 if is_small else 1))
     if axes > 1:
         tile = _with_rows(step, tile, is_lanewise)
     grid = grid_for(tile.threads(step.lanes, phase), tile.workgroup)
     fits = all(count <= most for count, most in zip(grid, device.limits.max_grid, strict=True))
     return (tile, phase) if fits else None
+
+
+def _is_small(step: Dispatch) -> bool:
+    """Whether the launch waits on latency, which more threads with less work each will shorten."""
+    return math.prod(step.lanes) <= _LEAST_THREADS
 
 
 @per_program
@@ -191,7 +197,8 @@ def _with_rows(step: Dispatch, tile: Tile, is_lanewise: bool) -> Tile:
         rows *= 2
     tile = tile._replace(lanes=(width, rows, 1) if axis == 1 else (width, 1, rows))
     across, down, deep = tile.threads(step.lanes, 0)
-    size = _THREADS // 2 if _words(program, tile, rows * width) >= _MANY_WORDS else _THREADS
+    is_heavy = _words(program, tile, rows * width) >= _MANY_WORDS
+    size = _THREADS // 2 if is_heavy or _is_small(step) else _THREADS
     x = 128 if width == 1 and across >= 1024 else 32 if across > 16 else 16 if across > 4 else 4
     if down >= 4:
         return tile._replace(workgroup=(x, size // x, 1))
