@@ -206,3 +206,11 @@ def test_the_reference_traps_an_unchecked_access_that_strays(backend, node, faul
     )
     with pytest.raises(vy.CheckFailed, match=fault):
         backend.run([step])
+
+
+def test_a_team_counts_the_rounds_of_a_repeat_without_steps(monkeypatch):
+    lowering(monkeypatch, lambda plan, *_: replace(plan, steps=(as_team(plan.steps, 32),)))
+    with vy.open_backend("reference", lower="gpu") as backend:
+        flag, rounds = backend.array([1], vy.u32), backend.zeros(1, vy.u32)
+        steps = [vy.repeat([], 5, while_set=flag, rounds=rounds)]
+        assert [word[0] for word in backend.run(steps, [flag, rounds])] == [0, 1]

@@ -120,7 +120,11 @@ def measure(names: Sequence[str], all_peers: bool) -> Report:
             # Letting go of an earlier row's buffers waits, which would spoil a capture or a time.
             gc.collect()
             row, start = ROWS[name], time.perf_counter()
-            result = report.rows[name] = Result(row.title, dict(row.targets), row.most_seconds)
+            left_out = () if all_peers else (grids.JAX, grids.UNROLLED)
+            targets = {
+                rival: ratio for rival, ratio in row.targets.items() if rival not in left_out
+            }
+            result = report.rows[name] = Result(row.title, targets, row.most_seconds)
             with result.attempt("the row"):
                 row.run(bench, result)
             print(f"{name} took {time.perf_counter() - start:.1f} s", flush=True)

@@ -94,12 +94,12 @@ class Whole:
         """The whole, with this body."""
         functions = {each.name: each for part in self._programs for each in part.functions}
         return changed(
-            self._programs[0],
+            Program((), workgroup, ()),
             buffers=(*(self._bound[binding] for binding in sorted(self._bound)), *self._unbound),
             workgroup=workgroup,
             body=tuple(body),
             scalars=tuple(self._scalars),
-            name="+".join(dict.fromkeys(part.name for part in self._programs)),
+            name="+".join(dict.fromkeys(part.name for part in self._programs)) or "nothing",
             functions=tuple(functions.values()),
             lowered=Lowered(),
         )
