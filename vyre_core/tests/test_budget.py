@@ -74,3 +74,13 @@ def test_a_new_array_of_a_known_structure_reuses_the_plan(monkeypatch):
         twice(results[0], results[0])
         assert len(plans) == 2
         assert [result.numpy()[1, 2] for result in results] == [2, 2, 4, 8, 16, 32]
+
+
+def test_sequences_that_are_prepared_alike_share_a_plan_but_not_their_arrays(monkeypatch):
+    plans, lower = [], planned.lower
+    monkeypatch.setattr(planned, "lower", lambda *given: plans.append(1) or lower(*given))
+    with vy.open_backend("reference", optimize=True, lower="gpu") as backend:
+        arrays = [backend.zeros(2, vy.u32) for _ in range(3)]
+        calls = [backend.prepare([vy.fill(x, k), shift.step(x)], [x]) for k, x in enumerate(arrays)]
+        assert [call()[0].tolist() for call in calls] == [[7, 7], [8, 8], [9, 9]]
+        assert len(plans) == 1

@@ -221,7 +221,7 @@ def test_planning_does_the_same_work_for_each_step_however_many_there_are(fast):
             sys.setprofile(None)
         return next(calls)
 
-    calls_to_plan(250)
+    calls_to_plan(251)
     assert calls_to_plan(2000) < 8.5 * calls_to_plan(250)
 
 

@@ -32,7 +32,6 @@ from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import byte_view, host_array, storage_bytes
 from vyre_core.runtime.native import BackendAccess
-from vyre_core.runtime.planned import PREPARED_RUNS
 from vyre_core.runtime.prepared import Prepared
 from vyre_core.runtime.profile import Profile, Profiler
 from vyre_core.runtime.resolve import resident_region
@@ -162,13 +161,9 @@ class Backend:
     def prepare(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> Prepared:
         """Do all the work of `run` ahead of time, but run nothing until the result is called."""
         steps, read = listed(steps, "steps"), listed(read, "reads")
-        _, scalars = call_signature(steps, read)
         with self._engine.lock:
             self._engine.enter()
-            target = replace(self._engine.target, is_prepared=True, runs=PREPARED_RUNS)
-            return Prepared(
-                self._engine, Call.planning(target, steps, read), scalars, (steps, read)
-            )
+            return Prepared(self._engine, *self._engine.prepare(steps, read), (steps, read))
 
     def explain(
         self,

@@ -15,9 +15,11 @@ from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, PlanDriver, Stats
 from vyre_core.runtime.lock import FairLock
 from vyre_core.runtime.memory.heap import Heap
-from vyre_core.runtime.planned import Target
+from vyre_core.runtime.planned import PREPARED_RUNS, Target
 from vyre_core.runtime.steps import Key, Readable, Step, call_signature
 from vyre_core.runtime.stepwise import Stepwise
+
+_PREPARED: Key = ("prepared", ())
 
 
 class Engine:
@@ -81,14 +83,25 @@ class Engine:
                 if planned.runs_left > 0:
                     return _finish(call, scalars, outputs)
                 call.release()
-            return self.run_first(self._call(keys, steps, reads), keys, scalars, outputs)
+            return self.run_first(
+                self._call(self.target, keys, steps, reads), keys, scalars, outputs
+            )
+
+    def prepare(self, steps: tuple[Step, ...], reads: tuple[Readable, ...]) -> tuple[Call, bytes]:
+        """A call that is to run many times, and its scalars. The caller holds the lock."""
+        keys, scalars = call_signature(steps, reads)
+        target = replace(self.target, is_prepared=True, runs=PREPARED_RUNS)
+        return self._call(target, keys and (_PREPARED, *keys), steps, reads), scalars
 
     def _call(
-        self, keys: tuple[Key, ...] | None, steps: tuple[Step, ...], reads: tuple[Readable, ...]
+        self,
+        target: Target,
+        keys: tuple[Key, ...] | None,
+        steps: tuple[Step, ...],
+        reads: tuple[Readable, ...],
     ) -> Call:
         """A new call, with the plan of an earlier one if there is one that is still the best."""
         structure, known = (None, []) if keys is None else structure_of(keys, self.heap.live)
-        target = self.target
         if (planned := self._plans.get(structure)) is not None:
             planned.runs_left -= 1
             if planned.runs_left > 0:
