@@ -80,8 +80,10 @@ nav:
   - Extending Vyre:
       - docs/plugins.md
       - docs/conformance.md
+      - docs/lowering.md
       - docs/architecture.md
       - CONTRIBUTING.md
+  - CHANGELOG.md
   - API reference:
       - docs/api/core.md
       - docs/api/plugin.md

@@ -1,29 +1,27 @@
-"""Adds each new public name to tests/public_names.txt. It never takes a line away.
+"""Adds each name that the manual shows to tests/public_names.txt. It never takes a line away.
 
 python scripts/public_names.py
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from functools import cache
 from importlib import import_module
 from importlib.metadata import distribution
 from importlib.util import find_spec
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Literal, get_args, get_origin
 
 import click
-from definitions import exports
-from python_names import Listing
+from python_names import ROOT, Name, names_of
 
 from vyre_core.cli import main
 from vyre_core.plugins.discovery import call_hook
 from vyre_core.plugins.hooks import GROUP
 from vyre_core.plugins.selection import _Common
 
-FILE = Path(__file__).resolve().parents[1] / "tests" / "public_names.txt"
+FILE = ROOT / "tests" / "public_names.txt"
 
 MODULES = {
     "vyre-core": ["vyre_core", "vyre_core.plugin"],
@@ -42,8 +40,8 @@ MODULES = {
 }
 
 _HEADER = """\
-Every public name, which is kept for good. `python scripts/public_names.py` adds new ones.
-A class in [brackets] cannot be imported, but what a public name gives has these members.
+The names that the manual shows, which later releases keep.
+`python scripts/public_names.py` adds new ones.
 """
 
 
@@ -53,16 +51,37 @@ def is_installed(member: str) -> bool:
     return spec is not None and spec.origin is not None  # A bare folder has no origin.
 
 
-@cache
-def python_names(member: str) -> Listing:
-    """The names that can be imported from a distribution."""
-    modules = [*MODULES["vyre-core"], *MODULES[member]]
-    return Listing(MODULES[member], {name for module in modules for name in exports(module)})
+def shown_names(member: str) -> list[Name]:
+    """The Python names whose every part stands in the code of a guide.
+
+    The guides show the kernel language's names by families, such as `gid_x/y/z`, so all count.
+    """
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages).lower()
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", text))))
+    return [
+        name
+        for module in MODULES[member]
+        for name in names_of(module)
+        if name.is_in_language
+        or words.issuperset(name.path.removeprefix(f"{module}.").lower().split("."))
+    ]
+
+
+def shown(member: str) -> set[str]:
+    """A line for each of a distribution's names that is to be promised."""
+    return {name.path + name.parameters for name in shown_names(member)} | _interfaces(member)
 
 
 def present(member: str) -> set[str]:
-    """A line for everything public that a distribution has now."""
-    lines = set(python_names(member).lines)
+    """A line for each name that a distribution has now."""
+    names = (name for module in MODULES[member] for name in names_of(module))
+    return {name.path + name.parameters for name in names} | _interfaces(member)
+
+
+def _interfaces(member: str) -> set[str]:
+    """The commands, the backends and their options."""
+    lines: set[str] = set()
     if member == "vyre-core":
         lines.update(_command("vyre", main), _options("*", _Common.model_fields))
     if member == "vyre-conformance":
@@ -118,6 +137,6 @@ def _pytest_options() -> list[str]:
 if __name__ == "__main__":
     sections = [_HEADER]
     for member, lines in promised().items():
-        lines |= present(member) if is_installed(member) else set()
+        lines |= shown(member) if is_installed(member) else set()
         sections.append("".join(f"{line}\n" for line in [f"# {member}", *sorted(lines)]))
     FILE.write_text("\n".join(sections), "utf-8")

@@ -13,6 +13,7 @@ PROJECTS = [tomllib.loads(file.read_text("utf-8")) for file in ROOT.glob("*/pypr
 
 @pytest.fixture(scope="module")
 def names():
+    pytest.importorskip("griffe")
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT / "scripts")
         return importlib.import_module("public_names")
@@ -33,22 +34,21 @@ def refuse(lines, message):
 def test_no_public_name_is_removed_or_changed(names, member):
     refuse(
         names.promised()[member] - names.present(member),
-        "Public names are kept for good, and these have gone or changed. Bring them back. Only if "
-        "every program that worked still does, as after a new optional argument, edit the line in "
-        "tests/public_names.txt.",
+        "These are promised, and have gone or changed. Edit their lines in tests/public_names.txt "
+        "only if old programs still work, or if users gain and CHANGELOG.md has the upgrade step.",
     )
 
 
-def test_every_public_name_is_listed(names, member):
+def test_every_name_that_the_manual_shows_is_listed(names, member):
     refuse(
-        names.present(member) - names.promised()[member],
-        "These are new. Make them private or, to keep them for good, run: "
-        "python scripts/public_names.py",
+        names.shown(member) - names.promised()[member],
+        "The manual now shows these. To promise them, run: python scripts/public_names.py",
     )
 
 
 def test_every_public_name_has_a_docstring(names, member):
-    refuse(names.python_names(member).undocumented, "These have no docstring:")
+    bare = [name.path for name in names.shown_names(member) if not name.is_documented]
+    refuse(bare, "These have no docstring:")
 
 
 def test_the_manual_shows_exactly_the_public_modules(names):

@@ -181,3 +181,9 @@ def test_the_interior_neither_clamps_nor_wraps(kernel):
     signs = ("min(", "max(", " % ")
     assert any(sign in edges for sign in signs)
     assert not any(sign in interior for sign in signs)
+
+
+def test_a_step_may_give_the_shapes_of_handles_after_its_scalars(fast):
+    x = fast.array(np.arange(6, dtype=np.uint32))
+    step = vy.ResidentDispatchStep(double.program, [x.handle], lanes=(4, 1), scalars=[2, 3])
+    assert fast.run([step], [x])[0].tolist() == [0, 2, 4, 3, 4, 5]

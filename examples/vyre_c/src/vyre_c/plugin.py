@@ -24,4 +24,4 @@ def _open(options: Options) -> Driver:
 @hookimpl
 def vyre_backends() -> list[BackendSpec]:
     """Offer the backend `c`. With no priority, it is used only when it is named."""
-    return [BackendSpec(name="c", api_version=1, priority=None, options=Options, open=_open)]
+    return [BackendSpec(name="c", api_version=2, priority=None, options=Options, open=_open)]
