@@ -90,7 +90,7 @@ def test_random_work_gives_the_same_bits_after_each_pass(kind, until, monkeypatc
 def test_the_random_grids_reach_every_kind_of_fast_code(monkeypatch):
     seen = lowering(monkeypatch, passes.lower)
     with vy.open_backend("reference", lower="gpu", optimize=True, check=True) as backend:
-        for seed in range(60):
+        for seed in range(60, 140):
             check(random_grids(seed, backend.device, 3000), backend)
     notes = {note for step in seen for note in step.notes}
     assert notes >= {

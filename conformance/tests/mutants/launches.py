@@ -60,7 +60,8 @@ def offsets_are_rounded_down_to_16_bytes(self, launch):
 def bounds_check_is_off_by_one(self, launch):
     def longer(buffer, binding):
         room = (binding.memory.size - binding.byte_offset) // binding.dtype.itemsize
-        return replace(binding, length=min(binding.length + 1, room))
+        length = min(binding.length + 1, room)
+        return binding if buffer.rank > 1 else replace(binding, length=length, shape=(length,))
 
     return with_bindings(launch, longer)
 

@@ -92,7 +92,8 @@ def directly_nested_loops_are_merged(self, loop):
 @plans("limited", "limits")
 def limit_may_raise_the_lane_count(self, step):
     size = step.program.workgroup[0]
-    return Planner.limited(self, replace(step, lanes=(step.grid[0] * size, *step.lanes[1:])))
+    whole = -(-step.lanes[0] // size) * size
+    return Planner.limited(self, replace(step, lanes=(whole, *step.lanes[1:])))
 
 
 @plans("limited", "limits")

@@ -72,15 +72,15 @@ class Scope:
             return b.frozen(value, name)
         if name not in self.changing:
             term = b.frozen(value, name) if isinstance(value, Term) else None
-            held: Term = term or replace(b.scalar(value), name=name)
+            stored: Term = term or replace(b.scalar(value), name=name)
         else:
             if (name, path) not in self._variables:
                 of = b.scalar(value).type
                 self._variables[name, path] = b.term("var", of, name=name, mutable=True)
-            held = self._variables[name, path]
-            b.emit("set", b.typed(value, held.type), variable=held)
-        held.type.root.of_local = True
-        return held
+            stored = self._variables[name, path]
+            b.emit("set", b.typed(value, stored.type), variable=stored)
+        stored.type.root.of_local = True
+        return stored
 
     def check_loop(self, before: Path, entry: Path, ends: Iterable[Path]) -> None:
         """Refuse a loop whose next iteration would need other bindings than it was compiled with.

@@ -1,4 +1,4 @@
-"""Holds a lane's elements in variables, from before its first statement to after its last."""
+"""Caches a lane's elements in variables, from before its first statement to after its last."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Element(NamedTuple):
 def elements(
     program: Program, owned: frozenset[str]
 ) -> dict[tuple[str, tuple[Expr, ...]], Element]:
-    """The elements that can be held, by buffer and indices, however those are spelled.
+    """The elements that can be cached, by buffer and indices, however those are spelled.
 
     They are those at places that differ by lane and that it knows from its start: in a buffer
     that is only loaded, or only stored, or whose elements are `owned` by one lane each.
@@ -46,12 +46,12 @@ def elements(
     found: dict[tuple[str, tuple[Expr, ...]], Element] = {}
     for name, uses in accesses(program, assumed.longest).items():
         is_written = name in program.written
-        held = [use for use in uses if _can_hold(use)]
-        if name not in assumed.unaliased or (is_written and len(held) < len(uses)):
+        cached = [use for use in uses if _can_cache(use)]
+        if name not in assumed.unaliased or (is_written and len(cached) < len(uses)):
             continue
         if is_written and name not in owned and any(use.op == "load" for use in uses):
             continue
-        groups = _by_element(held, assumed.longest) if is_written else [[use] for use in held]
+        groups = _by_element(cached, assumed.longest) if is_written else [[use] for use in cached]
         for group in groups:
             first, label = group[0], f"{prefix}{len(found)}.{name}"
             if (name, first.indices) in found:
@@ -69,7 +69,7 @@ def elements(
     return found
 
 
-def _can_hold(use: Access) -> bool:
+def _can_cache(use: Access) -> bool:
     is_plain = use.op in ("load", "store") and all(map(is_known_at_start, use.indices))
     return is_plain and not all(map(is_uniform, use.indices))
 
@@ -108,22 +108,22 @@ def _first_locations(body: Sequence[Node]) -> dict[tuple[str, tuple[Expr, ...]],
 
 
 def on_registers(
-    program: Program, held: dict[tuple[str, tuple[Expr, ...]], Element], are_inside: bool
+    program: Program, cached: dict[tuple[str, tuple[Expr, ...]], Element], are_inside: bool
 ) -> Body:
-    """The body with variables in place of the held elements.
+    """The body with variables in place of the cached elements.
 
     Unless those that are stored `are_inside` their buffers, a store outside leaves a 0 to load.
     """
 
     def on_expr(expr: Expr) -> Expr:
-        element = held.get((expr.name, expr.args)) if expr.op == "load" else None
+        element = cached.get((expr.name, expr.args)) if expr.op == "load" else None
         return element.value if element else expr
 
     def on_node(node: Node) -> list[Node]:
-        loads = (held.get((e.name, e.args)) for e in walk(node.args) if e.op == "load")
+        loads = (cached.get((e.name, e.args)) for e in walk(node.args) if e.op == "load")
         made = [_fetched_late(program, each) for each in loads if each and not each.is_fetched]
         args = rewritten(node.args, on_expr)
-        element = held.get((node.name, node.args[:-1])) if node.op == "store" else None
+        element = cached.get((node.name, node.args[:-1])) if node.op == "store" else None
         if element is None or element.stored is None:
             return [*made, with_parts(node, args, node.blocks)]
         inside = TRUE if are_inside else is_inside(program, node.name, element.indices)

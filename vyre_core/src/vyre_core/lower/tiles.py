@@ -101,15 +101,15 @@ def _is_small(step: Dispatch) -> bool:
 
 @per_program
 def _streams(program: Program, owned: frozenset[str]) -> tuple[Sequence[_Stream], bool]:
-    """The streams among the held elements, and whether all that a lane writes by itself is one."""
-    held, x, streams = elements(program, owned), GIDS[0], []
+    """The streams among the cached elements, and whether all of a lane's own writes are."""
+    cached, x, streams = elements(program, owned), GIDS[0], []
     is_lanewise = True
     for name, uses in accesses(program, program._assumed.longest).items():
         is_written = name in program.written
         for use in uses:
             last, size = use.positions[-1], program.buffers_by_name[name].dtype.itemsize
             if (
-                (name, use.indices) in held
+                (name, use.indices) in cached
                 and last is not None
                 and last.value.coefficient(x) == 1
                 and x not in last.value.without(x).atoms()
@@ -160,8 +160,8 @@ def _vectors(
 
 def _words(program: Program, tile: Tile, lanes: int) -> int:
     """The size of the elements that some lanes hold, counted as if they shared none."""
-    held = {element.value for element in elements(program, tile.owned).values()}
-    return sum(value.dtype.itemsize for value in held) * lanes // 4
+    cached = {element.value for element in elements(program, tile.owned).values()}
+    return sum(value.dtype.itemsize for value in cached) * lanes // 4
 
 
 def _has_room(program: Program, tile: Tile, lanes: int) -> bool:

@@ -24,7 +24,7 @@ _FARTHEST = 1 << 12
 
 
 class _Vector(NamedTuple):
-    """Neighbouring elements from `indices` on. `members` has those that are held, by place."""
+    """Neighbouring elements from `indices` on. `members` has those that are cached, by place."""
 
     indices: tuple[Expr, ...]
     members: dict[int, list[Element]]
@@ -41,10 +41,10 @@ class Transfers:
         self._width = tile.lanes[0]
         self._mode = ALIGNED if tile.is_aligned else ""
 
-    def fetch(self, held: Sequence[Element]) -> Iterator[Node]:
+    def fetch(self, cached: Sequence[Element]) -> Iterator[Node]:
         """Declare the elements' variables."""
         values: dict[Element, Expr] = {}
-        for place, vector in enumerate(self._vectors([e for e in held if e.is_fetched], False)):
+        for place, vector in enumerate(self._vectors([e for e in cached if e.is_fetched], False)):
             first = next(iter(vector.members.values()))[0]
             checked = vector.indices if self._tile.is_aligned else vector.indices[:-1]
             args = (*vector.indices, likely(is_inside(self._program, first.buffer, checked)))
@@ -66,7 +66,7 @@ class Transfers:
                     members, variable(declared_names(node)[at], first.value.dtype)
                 )
         loaded: dict[Expr, Expr] = {}
-        for element in held:
+        for element in cached:
             if element.is_fetched and element not in values:
                 value = load(self._program.buffers_by_name[element.buffer], *element.indices)
                 if value not in loaded:
@@ -75,16 +75,16 @@ class Transfers:
                     )
                     yield replace(Node.let(loaded[value].name, value), location=element.location)
                 values[element] = loaded[value]
-        for element in held:
+        for element in cached:
             yield Node.let(
                 element.value.name, values.get(element) or number(0, element.value.dtype)
             )
             if element.stored:
                 yield Node.let(element.stored.name, FALSE)
 
-    def flush(self, held: Sequence[Element]) -> Iterator[Node]:
+    def flush(self, cached: Sequence[Element]) -> Iterator[Node]:
         """Store the elements that have been stored to."""
-        rest = dict.fromkeys(element for element in held if element.stored)
+        rest = dict.fromkeys(element for element in cached if element.stored)
         for vector in self._vectors(list(rest), True):
             members = [vector.members[place][0] for place in range(self._width)]
             first, values = members[0], [each.value for each in members]
@@ -104,10 +104,10 @@ class Transfers:
                 del rest[each]
         yield from map(_stored, rest)
 
-    def _vectors(self, held: Sequence[Element], is_store: bool) -> Iterator[_Vector]:
+    def _vectors(self, cached: Sequence[Element], is_store: bool) -> Iterator[_Vector]:
         positions, width = self._region.positions, self._width
         rows: dict[object, dict[int, list[tuple[Element, Position]]]] = defaultdict(dict)
-        for element in held if width > 1 else ():
+        for element in cached if width > 1 else ():
             *outer, last = element.indices
             found = positions.of(last) if last.dtype.bits >= 32 else None
             if (
@@ -167,8 +167,8 @@ class Transfers:
             return None
         first = Polynomial(start, found.value.terms.items())
         dtype = I32 if self._tile.is_aligned else element.indices[-1].dtype
-        held = {place: [each for each, _ in kept] for place, kept in members.items()}
-        return _Vector((*element.indices[:-1], first.expression(dtype)), held)
+        cached = {place: [each for each, _ in kept] for place, kept in members.items()}
+        return _Vector((*element.indices[:-1], first.expression(dtype)), cached)
 
 
 def _stored(element: Element) -> Node:

@@ -97,13 +97,15 @@ class _Thread:
             Positions(along_x, longest, known, made.sizes, made.counts.__contains__)
         )
         self._wraps = Positions(axes, longest, known, made.sizes, made.counts.__contains__)
-        self._held = elements(program, tile.owned)
+        self._cached = elements(program, tile.owned)
         if tile.lanes[0] == 1:
             # Without vectors, a store that no load follows gains nothing from waiting.
             loaded = {
-                name for name, _ in self._held if name in tile.owned or name not in program.written
+                name
+                for name, _ in self._cached
+                if name in tile.owned or name not in program.written
             }
-            self._held = {key: each for key, each in self._held.items() if key[0] in loaded}
+            self._cached = {key: each for key, each in self._cached.items() if key[0] in loaded}
 
     def _with_counts(self, expr: Expr) -> Expr:
         return self._counts.get(expr, expr)
@@ -130,15 +132,15 @@ class _Thread:
             [*map(lambda *pair: apply("add", *pair), self._first, offset)] for offset in offsets
         ]
         prefixes = [f"{self._made.name('lane')}{place}." for place in range(len(places))]
-        held = [
+        cached = [
             each for pair in zip(places, prefixes, strict=True) for each in self._elements(*pair)
         ]
         are_inside = all(
             region.assume(region.inside(each.indices, self._lane._sizes(each.buffer)))
-            for each in held
+            for each in cached
             if each.stored and each.buffer in tile.owned
         )
-        lane = on_registers(self._lane, self._held, are_inside)
+        lane = on_registers(self._lane, self._cached, are_inside)
         lanes: list[Body] = []
         are_sure = True
         for place, prefix in zip(places, prefixes, strict=True):
@@ -153,7 +155,9 @@ class _Thread:
             lanes.append((Node.if_then(likely(all_of(unsure)), own),) if unsure else own)
         body = _in_step(lane, lanes) if are_sure else [*chain(*lanes)]
         transfers = Transfers(self._lane, tile, region, self._made.name("loaded"))
-        return rewrite([*transfers.fetch(held), *body, *transfers.flush(held)], self._cheap_wrap)
+        return rewrite(
+            [*transfers.fetch(cached), *body, *transfers.flush(cached)], self._cheap_wrap
+        )
 
     def _apart(self) -> Body:
         """The same lanes, one after another."""
@@ -167,11 +171,11 @@ class _Thread:
             # A lane that loops through memory would keep the whole launch waiting.
             single = tile._replace(lanes=(1, 1, 1))
             transfers = Transfers(self._lane, single, self._region, self._made.name("loaded"))
-            lane, held = on_registers(self._lane, self._held, False), self._elements(place, "")
+            lane, cached = on_registers(self._lane, self._cached, False), self._elements(place, "")
             body = (
-                *transfers.fetch(held),
+                *transfers.fetch(cached),
                 *substituted(lane, self._values(place)),
-                *transfers.flush(held),
+                *transfers.flush(cached),
             )
         one = Node.if_then(all_of(self._exists(place)), body)
         return (
@@ -197,7 +201,7 @@ class _Thread:
         return found is not None and found[0] and self._region.assume(found[1])
 
     def _elements(self, place: list[Expr], prefix: str) -> list[Element]:
-        """The held elements of one lane."""
+        """The cached elements of one lane."""
         values = self._values(place)
         return [
             each._replace(
@@ -205,7 +209,7 @@ class _Thread:
                 value=variable(prefix + each.value.name, each.value.dtype),
                 stored=each.stored and variable(prefix + each.stored.name, each.stored.dtype),
             )
-            for each in dict.fromkeys(self._held.values())
+            for each in dict.fromkeys(self._cached.values())
         ]
 
     def _cheap_wrap(self, expr: Expr) -> Expr:

@@ -116,12 +116,12 @@ class Heap:
         try:
             return attempt()
         except OutOfMemory:
-            held = len(self.live)
+            before = len(self.live)
             # The collector counts objects, and cannot know that a small cycle holds gigabytes.
             gc.collect()
             self._shed()
             self.collect()
-            if len(self.live) == held:
+            if len(self.live) == before:
                 raise
         return attempt()
 
