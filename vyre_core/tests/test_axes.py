@@ -187,3 +187,73 @@ def test_a_step_may_give_the_shapes_of_handles_after_its_scalars(fast):
     x = fast.array(np.arange(6, dtype=np.uint32))
     step = vy.ResidentDispatchStep(double.program, [x.handle], lanes=(4, 1), scalars=[2, 3])
     assert fast.run([step], [x])[0].tolist() == [0, 2, 4, 3, 4, 5]
+
+
+@vy.kernel
+def box(a: vy.Read2[vy.u32], b: vy.Write2[vy.u32]):
+    x, y = vy.gid_x(), vy.gid_y()
+    top, bottom, total = max(y - 1, 0), min(y + 2, a.shape[0]), vy.u32(0)
+    for j in range(top, bottom):
+        for i in range(x - 1, x + 2):
+            if i != x or j != y:
+                total += a[j, i] + 1
+    b[y, x] = total
+
+
+def test_loops_over_a_lanes_neighbours_are_unrolled(fast):
+    text = fast.explain([box.step(*(fast.empty((2048, 2048), vy.u32) for _ in "ab"))])
+    assert "no checks in the interior" in text
+    host = RNG.integers(0, 99, (5, 8), np.uint32)
+    b, around = (
+        fast.zeros(host.shape, vy.u32),
+        np.pad(np.pad(host, [(0, 0), (1, 1)]) + 1, [(1, 1), (0, 0)]),
+    )
+    box(fast.array(host), b)
+    boxes = np.lib.stride_tricks.sliding_window_view(around, (3, 3))
+    assert np.array_equal(b.numpy(), boxes.sum(axis=(2, 3)) - host - 1)
+
+
+@pytest.mark.parametrize(
+    ("centre", "count"), [(5, 3), (2**31 - 3, 3), (2**31 - 2, 0), (-(2**31), 0)]
+)
+def test_such_a_loop_is_empty_if_a_bound_wraps_around(fast, centre, count):
+    @vy.kernel
+    def visit(seen: vy.ReadWrite[vy.u32], centre: vy.i32):
+        for i in range(centre - 1, centre + 2):
+            seen[i - centre + 1] += 1
+
+    seen = fast.zeros(3, vy.u32)
+    assert fast.run([visit.step(seen, centre, lanes=1)], [seen])[0].sum() == count
+
+
+def test_a_place_that_is_built_from_workgroups_fuses(fast):
+    @vy.kernel(workgroup=(4, 2))
+    def by_groups(a: vy.ReadWrite2[vy.u32]):
+        x = vy.workgroup_id_x() * vy.workgroup_size_x() + vy.local_id_x()
+        y = vy.local_id_y() + vy.workgroup_size_y() * vy.workgroup_id_y()
+        a[y, x] += vy.u32(10 * y + x)
+
+    a = fast.zeros((3, 9), vy.u32)
+    (got,), launches = run(fast, [by_groups.step(a), double.step(a)], [a])
+    assert (got.tolist(), launches) == ([[20 * y + 2 * x for x in range(9)] for y in range(3)], 1)
+
+
+def test_fused_steps_with_one_stride_keep_their_vectors():
+    with vy.open_backend("reference", optimize=True, lower="gpu") as gpu:
+        step = double_flat.step(gpu.empty(1 << 22, vy.u32), 2048, lanes=(2048, 2048))
+        assert "fused, 4 x 2 a thread" in gpu.explain([step, step])
+
+
+def test_explain_says_where_checks_remain(fast):
+    @vy.kernel
+    def gather(a: vy.Read2[vy.u32], b: vy.Write2[vy.u32]):
+        x, y = vy.gid_x(), vy.gid_y()
+        b[y, x] = a[y, a[y, x]]
+
+    text = fast.explain([gather.step(*(fast.empty((2048, 2048), vy.u32) for _ in "ab"))])
+    assert "fewer checks in the interior" in text
+
+
+def test_bounds_cannot_be_checked_on_lowered_programs():
+    with pytest.raises(vy.BackendError, match="leave out lower"):
+        vy.open_backend("reference", bounds=True, lower="gpu")

@@ -158,7 +158,7 @@ def test_new_scalars_lengths_and_counts_compile_nothing(fast, arrays):
     [
         (lambda a, b, c: [mix.step(a, b, 1), shift.step(b, c)], "also used across lanes"),
         (lambda a, b, c: [shift.step(a, b), mix.step(c, a, 1)], "also used across lanes"),
-        (lambda a, b, c: [mix.step(a, b, 1), mix.step(b[:9], c[:9], 1)], "numbers of lanes"),
+        (lambda a, b, c: [mix.step(a, b, 1), mix.step(b[:9], c[:9], 1)], "lanes differ"),
         (lambda a, b, c: [mix.step(a[1:], b[1:], 1), mix.step(b[:-1], c[1:], 1)], "overlaps"),
         (lambda a, b, c: [mix.step(a, b, 1), mix.step(b, a, 1, limit=c[:1])], "limits"),
         (lambda a, b, c: [vy.repeat([mark.step(a, b[:1], over=a)], 2)], "a round at a time"),
@@ -182,7 +182,7 @@ def test_explain_names_what_is_fused_and_runs_nothing(fast, arrays):
 def test_explain_keeps_axes_apart_and_takes_no_name_for_a_fusion(fast, arrays):
     program = replace(shift.program, name="a + b")
     step = vy.ResidentDispatchStep(program, arrays[:2], lanes=(1, 8))
-    assert "step 0 (a + b): 1 x 8 lanes\n" in fast.explain([step])
+    assert fast.explain([step]).endswith("step 0 (a + b): 1 x 8 lanes")
 
 
 def test_profile_does_not_count_the_copy_of_a_limit_as_the_step(fast, arrays):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from vyre_core.plugin import BackendSpec, Driver, hookimpl
 
@@ -29,6 +29,12 @@ class ReferenceOptions(BaseModel):
         if size not in (1, 2, 4, 8, 16, 32, 64):
             raise ValueError("it must be a power of two from 1 to 64")
         return size
+
+    @model_validator(mode="after")
+    def _bounds_can_be_seen(self) -> Self:
+        if self.bounds and self.lower:
+            raise ValueError("bounds needs the indices as they were written, so leave out lower")
+        return self
 
 
 def _open(options: ReferenceOptions) -> Driver:

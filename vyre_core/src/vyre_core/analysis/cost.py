@@ -15,7 +15,7 @@ from vyre_core.ir.terms import constant
 
 # A loop of unknown length is taken to have the first many iterations, and can have the second.
 _TYPICAL_ITERATIONS = 64
-_MOST_ITERATIONS = 1 << 64
+MOST_ITERATIONS = 1 << 64
 
 # The length of a loop: a number, the name of the scalar that gives it, or None if it is unknown.
 _Length = int | str | None
@@ -37,7 +37,7 @@ def lane_cost(program: Program, scalars: Mapping[str, int]) -> LaneCost:
         lengths = [scalars.get(length) if isinstance(length, str) else length for length in loops]
         known = nodes * math.prod(length for length in lengths if length is not None)
         unknown = lengths.count(None)
-        most += known * _MOST_ITERATIONS**unknown
+        most += known * MOST_ITERATIONS**unknown
         typical += (usual := known * (_TYPICAL_ITERATIONS if unknown else 1))
         atomics += usual * is_atomic
     return LaneCost(most, typical, atomics)
@@ -46,7 +46,7 @@ def lane_cost(program: Program, scalars: Mapping[str, int]) -> LaneCost:
 def most_nodes(body: Sequence[Node]) -> int:
     """The most nodes that a lane can run in some statements, with a call counted as one."""
     return sum(
-        nodes * math.prod(n if isinstance(n, int) else _MOST_ITERATIONS for n in loops)
+        nodes * math.prod(n if isinstance(n, int) else MOST_ITERATIONS for n in loops)
         for (loops, _), nodes in _counted(body, {}).items()
     )
 

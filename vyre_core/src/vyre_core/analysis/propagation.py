@@ -13,14 +13,16 @@ from itertools import chain
 from vyre_core.analysis.cost import most_nodes
 from vyre_core.analysis.dead_code import without_dead_code
 from vyre_core.analysis.uniformity import sources
+from vyre_core.analysis.windows import window
+from vyre_core.ir import limits
 from vyre_core.ir.expr import LOADS, Expr, walk
 from vyre_core.ir.node import ACCESSES, LOOPS, Node, declared_names, indices, statements
 from vyre_core.ir.rewrite import Body, fresh_name, rewritten, without_returns
-from vyre_core.ir.terms import BOOL, FALSE, apply, constant, number, variable
+from vyre_core.ir.terms import BOOL, FALSE, apply, cast, constant, variable
 
 _JUMPS = ("break", "continue", "return")
 
-_LARGEST_VALUE = 160
+_LARGEST_VALUE, _LARGEST_BOUND = 160, 40
 
 # A loop whose counter is part of an index is unrolled within these bounds: on its iterations, on
 # the nodes that it runs, and on those of all such loops together.
@@ -68,7 +70,7 @@ class _Propagation:
 
     def _read(self, expr: Expr) -> Expr:
         if expr.op != "var" or expr.name not in self._values:
-            return expr
+            return _rejoined(expr) if expr.op == "add" else expr
         value = self._values[expr.name]
         if value is not None and self._is_stable(value):
             return value
@@ -77,6 +79,9 @@ class _Propagation:
     def _is_stable(self, value: Expr) -> bool:
         found = sources(value)
         return found is not None and all(s.op != "var" or s.name in self._stable for s in found)
+
+    def _is_short_and_stable(self, value: Expr) -> bool:
+        return value.size <= _LARGEST_BOUND and self._is_stable(value)
 
     def _worth_keeping(self, value: Expr) -> Expr | None:
         """The value, if it can be part of an index or a guard, and means the same later on."""
@@ -142,19 +147,23 @@ class _Propagation:
         return then, otherwise
 
     def _unrolled(self, loop: Node, start: Expr, stop: Expr) -> list[Node] | None:
-        first, end = constant(start), constant(stop)
-        if not self._room or first is None or end is None or end - first > _MOST_ITERATIONS:
+        is_fixed = self._room and all(map(self._is_short_and_stable, (start, stop)))
+        found = window(start, stop) if is_fixed else None
+        if found is None or found.length > _MOST_ITERATIONS:
             return None
-        nodes = max(end - first, 0) * most_nodes(loop.blocks[0])
+        nodes = found.length * limits.count(loop.blocks[0])
         if nodes > min(self._room, _MOST_NODES) or not _indexes_by_counter(loop):
             return None
         self._room -= nodes
-        outer, made, body = len(self._stable), [], self._without_continues(loop.blocks[0])
-        for count in range(first, end):
-            self._values[loop.name] = number(count, start.dtype)
+        outer, made = len(self._stable), []
+        runs = variable(fresh_name("runs", self._declared), BOOL)
+        body = [Node.if_then(runs, self._without_continues(loop.blocks[0]))]
+        for count in range(found.length):
+            value = self._values[loop.name] = apply("add", found.first, count)
+            self._values[runs.name] = found.includes(value)
             iteration = self._spliced(body)
             last = iteration.pop().op if iteration and iteration[-1].op in _JUMPS[:2] else ""
-            if any(_own_jumps(iteration)):
+            if any(_own_jumps(iteration)) or found.length * most_nodes(iteration) > _MOST_NODES:
                 while len(self._stable) > outer:
                     self._stable.popitem()
                 return None
@@ -171,6 +180,25 @@ class _Propagation:
         running = fresh_name("running", self._declared)
         self._assigned[running] = None
         return without_returns(_as_returns(body), running)
+
+
+def _rejoined(total: Expr) -> Expr:
+    """`a // n * n + a % n` is `a`. So is a workgroup's number times its size, plus a lane's."""
+    for product, rest in (total.args, total.args[::-1]):
+        part = rest.args[0] if rest.op == "cast" else rest
+        is_kept = (
+            part.dtype.is_integer and rest.dtype.is_integer and rest.dtype.bits <= part.dtype.bits
+        )
+        if (
+            part.op == "rem"
+            and product.op == "mul"
+            and is_kept
+            and (constant(part.args[1]) or 0) > 0
+        ):
+            factors = (apply("div", *part.args), part.args[1])
+            if {*product.args} == {cast(factor, rest.dtype) for factor in factors}:
+                return cast(part.args[0], rest.dtype)
+    return total
 
 
 def _as_returns(body: Body) -> Body:

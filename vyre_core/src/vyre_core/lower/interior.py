@@ -16,7 +16,7 @@ from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.terms import all_of, apply
 from vyre_core.lower.extend import added_sizes, axes_of, is_normal
-from vyre_core.lower.unchecked import narrow, within
+from vyre_core.lower.unchecked import narrow, note, within
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
@@ -33,17 +33,16 @@ def split_interior(step: Dispatch, device: DeviceInfo) -> Dispatch:
     origin = step.origin or step
     if not is_normal(step) or axes_of(origin.lanes) == 1 or step.program.size > _MOST_NODES:
         return step
-    if math.prod(step.lanes) <= _FEW_THREADS or step.lanes[0] <= 2 * _TOGETHER:
+    is_small = math.prod(step.lanes) <= _FEW_THREADS and math.prod(origin.lanes) <= 4 * _FEW_THREADS
+    if is_small or step.lanes[0] <= 2 * _TOGETHER:
         return step
     middles = tuple([middle(origin.program, count) for count in origin.lanes])
-    program = _split(step.program, middles)
-    if program is step.program:
-        return step
-    return replace(step, program=program, notes=(*step.notes, "no checks in the interior"))
+    program, notes = _split(step.program, middles)
+    return replace(step, program=program, notes=step.notes + notes)
 
 
 @per_program
-def _split(program: Program, middles: tuple[int, ...]) -> Program:
+def _split(program: Program, middles: tuple[int, ...]) -> tuple[Program, tuple[str, ...]]:
     longest, tile = program._assumed.longest, program._assumed.tile
     axes = [
         Axis(gid, (0, longest // share + _TOGETHER), half)
@@ -52,9 +51,10 @@ def _split(program: Program, middles: tuple[int, ...]) -> Program:
     region = Region(Positions(axes, longest, periods(program.body), added_sizes(program)))
     narrow(region, program, program.body)
     if not (needs := list(region)):
-        return program
+        return program, ()
     x = GIDS[0]
     first, last = apply("bitand", x, -_TOGETHER), apply("bitor", x, _TOGETHER - 1)
     tests = [region.test([need], {x: first if need.coefficient(x) > 0 else last}) for need in needs]
-    branch = Node.if_then_else(all_of(tests), within(region, program, program.body), program.body)
-    return changed(program, body=propagated([branch]))
+    inside = propagated(within(region, program, program.body))
+    branch = Node.if_then_else(all_of(tests), inside, program.body)
+    return changed(program, body=propagated([branch])), (note(inside),)

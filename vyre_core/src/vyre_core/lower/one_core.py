@@ -81,7 +81,8 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
     rounds = min(loop.times, rounds_on_one_core(cost.most))
     is_sliced = rounds < loop.times
     scalars += loop.times, rounds, rounds if is_sliced else 0
-    label = f"up to {rounds:,} rounds on one core of [{' + '.join(step.label for step in steps)}]"
+    most = f"up to {rounds:,}" if loop.flag or is_sliced else f"{rounds:,}"
+    label = f"{most} rounds on one core of [{' + '.join(step.label for step in steps)}]"
     launch = Dispatch(
         _looped(parts, flag, count), tuple(bindings.views), _ONE, tuple(scalars), None, label
     )

@@ -23,7 +23,7 @@ from vyre_core.ir.rewrite import Body, expressions, located, substituted
 from vyre_core.ir.terms import BOOL, I64, TRUE, apply, cast, number, variable
 from vyre_core.lower.extend import added_sizes, is_normal
 from vyre_core.lower.rows import ALONG
-from vyre_core.lower.unchecked import narrow, within
+from vyre_core.lower.unchecked import narrow, note, within
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
@@ -38,14 +38,13 @@ def split_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
     if not is_normal(step):
         return step
     origin = step.origin or step
-    program = _split(step.program, tuple([middle(origin.program, count) for count in origin.lanes]))
-    if program is step.program:
-        return step
-    return replace(step, program=program, notes=(*step.notes, "no checks in the interior"))
+    middles = tuple([middle(origin.program, count) for count in origin.lanes])
+    program, notes = _split(step.program, middles)
+    return replace(step, program=program, notes=step.notes + notes)
 
 
 @per_program
-def _split(program: Program, middles: tuple[int, ...]) -> Program:
+def _split(program: Program, middles: tuple[int, ...]) -> tuple[Program, tuple[str, ...]]:
     longest, known_periods = program._assumed.longest, periods(program.body)
     prefixes = (f"{unused_name(program, 'span')}{number or ''}." for number in count())
 
@@ -82,8 +81,13 @@ def _split(program: Program, middles: tuple[int, ...]) -> Program:
             )
 
     body = tuple(block(program.body, []))
-    has_span = limits.count(body) > limits.count(program.body)
-    return changed(program, body=body) if has_span else program
+    start = unused_name(program, "span")
+    spans = [n for n in statements(body) if n.name.startswith(start) and n.name.endswith(".at")]
+    notes = [note(spans)] if spans else []
+    rows = (node for node in statements(body) if node.mode == ALONG[0])
+    if any(each.op in LOOPS for row in rows for each in statements(row.blocks[0])):
+        notes = ["a lane at a time, since each has a loop"]
+    return changed(program, body=body) if spans else program, tuple(notes)
 
 
 def _is_not_among(names: set[str], variable: Expr) -> bool:

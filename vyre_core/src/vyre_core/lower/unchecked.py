@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.region import Region
 from vyre_core.ir.expr import Expr, typed, walk
 from vyre_core.ir.node import STORES, UNCHECKED, Node, indices, statements
@@ -98,3 +99,12 @@ def within(
         return [node]
 
     return rewrite(body, on_expr, on_node)
+
+
+def note(interiors: Sequence[Node]) -> str:
+    """What `explain` says of the statements that `within` has made."""
+    has_checks = any(
+        access.op == "load" if isinstance(access, Expr) else not (access.mode or access.width)
+        for access in memory_accesses(interiors)
+    )
+    return f"{'fewer' if has_checks else 'no'} checks in the interior"

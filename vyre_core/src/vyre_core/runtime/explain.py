@@ -36,7 +36,8 @@ def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
             lanes = " x ".join(f"{count:,}" for count in given.lanes)
             lanes = lanes.removesuffix(" x 1").removesuffix(" x 1")
             lanes = f"up to {lanes}" if given.limit else lanes
-            yield f"{indent}{step.label}: {', '.join([f'{lanes} lanes', *step.notes])}"
+            size = "1 lane" if lanes == "1" else f"{lanes} lanes"
+            yield f"{indent}{step.label}: {', '.join([size, *step.notes])}"
 
 
 def _alike(notes: Iterable[str]) -> Iterator[str]:
@@ -62,7 +63,7 @@ def programs_after(plan: Plan, device: DeviceInfo, name: str) -> str:
     names = ["schedule", *passes(device)]
     if name not in names:
         raise InvalidInput(
-            f"{device.name} has no pass {shown(name)}.", f"name one of {', '.join(names)}."
+            f"This backend runs no pass {shown(name)}.", f"name one of {', '.join(names)}."
         )
     steps = plan.steps if name == "schedule" else lower(plan, device, until=name).steps
     return "\n\n".join(dict.fromkeys(str(s.program) for s in dispatches(steps) if not s.native))

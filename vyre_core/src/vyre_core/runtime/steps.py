@@ -157,7 +157,8 @@ class ResidentDispatchStep(Step):
         if len(self.scalars) != len(declared) + sum(rank for rank in ranks if rank > 1):
             raise InvalidLaunch(
                 f"The program takes {len(declared)} scalars but was given {len(self.scalars)}.",
-                f"give scalars= one number for each of {[scalar.name for scalar in declared]}.",
+                f"give scalars= one number for each of {[scalar.name for scalar in declared]}"
+                + (", and then all the shapes or none." if max(ranks, default=1) > 1 else "."),
             )
         if not all(is_count(size, 0, 1 << 32) for size in sizes):
             raise InvalidLaunch(

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.node import Node
@@ -109,6 +110,7 @@ def fused(steps: Sequence[Dispatch]) -> Dispatch:
     """One launch, of the first one's size, in which each lane runs all the steps in order."""
     bindings, labels = Bindings(), [step.label for step in steps]
     program = _fused(tuple(map(bindings.part, steps)))
+    program = _with_equal_scalars(program, _equal_strides(steps))
     if len(labels) > _MOST_LABELS:
         labels[1:-1] = [f"{len(labels) - 2} more"]
     return replace(
@@ -119,6 +121,26 @@ def fused(steps: Sequence[Dispatch]) -> Dispatch:
         label=" + ".join(labels),
         notes=("fused",) if len(steps) > 1 else (),
     )
+
+
+def _equal_strides(steps: Sequence[Dispatch]) -> tuple[tuple[int, int], ...]:
+    """Pairs of places among all the steps' scalars: a stride, and an earlier one of its value."""
+    firsts: dict[object, int] = {}
+    pairs, start = [], 0
+    for step in steps:
+        for place in stride_scalars(step.program):
+            key = step.scalars[place], step.program.scalars[place].dtype
+            if (first := firsts.setdefault(key, start + place)) != start + place:
+                pairs.append((start + place, first))
+        start += len(step.scalars)
+    return tuple(pairs)
+
+
+@per_program
+def _with_equal_scalars(program: Program, pairs: tuple[tuple[int, int], ...]) -> Program:
+    reads = [scalar(each.name, each.dtype) for each in program.scalars]
+    same = {reads[place]: reads[first] for place, first in pairs}
+    return changed(program, body=substituted(program.body, same)) if same else program
 
 
 @lru_cache(256)

@@ -151,7 +151,7 @@ class Group:
     def objection(self, later: Group) -> str | None:
         """Why the next group cannot join this one, if it cannot."""
         if later.lanes != self.lanes:
-            return "they run different numbers of lanes"
+            return "their lanes differ, in number or in shape"
         if (later.limit and later.limit.extent) != (self.limit and self.limit.extent):
             return "they have different limits"
         for extent, use in later.uses.items():

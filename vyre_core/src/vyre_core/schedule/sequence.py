@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import in_normal_form
 from vyre_core.analysis.propagation import propagated
 from vyre_core.ir.program import Program, changed, per_program
@@ -43,7 +44,10 @@ def optimise(plan: Plan, device: DeviceInfo, runs: int) -> tuple[Plan, float]:
     items = grouping.sequence(plan.steps)
     budget = Budget(_launches(items, 1), device, runs)
     steps = tuple(_built(items, budget, grouping.notes))
-    return replace(plan, steps=steps, notes=tuple(grouping.notes)), budget.payback
+    is_lone = len(plan.steps) == 1 and isinstance(plan.steps[0], Dispatch)
+    return replace(
+        plan, steps=steps, notes=() if is_lone else tuple(grouping.notes)
+    ), budget.payback
 
 
 class _Grouping:
@@ -96,7 +100,10 @@ class _Grouping:
         elif (
             rounds := rounds_in_a_launch(self._device, math.prod(group.lanes), group.nodes_run)
         ) < 2:
-            reason = "one round takes too long, or has a loop of no constant length"
+            is_bounded = group.nodes_run < MOST_ITERATIONS
+            reason = (
+                "one round takes too long" if is_bounded else "it has a loop of no constant length"
+            )
         else:
             whole = group.repeated(loop)
             return whole if loop.times <= rounds else _Slices(whole, rounds)
