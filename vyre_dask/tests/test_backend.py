@@ -114,7 +114,7 @@ def test_an_error_keeps_its_type_its_text_and_its_fix(near):
 def test_a_call_that_the_worker_refuses_changes_nothing_and_can_be_made_again(
     backend, inners, monkeypatch
 ):
-    compile_ = inners[0]._driver.compile
+    compile_ = inners[0]._engine.driver.compile
 
     def refuse_add(program):
         if program.name == "add":
@@ -124,7 +124,7 @@ def test_a_call_that_the_worker_refuses_changes_nothing_and_can_be_made_again(
     x = backend.array([1, 2], vy.u32)
     steps = [vy.fill(x, 9), add.step(x, 1)]
     with monkeypatch.context() as patch:
-        patch.setattr(inners[0]._driver, "compile", refuse_add)
+        patch.setattr(inners[0]._engine.driver, "compile", refuse_add)
         for door in (backend.run, backend.prepare):
             with pytest.raises(vy.CompileFailed, match="ask again"):
                 door(steps)
@@ -133,7 +133,7 @@ def test_a_call_that_the_worker_refuses_changes_nothing_and_can_be_made_again(
 
 
 def test_memory_that_does_not_fit_is_refused_until_there_is_room(backend, inners):
-    inners[0]._driver._free_bytes = 1000
+    inners[0]._engine.driver._free_bytes = 1000
     with pytest.raises(vy.OutOfMemory):
         backend.allocate_resident(driver.DEFERRED_BYTES)
     hog, late = backend.zeros(1000, vy.u8), backend.array([1, 2], vy.u32)
@@ -148,7 +148,7 @@ def test_a_failed_upload_is_raised_by_the_next_call(backend, inners, monkeypatch
     def fail(*args):
         raise vy.DispatchFailed("The bus.", "upload again.")
 
-    monkeypatch.setattr(inners[0]._driver, "write", fail)
+    monkeypatch.setattr(inners[0]._engine.driver, "write", fail)
     x = backend.array([1], vy.u32)
     with pytest.raises(vy.DispatchFailed, match="The bus"):
         x.numpy()
@@ -163,8 +163,9 @@ def test_a_transfer_that_dask_cuts_into_shards_arrives_whole(backend, monkeypatc
     assert got.flags.aligned
 
 
-def test_empty_memory_is_the_inner_backends(backend):
-    assert backend.empty(8, vy.u8).numpy().all()
+def test_empty_memory_shows_nothing_of_the_workers(backend):
+    x = backend.empty(4, vy.u8)
+    assert backend.run([vy.fill(x[:1], 7)], read=[x])[0].tolist() == [7, 0, 0, 0]
 
 
 def test_an_upload_is_done_with_its_data_when_it_returns(backend):
@@ -204,7 +205,7 @@ def test_ctrl_c_ends_a_remote_repeat_and_the_backend_works_on(backend, inners, u
     x, kept = backend.zeros(4, vy.u32), backend.array([5], vy.u32)
 
     def press_ctrl_c(launches):
-        until(lambda: inners[0]._stats.launches > launches + 10)
+        until(lambda: inners[0]._engine.stats.launches > launches + 10)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     for _ in range(3):
@@ -217,5 +218,5 @@ def test_ctrl_c_ends_a_remote_repeat_and_the_backend_works_on(backend, inners, u
 
 def test_a_kernel_that_outlasts_the_timeout_is_not_taken_for_death(near, inners, monkeypatch):
     with vy.open_backend("dask", client=near, inner="reference", timeout=1) as backend:
-        monkeypatch.setattr(inners[0]._driver, "wait", lambda: time.sleep(1.5))
+        monkeypatch.setattr(inners[0]._engine.driver, "wait", lambda: time.sleep(1.5))
         assert backend.array([3], vy.u32).numpy().tolist() == [3]

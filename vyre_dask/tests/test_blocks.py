@@ -135,7 +135,7 @@ def test_nothing_runs_until_asked_and_then_one_backend_serves_and_keeps_no_array
     assert (seen, lazy.dtype, lazy.chunks) == ([], np.int64, ((10,) * 4,))
     assert lazy.compute(scheduler="threads").tolist() == list(range(40))
     assert (len(seen), len(set(seen))) == (4, 1)
-    assert seen[0]._stats.live_bytes == 0
+    assert seen[0]._engine.stats.live_bytes == 0
 
 
 def test_an_error_on_a_worker_keeps_its_type_and_fix(near):

@@ -132,8 +132,8 @@ def test_a_killed_client_has_its_work_stopped_and_its_memory_freed(near, inners,
     with subprocess.Popen([sys.executable, "-c", CLIENT, near.scheduler.address]) as client:
         try:
             # `stats` would wait for the repeat.
-            until(lambda: inners and inners[0]._stats.launches > 0)
-            assert inners[0]._stats.live_bytes == 1000
+            until(lambda: inners and inners[0]._engine.stats.launches > 0)
+            assert inners[0]._engine.stats.live_bytes == 1000
         finally:
             client.kill()
-    until(lambda: inners[0]._stats.live_bytes == 0)
+    until(lambda: inners[0]._engine.stats.live_bytes == 0)

@@ -221,7 +221,7 @@ def test_a_worker_that_has_lost_its_device_gets_no_more_items(pool, inners, monk
         meet(tmp_path, backend)
         return backend
 
-    monkeypatch.setattr(inners[0]._driver, "allocate", lost)
+    monkeypatch.setattr(inners[0]._engine.driver, "allocate", lost)
     assert pool.map(work, range(20), setup=setup) == list(range(20))
     assert len(inners) == 2
 

@@ -162,7 +162,7 @@ def test_a_full_disk_is_named_and_the_call_works_once_there_is_room(backend, mon
         def write(self, data):
             raise OSError(cause, os.strerror(cause))
 
-    if backend._driver._context.devices[0].platform.name != "Portable Computing Language":
+    if backend._engine.driver._context.devices[0].platform.name != "Portable Computing Language":
         pytest.skip("Only PoCL is known to need room on the disk.")
     with vy.open_backend("opencl") as fresh:
         x = fresh.array([1.5], vy.f32)

@@ -3,6 +3,7 @@ import pytest
 
 import vyre_core as vy
 from vyre_core import BufferDecl, DataType, Expr, Node, Program
+from vyre_core.plugin import uncleared
 
 i = Expr.gid_x()
 
@@ -99,6 +100,11 @@ def test_a_local_array_is_each_lanes_own_and_starts_as_zeros(run):
     np.testing.assert_array_equal(found, lane * np.array([2, 1, 1, 0, 0])[lane % 5])
 
 
-def test_an_empty_array_is_not_zeros():
+def test_a_broken_promise_to_overwrite_an_array_shows():
+    @vy.kernel
+    def first(x: vy.Write[vy.u8]):
+        x[0] = 1
+
     with vy.open_backend("reference") as backend:
-        assert backend.empty((2, 3), vy.u16).numpy().all()
+        first(x := uncleared(backend, 2, vy.u8))
+        assert x.numpy().tolist() == [1, 0xA5]

@@ -11,6 +11,7 @@ from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, th
 from vyre_core.plan.device import DeviceInfo, Limits
 from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
+from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
@@ -56,6 +57,7 @@ __all__ = [
     "statements",
     "suits_one_workgroup",
     "threads_of",
+    "uncleared",
     "walk",
     "whole_file",
 ]

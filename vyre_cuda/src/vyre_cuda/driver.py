@@ -58,6 +58,11 @@ class CudaDriver:
             pooled = self._context.allocate(nbytes)
             return DeviceMemory(pooled.ptr, pooled)
 
+    def clear(self, memory: DeviceMemory, nbytes: int) -> None:
+        """Queue a fill with zeros."""
+        with self._context:
+            check(cu.cuMemsetD8Async(memory.ptr, 0, nbytes, self._context.stream))
+
     def free(self, memory: DeviceMemory) -> None:
         """Give memory back to the pool, or to the library that it was adopted from."""
         if memory.is_adopted:

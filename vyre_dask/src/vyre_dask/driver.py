@@ -50,6 +50,10 @@ class DaskDriver:
         """Memory that the worker need not clear."""
         return self._allocate(nbytes, is_zeroed=False)
 
+    def clear(self, memory: int, nbytes: int) -> None:
+        """Have the worker fill memory with zeros."""
+        self._link.note("clear", memory)
+
     def _allocate(self, nbytes: int, is_zeroed: bool) -> int:
         memory = next(self._numbers)
         try:

@@ -52,6 +52,10 @@ class OpenClDriver:
         """Memory as its last owner left it."""
         return self._allocated(nbytes, is_zeroed=False)
 
+    def clear(self, memory: cl.Buffer, nbytes: int) -> None:
+        """Queue a fill with zeros."""
+        cl.enqueue_fill_buffer(self._queue, memory, np.uint64(0), 0, memory.size)
+
     def _allocated(self, nbytes: int, is_zeroed: bool) -> cl.Buffer:
         size = max(8, nbytes + -nbytes % 8)  # Whole words, and no buffer may be empty.
         # A CPU would go on handing memory out until the system ended the process.

@@ -44,8 +44,12 @@ class ReferenceDriver:
         return self._allocate(nbytes, 0)
 
     def allocate_empty(self, nbytes: int) -> NDArray[np.uint8]:
-        """Memory that shows it if a program counts on zeros."""
+        """Memory that shows it if it is neither cleared nor overwritten."""
         return self._allocate(nbytes, 0xA5)
+
+    def clear(self, memory: NDArray[np.uint8], nbytes: int) -> None:
+        """Fill memory with zeros."""
+        memory.fill(0)
 
     def _allocate(self, nbytes: int, byte: int) -> NDArray[np.uint8]:
         # The system hands out zeros lazily, and would kill the process only when they are used.

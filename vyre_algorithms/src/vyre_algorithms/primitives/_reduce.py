@@ -19,6 +19,7 @@ from vyre_algorithms.primitives._tiles import (
     tile_kernel,
     tiles_in,
 )
+from vyre_core.plugin import uncleared
 
 
 def reduce(values: vy.Array, op: Op = "add") -> Any:
@@ -31,7 +32,7 @@ def reduce(values: vy.Array, op: Op = "add") -> Any:
 
     def prepare(values: vy.Array) -> vy.Prepared:
         backend: vy.Backend = values.backend
-        out = backend.empty(1, values.dtype)
+        out = uncleared(backend, 1, values.dtype)
         return backend.prepare(reduce_steps(values, out, op), read=[out])
 
     return remembered(values, ("reduce", op), prepare)()[0][0]
@@ -49,7 +50,7 @@ def reduce_terms(values: vy.Array, out: vy.Array, op: Op, term: Any) -> list[vy.
     """Steps that combine `term(value)` over the whole array."""
     if tiles_in(values) == 1:
         return [total_tiles(values, out, op, term)]
-    totals = values.backend.empty(tiles_in(values), out.dtype)
+    totals = uncleared(values.backend, tiles_in(values), out.dtype)
     return [total_tiles(values, totals, op, term), *reduce_terms(totals, out, op, itself)]
 
 

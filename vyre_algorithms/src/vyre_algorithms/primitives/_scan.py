@@ -20,6 +20,7 @@ from vyre_algorithms.primitives._tiles import (
     tile_scan,
     tiles_in,
 )
+from vyre_core.plugin import uncleared
 
 
 def scan(
@@ -42,7 +43,7 @@ def scan(
     starts, find_starts = remembered(values, ("scan", op), prepare)
     find_starts()
     # Only the last step depends on the output, and it is planned while the others run.
-    out = backend.empty(len(values), values.dtype) if out is None else out
+    out = uncleared(backend, len(values), values.dtype) if out is None else out
     backend.run([_scan_tiles(values, starts, out, op, exclusive)])
     return out
 
@@ -60,7 +61,7 @@ def scan_steps(
 
 def tile_starts(values: vy.Array, dtype: Any, op: Op, term: Any) -> tuple[vy.Array, list[vy.Step]]:
     """An array, and steps that fill it by combining `term(value)` over all before each tile."""
-    starts = values.backend.empty(tiles_in(values), dtype)
+    starts = uncleared(values.backend, tiles_in(values), dtype)
     if len(starts) == 1:
         return starts, [vy.fill(starts, identity_of(op, dtype))]
     totals = total_tiles(values, starts, op, term)

@@ -12,6 +12,7 @@ from vyre_algorithms.primitives._radix import DIGITS, count_kernel, depth_within
 from vyre_algorithms.primitives._scan import scan_steps
 from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
 from vyre_algorithms.primitives._tiles import tiles_in
+from vyre_core.plugin import uncleared
 
 
 @overload
@@ -72,7 +73,7 @@ def _passes(
 
     tiles = tiles_in(sources[0], depth)
     lanes = tiles * WORKGROUP
-    table = backend.empty(DIGITS * tiles, vy.u32)
+    table = uncleared(backend, DIGITS * tiles, vy.u32)
     scan_table = scan_steps(table, table, exclusive=True)
     no_values = [] if value else [backend.empty(0, dtype.unsigned)]
 
@@ -92,5 +93,4 @@ def _as_words(arrays: list[vy.Array]) -> list[vy.Array]:
 
 
 def _like(array: vy.Array) -> vy.Array:
-    backend: vy.Backend = array.backend
-    return backend.empty(len(array), array.dtype)
+    return uncleared(array.backend, len(array), array.dtype)

@@ -57,6 +57,8 @@ def triple(sizes: object, what: str, least: int, error: type[BackendError]) -> T
 
 def array_shape(shape: object) -> tuple[int, ...]:
     """A length, or several, as a shape."""
+    if type(shape) is int and 0 <= shape < 1 << 63:
+        return (shape,)
     lengths = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
     if len(lengths) > 32 or False in [is_count(length, 0, 1 << 63) for length in lengths]:
         raise InvalidInput(

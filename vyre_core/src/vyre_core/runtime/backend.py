@@ -102,9 +102,9 @@ class Backend:
         return Array(self.allocate_resident(math.prod(shape) * dtype.itemsize), dtype, shape)
 
     def empty(self, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
-        """A new array that is not cleared, for steps that write every element before any is read.
+        """A new array for a result. It is cleared only if that could be seen.
 
-        The reference fills it with a byte that is not 0, so that tests notice if they do not.
+        That saves time where its first use stores to every element. Otherwise it is as `zeros`.
         """
         shape, dtype = array_shape(shape), data_type(dtype)
         with self._engine.lock:
@@ -146,10 +146,11 @@ class Backend:
     def _expose(self, array: Array) -> Any:
         with self._engine.lock, driver_failures(DispatchFailed, "sharing memory"):
             self._engine.enter()
-            memory = self._engine.heap.allocation_of(array.handle).memory
+            allocation = self._engine.heap.allocation_of(array.handle)
+            self._engine.heap.clear(allocation)
             dtype = sharing.shareable(array.dtype).numpy
             return sharing.sharing(self._engine.driver).expose(
-                memory, array.byte_offset, dtype, array.shape
+                allocation.memory, array.byte_offset, dtype, array.shape
             )
 
     def run(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
@@ -254,7 +255,10 @@ class Backend:
                 int(byte_offset), len(view)
             )
             if view:
+                if len(view) < region.allocation.nbytes:
+                    self._engine.heap.clear(region.allocation)
                 self._engine.driver.write(region.allocation.memory, region.byte_offset, view)
+                region.allocation.is_stale = False
                 self._engine.stats.bytes_uploaded += len(view)
 
     def download_resident(self, handle: ResidentHandle | Array) -> bytes:
@@ -297,3 +301,14 @@ class Backend:
         """Run `prefix` once and `repeated` `repeat_count` times, and then read the ranges."""
         steps = (*listed(prefix, "prefix steps"), repeat(repeated, repeat_count))
         self.dispatch_resident_sequence_read_ranges_into(steps, ranges, outputs)
+
+
+def uncleared(backend: Backend, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
+    """`backend.empty`, with a promise: the first launch that stores to it stores to all of it.
+
+    It is for kernels of which Vyre cannot prove that. If the promise is broken, the other
+    elements hold what was last in their memory.
+    """
+    array = backend.empty(shape, dtype)
+    array.handle._allocation.is_promised = True
+    return array

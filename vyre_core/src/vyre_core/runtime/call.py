@@ -36,6 +36,7 @@ class Call:
         self._executable: Executable | None = None
         self._allocations: list[Allocation] = []
         self._loans: list[Loan] = []
+        self._has_run = False
         self.on_release: Callable[[], object] | None = None
 
     @staticmethod
@@ -100,6 +101,7 @@ class Call:
                 "prepare it again with live arrays, and free them after its last run.",
             )
         target, planned = self._target, self.planned
+        overwritten = () if self._has_run else self._clear_stale()
         try:
             for loan in self._loans:
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())
@@ -110,6 +112,9 @@ class Call:
                 target.driver.wait()
         except Exception as error:
             raise_from_driver(error, DispatchFailed, "running a sequence")
+        for allocation in overwritten:
+            allocation.is_stale = False
+        self._has_run = True
         if packed is None:
             return _NOTHING
         target.stats.bytes_downloaded += planned.read_bytes
@@ -118,6 +123,17 @@ class Call:
             for loan, extent in zip(written, planned.returned, strict=True):
                 loan.source.write_back(packed[extent.start : extent.stop])
         return packed
+
+    def _clear_stale(self) -> list[Allocation]:
+        """Clear the stale memory that the steps could show, and return the rest."""
+        overwritten = []
+        for slot, allocation in enumerate(self._allocations):
+            if allocation.is_stale:
+                if self.planned.overwrites(slot, allocation.nbytes, allocation.is_promised):
+                    overwritten.append(allocation)
+                else:
+                    self._target.heap.clear(allocation)
+        return overwritten
 
     def release(self) -> None:
         """Let go of the driver's executable and of all memory."""

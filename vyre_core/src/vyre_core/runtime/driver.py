@@ -80,8 +80,7 @@ class MemoryDriver(Protocol):
     """What both kinds of driver have.
 
     Calls come one at a time, from any thread, and must take effect in order.
-    A driver that holds more than memory may also define `close()`, and one that takes time to
-    clear memory may define `allocate_empty(nbytes)`, which need not.
+    A driver that holds more than memory may also define `close()`.
 
     Programs come lowered, with one axis to a buffer and no calls, unless the driver has a true
     attribute `takes_programs_as_written`.
@@ -100,6 +99,17 @@ class MemoryDriver(Protocol):
 
     def wait(self) -> None:
         """Return when all queued work is done, or raise what went wrong with it."""
+
+
+@runtime_checkable
+class ClearingDriver(Protocol):
+    """What a driver adds so that core can skip clearing memory that a launch will overwrite."""
+
+    def allocate_empty(self, nbytes: int) -> Memory:
+        """Memory with any contents."""
+
+    def clear(self, memory: Memory, nbytes: int) -> None:
+        """Fill such memory, which has that size, with zeros."""
 
 
 class Driver(MemoryDriver, Protocol):

@@ -14,7 +14,8 @@ class BackendAccess:
     """A plugin's way in to a backend. Use it as a call does: `with access.lock: access.enter()`.
 
     `enter()` raises if the backend is closed. `allocation_of(handle)` raises unless the handle is
-    this backend's and alive, and its result has the driver's `memory`.
+    this backend's and alive, and its result has the driver's `memory`. If that `is_stale`, call
+    `clear(allocation)` before using it, which queues the driver's own `clear`.
     """
 
     def __init__(self, backend: Any) -> None:
@@ -24,6 +25,7 @@ class BackendAccess:
         self.lock = engine.lock
         self.enter = engine.enter
         self.allocation_of = engine.heap.allocation_of
+        self.clear = engine.heap.clear
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import TypeAlias
 
 from vyre_core.errors import CompileFailed, driver_failures
@@ -14,6 +15,7 @@ from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import Executable, MemoryDriver, Slot, Stats
 from vyre_core.runtime.memory.borrowed import check_overlaps
 from vyre_core.runtime.memory.heap import Heap
+from vyre_core.runtime.overwrites import overwrites
 from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
@@ -61,6 +63,7 @@ class Planned:
         regions += [loan.region for loan in resolver.loans.values() if loan.is_written]
         ranges, extents = pack(resolver, regions)
         self.params = binder.params
+        self.overwrites = cache(partial(overwrites, bound))
         self.scratch_sizes = [each.nbytes for each in resolver.allocations if each.is_scratch]
         self.returned = extents[len(reads) :]
         self.only_waits = bool(reads) and not ranges

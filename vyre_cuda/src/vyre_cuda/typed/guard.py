@@ -32,13 +32,16 @@ class StreamGuard:
 
     def begin(self) -> None:
         """Start to queue work. The caller is inside `with access.lock, context.current`."""
-        context = self.context
-        self.access.enter()
-        if self._calls_seen != context.calls:
-            context.order(context.cupy_stream, self._stream)
-            self._calls_seen = context.calls
-        context.busy_streams[self] = self._stream
+        if self._calls_seen != self.context.calls:
+            self._follow_backend()
+        self.context.busy_streams[self] = self._stream
         self.foreign = []
+
+    def _follow_backend(self) -> None:
+        context = self.context
+        context.order(context.cupy_stream, self._stream)
+        self._calls_seen = context.calls
+        context.busy_streams[self] = self._stream
 
     def hold_foreign(self) -> None:
         """Keep other libraries' memory alive for the work that has just been queued."""
@@ -59,7 +62,11 @@ class StreamGuard:
         if type(buffer) is Array:
             if buffer.dtype is not parameter.dtype:
                 raise _wrong_dtype(parameter, buffer.dtype)
-            memory = self.access.allocation_of(buffer.handle).memory
+            allocation = self.access.allocation_of(buffer.handle)
+            if allocation.is_stale:
+                self.access.clear(allocation)
+                self._follow_backend()
+            memory = allocation.memory
             if not memory.is_writable and parameter.is_writable:
                 raise _read_only(parameter)
             address: int = memory.ptr + buffer.byte_offset

@@ -7,7 +7,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core import Array, Backend, DataType, OutOfMemory
+from vyre_core import Array, Backend, DataType, OutOfMemory, fill
+from vyre_core.plugin import uncleared
 
 
 class Memory:
@@ -19,7 +20,7 @@ class Memory:
 
     def __init__(self, backend: Backend, nbytes: int, is_zeroed: bool) -> None:
         self._backend = backend
-        self._allocate = backend.zeros if is_zeroed else backend.empty
+        self._is_zeroed = is_zeroed
         self._nbytes = nbytes
         self._array: Array | None = None
         self._uploads: list[tuple[int, NDArray[np.uint8]]] = []
@@ -27,7 +28,9 @@ class Memory:
     def array(self) -> Array:
         """The bytes on the device."""
         if self._array is None:
-            self._array = self._allocate(self._nbytes, DataType.U8)
+            # The client asks for a `clear` unless its first step overwrites the memory.
+            allocate = Backend.zeros if self._is_zeroed else uncleared
+            self._array = allocate(self._backend, self._nbytes, DataType.U8)
         while self._uploads:
             byte_offset, data = self._uploads[0]
             self._backend.upload_resident(self._array, data, byte_offset)
@@ -39,6 +42,12 @@ class Memory:
         if self._array is None:
             with suppress(OutOfMemory):
                 self.array()
+
+    def clear(self) -> None:
+        """Fill the bytes with zeros."""
+        self._is_zeroed = True
+        if self._array is not None:
+            self._backend.run([fill(self._array, 0)])
 
     def write(self, byte_offset: int, data: NDArray[np.uint8]) -> None:
         """Upload bytes, now or when there is room."""

@@ -51,6 +51,10 @@ class Session:
         self._memory[memory] = Memory(self._backend, nbytes, is_zeroed)
         self._memory[memory].reserve()
 
+    def clear(self, memory: int) -> None:
+        """Fill memory with zeros."""
+        self._memory[memory].clear()
+
     def require(self, memory: int) -> None:
         """Raise unless the memory is on the device."""
         self._memory[memory].array()

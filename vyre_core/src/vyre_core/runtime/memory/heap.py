@@ -12,9 +12,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
-from vyre_core.errors import DispatchFailed, InvalidResource, OutOfMemory, raise_from_driver, shown
+from vyre_core.errors import (
+    DispatchFailed,
+    InvalidResource,
+    OutOfMemory,
+    driver_failures,
+    raise_from_driver,
+    shown,
+)
 from vyre_core.ir.arguments import is_count
-from vyre_core.runtime.driver import Memory, MemoryDriver, Stats
+from vyre_core.runtime.driver import ClearingDriver, Memory, MemoryDriver, Stats
 from vyre_core.runtime.memory.sharing import SharingDriver
 
 Made = TypeVar("Made")
@@ -29,6 +36,9 @@ class Allocation:
     Cached calls refer to allocations and not to handles, so that they keep no handle alive.
     Each leaves in `on_release` what must be undone when the memory goes. Memory
     `is_new` until a kernel has been called on it.
+
+    Memory that `is_stale` holds what its last owner left, and is cleared before any use that does
+    not overwrite it. If it `is_promised`, the first launch that stores to it is trusted to.
     """
 
     memory: Memory
@@ -39,6 +49,8 @@ class Allocation:
     is_writable: bool
     is_adopted: bool
     is_new: bool = True
+    is_stale: bool = False
+    is_promised: bool = False
     on_release: set[Callable[[], None]] = field(default_factory=set)
 
     def bounds(self) -> tuple[int, int]:
@@ -83,7 +95,7 @@ class Heap:
         self._driver = driver
         self._stats = stats
         self._address = driver.address if isinstance(driver, SharingDriver) else None
-        self._allocate_empty = getattr(driver, "allocate_empty", driver.allocate)
+        self._clearing = driver if isinstance(driver, ClearingDriver) else None
         self.live: dict[int, Allocation] = {}
         self._owners: dict[weakref.ref[object], Callable[[], None]] = {}
         self.dropped: deque[Allocation | weakref.ref[object]] = deque()
@@ -101,7 +113,8 @@ class Heap:
                 f"holds at most {most:,}.",
                 "work on smaller pieces.",
             )
-        allocate = self._driver.allocate if is_zeroed else self._allocate_empty
+        clearing = None if is_zeroed else self._clearing
+        allocate = clearing.allocate_empty if clearing else self._driver.allocate
 
         def attempt() -> Allocation:
             try:
@@ -109,7 +122,16 @@ class Heap:
             except Exception as error:
                 raise_from_driver(error, DispatchFailed, f"allocating {nbytes:,} bytes")
 
-        return self.with_room(attempt)
+        allocation = self.with_room(attempt)
+        allocation.is_stale = clearing is not None
+        return allocation
+
+    def clear(self, allocation: Allocation) -> None:
+        """Fill the memory with zeros, if it is stale."""
+        if allocation.is_stale and self._clearing:
+            with driver_failures(DispatchFailed, "clearing memory"):
+                self._clearing.clear(allocation.memory, allocation.nbytes)
+            allocation.is_stale = False
 
     def with_room(self, attempt: Callable[[], Made]) -> Made:
         """`attempt()`, once more if memory ran out while some was held that nobody needs."""
