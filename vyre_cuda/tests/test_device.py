@@ -130,15 +130,18 @@ def test_a_forked_child_gets_a_clear_error(gpu):
         "import os\n"
         "backend = vy.open_backend('cuda')\n"
         "x = backend.array([1], vy.u32)\n"
+        "stream = backend.stream()\n"
         "if os.fork() == 0:\n"
-        "    for attempt in (x.numpy, lambda: vy.open_backend('cuda')):\n"
+        "    for attempt in (x.numpy, backend.stream, stream.synchronize, stream.record,\n"
+        "                    lambda: vy.open_backend('cuda')):\n"
         "        try: attempt()\n"
         "        except vy.BackendUnavailable as error: print(error, flush=True)\n"
+        "    backend.close()\n"
         "    os._exit(0)\n"
         "os.wait()\n"
         "print('parent', x.numpy())"
     )
-    assert output.count("forked after CUDA started") == 2
+    assert output.count("forked after the backend 'cuda' opened") == 5
     assert "parent [1]" in output
 
 

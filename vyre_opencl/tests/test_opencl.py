@@ -141,7 +141,7 @@ def test_the_code_for_gpus_runs(monkeypatch):
     with open_as(monkeypatch, cpu_cores=0) as gpu:
         x = gpu.array(np.arange(1025, dtype=np.float32))[1:]
         steps = [vy.repeat([scale.step(x, 2.0)], 3), reverse_tiles.step(x)]
-        assert "in_registers" in gpu.explain(steps)
+        assert "in registers" in gpu.explain(steps)
         (found,) = gpu.run(steps, read=[x])
     assert np.array_equal(found.reshape(-1, 64)[:, ::-1].ravel(), 8 * np.arange(1, 1025))
 
@@ -201,3 +201,45 @@ def test_memory_that_the_system_refuses_is_an_error_and_not_an_abort(backend):
         pytest.skip("It limits the address space of a CPU under Linux.")
     output = subprocess.check_output([sys.executable, "-c", SHORT_OF_MEMORY], text=True)
     assert output.split() == ["refused"] * 2
+
+
+CHURN = """
+import resource, vyre_core as vy
+resource.setrlimit(resource.RLIMIT_AS, (8 << 30,) * 2)
+with vy.open_backend("opencl") as backend:
+    for _ in range(200):
+        backend.zeros(16_000_000, vy.f32)
+    print(backend.stats().live_bytes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+"""
+
+
+def test_dropped_arrays_do_not_pile_up_behind_queued_work(backend):
+    if sys.platform != "linux" or not backend.device.cpu_cores:
+        pytest.skip("It limits the address space of a CPU under Linux.")
+    live, mebibytes = map(int, subprocess.check_output([sys.executable, "-c", CHURN]).split())
+    assert live == 0
+    assert mebibytes < 1024
+
+
+FORK = """
+import os, vyre_core as vy
+backend = vy.open_backend("opencl")
+x = backend.array([1], vy.u32)
+if os.fork() == 0:
+    for attempt in (x.numpy, lambda: vy.open_backend("opencl")):
+        try:
+            attempt()
+        except vy.BackendUnavailable as error:
+            print(error.fix, flush=True)
+    backend.close()
+    os._exit(0)
+os.wait()
+print(x.numpy())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.usefixtures("backend")
+def test_a_forked_child_is_told_to_spawn():
+    output = subprocess.check_output([sys.executable, "-c", FORK], text=True, timeout=60)
+    assert (output.count("spawn"), output.split()[-1]) == (2, "[1]")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from types import TracebackType
@@ -11,7 +10,7 @@ from typing import Any
 import cupy
 from cuda.bindings import driver as cu
 
-from vyre_core import BackendError, BackendUnavailable, DeviceLost, DispatchFailed, OutOfMemory
+from vyre_core import BackendError, DeviceLost, DispatchFailed, OutOfMemory
 from vyre_cuda.foreign_capture import refuse_foreign_capture
 
 _SPIN_SECONDS = 0.005
@@ -70,17 +69,12 @@ class Current:
     The caller's own choice of device is restored afterwards. One thread at a time may use it.
     """
 
-    is_started = False
-    is_forked = False
-
     def __init__(self, handle: int) -> None:
         self._own = cu.CUcontext(handle)
         # For each open block, the context to go back to, or None if that is this one.
         self._outer: list[Any] = []
 
     def __enter__(self) -> None:
-        if Current.is_forked:
-            raise forked_error()
         outer = cu.cuCtxGetCurrent()[1]
         if outer == self._own:
             refuse_foreign_capture()
@@ -117,18 +111,3 @@ def _translated(error: Any) -> BackendError:
             "kernel at fault.",
         )
     return DispatchFailed(f"CUDA failed: {error}", "report this as a bug in Vyre.")
-
-
-def forked_error() -> BackendError:
-    return BackendUnavailable(
-        "This process was forked after CUDA started, and CUDA does not survive a fork.",
-        'start workers with multiprocessing.get_context("spawn"), and open a backend in each.',
-    )
-
-
-def _note_fork() -> None:
-    Current.is_forked = Current.is_started
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)

@@ -16,7 +16,7 @@ from cupy.cuda.runtime import streamSynchronize
 from numpy.typing import NDArray
 
 from vyre_core import DeviceLost, OutOfMemory
-from vyre_cuda.calls import Current, await_done, check, forked_error, is_done, is_out_of_memory
+from vyre_cuda.calls import Current, await_done, check, is_done, is_out_of_memory
 from vyre_cuda.devices import find_device
 
 Made = TypeVar("Made")
@@ -33,11 +33,8 @@ class Context:
     """
 
     def __init__(self, ordinal: int) -> None:
-        if Current.is_forked:
-            raise forked_error()
         self.ordinal = ordinal
         self.device = find_device(ordinal)
-        Current.is_started = True
         # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
         self.handle = int(check(cu.cuDevicePrimaryCtxRetain(self.device)))
         self.current = Current(self.handle)
@@ -206,9 +203,8 @@ class Context:
 
     def close(self) -> None:
         """Finish the work whose results can still be seen, and give the pools' memory back."""
-        if not Current.is_forked:
-            with suppress(DeviceLost), self:
-                if not self.is_seen_outside:
-                    self._end_loops()
-                # After a fault this raises, and nothing can be freed.
-                self.give_back()
+        with suppress(DeviceLost), self:
+            if not self.is_seen_outside:
+                self._end_loops()
+            # After a fault this raises, and nothing can be freed.
+            self.give_back()

@@ -38,6 +38,8 @@ _BINDINGS_KEPT = 3
 class CudaDriver:
     """One GPU. All work goes to one stream, which keeps it in order."""
 
+    after_fork = "unusable"
+
     def __init__(self, ordinal: int, strategy: Strategy) -> None:
         self.workspace = Workspace(ordinal, strategy)
         self._context = self.workspace.context

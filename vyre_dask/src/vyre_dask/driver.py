@@ -31,6 +31,7 @@ class DaskDriver:
     """One backend on one worker. Plans cross as they were given, and are optimised there."""
 
     takes_programs_as_written = True
+    after_fork = "reopen"
 
     def __init__(self, link: Link, device: DeviceInfo, owned: ExitStack) -> None:
         self.device = replace(device, name=f"{device.name} at {link.address}")

@@ -115,11 +115,6 @@ class Link:
     def _post(
         self, method: str, args: tuple[object, ...], deliver: Callable[[Reply], None]
     ) -> None:
-        if not self._thread.is_alive() and not self.loss:
-            raise BackendUnavailable(
-                "This process was forked, and the connection to the worker is its parent's.",
-                "open a backend in each process.",
-            )
         serial = next(self._serials)
         self._waiting[serial] = deliver
         if self.loss:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import os
 import threading
 import time
 import weakref
@@ -44,6 +45,7 @@ class Pool:
         self._crew = Crew(Cluster(client, timeout), inner)
         self._lock = threading.Lock()
         self._closed = False
+        self._process = os.getpid()
         weakref.finalize(self, self._crew.abort)
         try:
             self._open()
@@ -73,6 +75,11 @@ class Pool:
 
         `progress` shows a bar on a terminal, or is a function of the items done and their total.
         """
+        if os.getpid() != self._process:
+            raise BackendUnavailable(
+                "This process was forked, and the pool's connections are its parent's.",
+                "make a client and a pool in each process.",
+            )
         if not callable(fn) or not (setup is None or callable(setup)):
             raise InvalidInput(
                 "The function or the setup of a map cannot be called.",
@@ -98,9 +105,10 @@ class Pool:
 
     def close(self) -> None:
         """Close the workers' backends, which frees their memory. The client stays open."""
-        with self._lock:
-            self._closed = True
-            self._crew.close()
+        if os.getpid() == self._process:
+            with self._lock:
+                self._closed = True
+                self._crew.close()
 
     def _open(self) -> None:
         """Wait for every backend, so that a wrong `inner` is refused here and not in a map."""

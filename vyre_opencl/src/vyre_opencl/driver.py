@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from vyre_core import BackendUnavailable, InvalidLaunch, OutOfMemory, Program
+from vyre_core import InvalidLaunch, OutOfMemory, Program
 from vyre_core.plugin import KernelSource, Launch, generate
 from vyre_opencl.compiler import Compiler
 from vyre_opencl.devices import describe
@@ -18,8 +17,8 @@ from vyre_opencl.dialect import OPENCL
 
 # What is queued cannot be taken back, so Ctrl-C ends a repeat only if few launches are.
 _MOST_QUEUED = 4
-# This module is first imported when OpenCL starts.
-_PROCESS = os.getpid()
+# Freed memory is held until queued work is done with it, so past this much, allocation waits.
+_MOST_HELD_BYTES = 64 << 20
 
 
 class _Kernel(NamedTuple):
@@ -30,19 +29,16 @@ class _Kernel(NamedTuple):
 class OpenClDriver:
     """One device of one platform."""
 
+    after_fork = "unusable"
+
     def __init__(self, device: cl.Device) -> None:
-        _refuse_a_fork()
         self.device = replace(describe(device), vector_bytes=16)
         self._context = cl.Context([device])
-        self._own_queue = cl.CommandQueue(self._context)
+        self._queue = cl.CommandQueue(self._context)
         self._compiler = Compiler(self._context, self.device)
         self._queued: deque[cl.Event] = deque()
         self._free_bytes = device.global_mem_size
-
-    @property
-    def _queue(self) -> cl.CommandQueue:
-        _refuse_a_fork()
-        return self._own_queue
+        self._held_bytes = 0
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         """Zero-filled memory."""
@@ -61,6 +57,8 @@ class OpenClDriver:
         # A CPU would go on handing memory out until the system ended the process.
         if size > self._free_bytes:
             raise self._out_of_memory(nbytes)
+        if self._held_bytes > _MOST_HELD_BYTES:
+            self._finish()
         # PoCL would otherwise allocate at the first use, and abort if that failed.
         at_once = cl.mem_flags.ALLOC_HOST_PTR if self.device.cpu_cores else 0
         try:
@@ -82,6 +80,7 @@ class OpenClDriver:
     def free(self, memory: cl.Buffer) -> None:
         """OpenCL keeps the memory until queued work is done with it."""
         self._free_bytes += memory.size
+        self._held_bytes += memory.size
         memory.release()
 
     def write(self, memory: cl.Buffer, byte_offset: int, data: memoryview) -> None:
@@ -133,19 +132,14 @@ class OpenClDriver:
 
     def wait(self) -> None:
         """Wait for all queued work. A launch that failed tells through its event."""
-        self._queue.finish()
+        self._finish()
         while self._queued:
             self._queued.popleft().wait()
 
     def close(self) -> None:
         """Let queued work end."""
-        if os.getpid() == _PROCESS:
-            self._queue.finish()
+        self._finish()
 
-
-def _refuse_a_fork() -> None:
-    if os.getpid() != _PROCESS:
-        raise BackendUnavailable(
-            "This process was forked after OpenCL started, and its threads did not come along.",
-            'start workers with multiprocessing.get_context("spawn"), and open a backend in each.',
-        )
+    def _finish(self) -> None:
+        self._queue.finish()
+        self._held_bytes = 0

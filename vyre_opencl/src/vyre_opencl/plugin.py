@@ -10,7 +10,7 @@ from vyre_core.plugin import BackendSpec, Driver, hookimpl
 class OpenClOptions(BaseModel):
     """`platform` and `device` are each a number from 0, or a part of a name in any letter case.
 
-    Of the devices that match, the first GPU is taken, or else the first of all.
+    Of the devices that match, one with exact floats is taken first, and among those a GPU.
     """
 
     platform: int | str | None = None

@@ -17,6 +17,7 @@ from vyre_core.plugins.discovery import Offer, offers
 from vyre_core.plugins.hooks import BackendSpec
 from vyre_core.plugins.names import parse_name
 from vyre_core.runtime.backend import Backend
+from vyre_core.runtime.forks import check_may_open
 
 # Vyre is on no package index, so a stranger could own any of its distributions' names there.
 INSTALL_FIX = (
@@ -121,6 +122,7 @@ def _open_best() -> Backend:
 def _open(offer: Offer, options: dict[str, object]) -> Backend:
     if not isinstance(offer.spec, BackendSpec):
         raise offer.spec
+    check_may_open(offer.name)
     with _opening(offer):
         common = {key: options.pop(key) for key in options.keys() & _Common.model_fields.keys()}
         optimize = _validated(offer.spec, _Common, common).optimize

@@ -74,9 +74,7 @@ class Backend:
 
     def stats(self) -> Stats:
         """A snapshot of the counters."""
-        with self._engine.lock:
-            self._engine.heap.collect()
-            return replace(self._engine.stats)
+        return self._engine.counters()
 
     def synchronize(self) -> None:
         """Wait for all queued work, and raise any failure in it."""

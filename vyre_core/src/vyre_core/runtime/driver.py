@@ -82,6 +82,9 @@ class MemoryDriver(Protocol):
     Calls come one at a time, from any thread, and must take effect in order.
     A driver that holds more than memory may also define `close()`.
 
+    One that does not work in a forked child sets `after_fork`: to "reopen" if the child can open
+    another, and to "unusable" if not. Core then refuses the child's calls, and makes none itself.
+
     Programs come lowered, with one axis to a buffer and no calls, unless the driver has a true
     attribute `takes_programs_as_written`.
     """

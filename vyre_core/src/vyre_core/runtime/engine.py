@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from vyre_core.errors import BackendUnavailable, DispatchFailed, InvalidLaunch, driver_failures
+from vyre_core.runtime import forks
 from vyre_core.runtime.cache import CallCache, PlanCache, structure_of
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, PlanDriver, Stats
@@ -33,17 +34,35 @@ class Engine:
         self.planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
         self.target = Target(driver, self.planner.prepare, self.heap, self.stats, optimize)
         self.lock = FairLock()
-        self._closed = False
+        self._closed = self._is_forked = False
+        self._after_fork = getattr(driver, "after_fork", "works")
+        forks.watch(name, self._after_fork, self._note_fork)
+
+    def _note_fork(self) -> None:
+        """In a child, end the backend without touching the driver, whose device is the parent's."""
+        # A call that another thread was making will never end here.
+        was_in_a_call = self.lock.reset()
+        if not self._closed and (was_in_a_call or self._after_fork != "works"):
+            self._closed = self._is_forked = True
 
     def enter(self) -> None:
         """Begin a call, with the lock held."""
         if self._closed:
+            if self._is_forked:
+                raise forks.refusal(self._name)
             raise BackendUnavailable(
                 f"The backend {self._name!r} has been closed.",
                 "use it inside its with block, or open another.",
             )
         if self.heap.dropped:
             self.heap.collect()
+
+    def counters(self) -> Stats:
+        """A snapshot of the counters, which outlast the backend."""
+        with self.lock:
+            if not self._closed:
+                self.heap.collect()
+            return replace(self.stats)
 
     def close(self) -> None:
         """Free all memory and let go of the device."""

@@ -48,3 +48,12 @@ class FairLock(_Lock):  # type: ignore[misc]
                 self.is_waited_for = True
                 self.acquire()
                 self.is_waited_for = False
+
+    def reset(self) -> bool:
+        """In a forked child, free the lock of the parent's other threads. True if one held it."""
+        self.is_waited_for, self._gate = False, _Lock()
+        if self.acquire(False):
+            self.release()
+            return False
+        self._at_fork_reinit()  # type: ignore[attr-defined]
+        return True

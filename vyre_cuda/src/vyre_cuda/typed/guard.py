@@ -31,7 +31,7 @@ class StreamGuard:
         self._calls_seen = -1
 
     def begin(self) -> None:
-        """Start to queue work. The caller is inside `with access.lock, context.current`."""
+        """Start to queue work. The caller has entered the backend, and `context.current`."""
         if self._calls_seen != self.context.calls:
             self._follow_backend()
         self.context.busy_streams[self] = self._stream
@@ -51,11 +51,19 @@ class StreamGuard:
     @contextmanager
     def queueing(self) -> Iterator[StreamGuard]:
         """All of the above, for callers that can spare a microsecond."""
-        with self.access.lock, self.context.current:
+        with self.current():
             self.begin()
             yield self
             if self.foreign:
                 self.hold_foreign()
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Begin a call of the backend's, with its GPU current."""
+        with self.access.lock:
+            self.access.enter()
+            with self.context.current:
+                yield
 
     def locate(self, parameter: Parameter, buffer: Any) -> int:
         """The address of a buffer argument, after whatever its producer has queued."""

@@ -43,20 +43,21 @@ class TypedKernel(Generic[P]):
         self._arguments = Arguments(signature, declaration)
         workspace = workspace_of(self._access)
         image = build_image(source, signature, workspace.kernels.compiler, options)
-        with self._access.lock, workspace.context:
+        with self._access.lock:
             self._access.enter()
-            workspace.context.sweep()
-            # Such a kernel may print, or write through any address that it is given.
-            workspace.context.is_seen_outside = True
-            self._function = Function(workspace.context, image.code, image.symbol)
-            handle = self._function.handle
-            check_sizes(self.signature, list(_parameter_sizes(handle)))
-            shared = workspace.context.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
-            shared -= _attribute(handle, _ATTRIBUTE.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
-            # A kernel gets no more than 48 KiB unless it has asked.
-            dynamic = _ATTRIBUTE.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            check(cu.cuFuncSetAttribute(handle, dynamic, shared))
-            threads = _attribute(handle, _ATTRIBUTE.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
+            with workspace.context:
+                workspace.context.sweep()
+                # Such a kernel may print, or write through any address that it is given.
+                workspace.context.is_seen_outside = True
+                self._function = Function(workspace.context, image.code, image.symbol)
+                handle = self._function.handle
+                check_sizes(self.signature, list(_parameter_sizes(handle)))
+                shared = workspace.context.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+                shared -= _attribute(handle, _ATTRIBUTE.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+                # A kernel gets no more than 48 KiB unless it has asked.
+                dynamic = _ATTRIBUTE.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                check(cu.cuFuncSetAttribute(handle, dynamic, shared))
+                threads = _attribute(handle, _ATTRIBUTE.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)
         self._limits = KernelLimits(backend.device.limits, threads, shared)
         # Launches read their arguments from here, so one with the last shape builds nothing.
         slots = np.zeros(8 * len(self.signature.parameters), np.uint8)
@@ -76,22 +77,24 @@ class TypedKernel(Generic[P]):
             return
         values = self._arguments.ordered(args, named)
         guard = stream._guard
-        with access.lock, guard.context.current:
-            guard.begin()
-            last = self._last
-            if (
-                last is None
-                or last[1] != stream.handle
-                or (last[0] is not config and last[0] != config)
-            ):
-                self._limits.check(config, self.signature.name)
-                slots = [CallScalar(offset) for offset in range(0, len(self._slots), 8)]
-                launch = self._native(config).bound(slots, self._slots_address)
-                self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
-            self._slots[:] = self._arguments.packed(values, guard.locate)
-            last[3]()
-            if guard.foreign:
-                guard.hold_foreign()
+        with access.lock:
+            access.enter()
+            with guard.context.current:
+                guard.begin()
+                last = self._last
+                if (
+                    last is None
+                    or last[1] != stream.handle
+                    or (last[0] is not config and last[0] != config)
+                ):
+                    self._limits.check(config, self.signature.name)
+                    slots = [CallScalar(offset) for offset in range(0, len(self._slots), 8)]
+                    launch = self._native(config).bound(slots, self._slots_address)
+                    self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
+                self._slots[:] = self._arguments.packed(values, guard.locate)
+                last[3]()
+                if guard.foreign:
+                    guard.hold_foreign()
 
     def launch_captured(
         self, stream: Stream, config: LaunchConfig, /, *args: P.args, **named: P.kwargs

@@ -31,9 +31,10 @@ class Stream:
     def __init__(self, access: BackendAccess) -> None:
         self.backend = access.backend
         context = workspace_of(access).context
-        with access.lock, context:
+        with access.lock:
             access.enter()
-            self._stream = cupy.cuda.Stream(non_blocking=False)
+            with context:
+                self._stream = cupy.cuda.Stream(non_blocking=False)
         self.handle: int = self._stream.ptr
         self._guard = StreamGuard(access, context, self._stream)
         self._capture: Recording | None = None
@@ -78,7 +79,7 @@ class Stream:
             recording.finish(guard.context)
 
     def _has_run(self, query: Callable[[int], tuple[Any]], handle: int) -> bool:
-        with self._guard.access.lock, self._guard.context.current:
+        with self._guard.current():
             done = is_done(query(handle))
             self._guard.context.release_held()
             return done
