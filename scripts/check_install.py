@@ -17,6 +17,7 @@ import time
 import zipfile
 from collections.abc import Callable
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import click
@@ -128,18 +129,24 @@ def wheels(clone: Path) -> None:
         wanted = {"LICENSE"} if package == "vyre" else {"LICENSE", "py.typed"}
         if missing := wanted - names:
             raise click.ClickException(f"{wheel.name} lacks {sorted(missing)}.")
-    wheel = built(clone)["vyre"]
     env = Environment(clone, pip=True)
-    arguments = ["--no-compile", "--find-links", str(wheel.parent), f"{wheel}[opencl,dask]"]
-    env.run(f"python -m pip install {shlex.join(arguments)}")
+    files = [str(wheel) for package, wheel in built(clone).items() if package != "vyre_cuda"]
+    env.run(f"python -m pip install --no-compile {shlex.join(files)}")
     env.check_readme("reference", "opencl", "dask:inner=reference")
+
+
+def members_needed(wheel: Path, wheels: dict[str, Path]) -> list[Path]:
+    """The wheels of Vyre that one requires. Left to its name, each would be sought on the index."""
+    (distribution,) = metadata.distributions(path=[str(wheel)])
+    names = re.findall(r"^vyre-(\w+)==[^;\n]*$", "\n".join(distribution.requires or ()), re.M)
+    return [wheels[f"vyre_{name}"] for name in names]
 
 
 def alone(clone: Path) -> None:
     """Each member with only what it declares."""
     wheel = built(clone)
     checks = {
-        "vyre_core": ("vyre demo", "vyre-reference", 2),
+        "vyre_core": ("vyre demo", "in a clone of Vyre", 2),
         "vyre_reference": ("vyre demo", "OK: all", 0),
         "vyre_cuda": ("vyre backends", "vyre-cuda", 0),
         "vyre_opencl": ("vyre demo --backend opencl", "OK: all", 0),
@@ -154,7 +161,7 @@ def alone(clone: Path) -> None:
     for package, check in checks.items():
         env = Environment(clone)
         extra = "[cuda12]" if package == "vyre_cuda" else ""
-        env.install("--find-links", wheel[package].parent, f"{wheel[package]}{extra}")
+        env.install(f"{wheel[package]}{extra}", *members_needed(wheel[package], wheel))
         env.run(shlex.join(["python", "-c", IMPORT_ALL, package]))
         env.run(*check)
 

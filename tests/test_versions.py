@@ -19,3 +19,9 @@ def test_all_distributions_have_and_require_one_version():
 def test_the_metapackage_can_install_every_member():
     folders = re.findall(r'member\("[^"]+", "(\w+)"\)', (ROOT / "setup.py").read_text("utf-8"))
     assert set(folders) == {file.parent.name for file in ROOT.glob("*/pyproject.toml")}
+
+
+def test_every_distribution_names_the_pythons_that_tox_tests():
+    tested = set(re.findall(r"\bpy3(\d+)", (ROOT / "tox.ini").read_text("utf-8")))
+    for file in [ROOT / "pyproject.toml", *ROOT.glob("*/pyproject.toml")]:
+        assert set(re.findall(r"Python :: 3\.(\d+)", file.read_text("utf-8"))) == tested, file

@@ -61,3 +61,8 @@ def test_a_built_programs_location_keeps_its_file_and_line(backend, saved, file)
     job = vy.Job.capture(backend, [vy.ResidentDispatchStep(program, [bytearray(4)])])
     loaded = Program.from_json(saved(job, "programs/0.json"))
     assert (loaded, str(loaded.body[0].location)) == (program, "k.py:7")
+
+
+def test_a_programs_json_names_no_folders():
+    rows = json.loads(increment.program.to_json())["nodes"]
+    assert {row["file"] for row in rows if "file" in row} == {Path(__file__).name}

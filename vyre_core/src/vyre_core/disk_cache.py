@@ -7,10 +7,11 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_dir
+
+from vyre_core.errors import ignoring_os_errors
 
 _CHECKSUM_BYTES = 32
 # The name of an entry, or of a draft of one. The folder may hold the user's files too.
@@ -34,15 +35,15 @@ class DiskCache:
         """The bytes stored for `key`, which names all that they depend on, or else `build()`."""
         name = "vyre-" + hashlib.sha256(ascii(list(key)).encode()).hexdigest()
         path = self._folder / name
-        with suppress(OSError):
+        with ignoring_os_errors():
             stored = path.read_bytes()
             checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
             if checksum == _checksum(name, content):
-                with suppress(OSError):
+                with ignoring_os_errors():
                     path.touch()
                 return content
         content = build()
-        with suppress(OSError):
+        with ignoring_os_errors():
             self._store(path, _checksum(name, content) + content)
         return content
 

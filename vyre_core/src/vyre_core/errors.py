@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
+from traceback import walk_tb
 from typing import NoReturn
 
 
@@ -88,6 +91,7 @@ def raise_from_driver(error: Exception, kind: type[BackendError], doing: str) ->
     """What `driver_failures` does with an exception. Hot paths call it from their own `try`."""
     if isinstance(error, BackendError):
         raise error
+    pass_on_interruption(error)
     raise as_backend_error(error, kind, doing) from error
 
 
@@ -98,7 +102,33 @@ def as_backend_error(error: Exception, kind: type[BackendError], doing: str) -> 
             f"Memory ran out while {doing}.",
             "free arrays that are no longer needed, or work on smaller pieces.",
         )
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return kind(
+            f"The disk is full, which stopped {doing}: {error}",
+            "free some space, or set TMPDIR and XDG_CACHE_HOME to folders on another disk.",
+        )
     return kind(
         f"The backend failed while {doing}: {type(error).__name__}: {error}",
         "try the same call on the reference backend, and report this to the backend's authors.",
     )
+
+
+def pass_on_interruption(error: BaseException) -> None:
+    """Raise the exception again if a signal handler raised it, as one for a timeout does.
+
+    It is then the caller's own, and no failure of the code that it struck. A handler is known
+    by its argument, which is the frame that it interrupted.
+    """
+    for (outer, _), (frame, _) in pairwise(walk_tb(error.__traceback__)):
+        for value in frame.f_locals.values():
+            if any(each is outer for each in (value if type(value) is tuple else [value])):
+                raise error
+
+
+@contextmanager
+def ignoring_os_errors() -> Iterator[None]:
+    """`suppress(OSError)`, but for a signal handler's `TimeoutError`, which is one too."""
+    try:
+        yield
+    except OSError as error:
+        pass_on_interruption(error)

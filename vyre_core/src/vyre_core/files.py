@@ -6,10 +6,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from vyre_core.errors import InvalidInput
+from vyre_core.errors import InvalidInput, ignoring_os_errors, pass_on_interruption
 
 
 @contextmanager
@@ -32,6 +32,7 @@ def whole_file(path: str | os.PathLike[str], dry_run: bool = False) -> Iterator[
                     shutil.copymode(target, draft)
                 draft.replace(target)
     except (OSError, ValueError) as error:
+        pass_on_interruption(error)
         raise InvalidInput(
             f"{str(path)!r} cannot be written: {getattr(error, 'strerror', None) or error}.",
             "name a file in a folder that exists, has room, and that you may write to.",
@@ -52,7 +53,7 @@ def _check_target(path: str | os.PathLike[str]) -> None:
 
 def _is_printed_to(target: Path) -> bool:
     for descriptor in (1, 2):
-        with suppress(OSError):
+        with ignoring_os_errors():
             if os.path.samestat(os.fstat(descriptor), target.stat()):
                 return True
     return False

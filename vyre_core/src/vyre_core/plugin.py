@@ -3,6 +3,7 @@
 from vyre_core.disk_cache import DiskCache
 from vyre_core.emit.dialect import Dialect
 from vyre_core.emit.kernel import KernelSource, generate
+from vyre_core.errors import pass_on_interruption
 from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import declared_names, indices, statements
@@ -54,6 +55,7 @@ __all__ = [
     "indices",
     "may_be_slow",
     "needs_a_workgroup",
+    "pass_on_interruption",
     "statements",
     "suits_one_workgroup",
     "threads_of",

@@ -7,6 +7,7 @@ from typing import Any
 from distributed import Client
 
 from vyre_core import DeviceLost, InvalidInput
+from vyre_core.plugin import pass_on_interruption
 from vyre_dask.link import Link
 
 
@@ -39,6 +40,7 @@ class Cluster:
             ask = client.scheduler.identity
             workers = client.sync(ask, n_workers=-1, callback_timeout=self.timeout)["workers"]
         except OSError as error:
+            pass_on_interruption(error)
             raise DeviceLost("The Dask scheduler does not answer.", fix) from error
         names = {address: str(worker["name"]) for address, worker in workers.items()}
         return dict(sorted(names.items(), key=lambda pair: pair[1]))

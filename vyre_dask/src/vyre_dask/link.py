@@ -24,6 +24,7 @@ from distributed import Client
 from distributed.comm.core import Comm, connect
 
 from vyre_core import BackendError, BackendUnavailable, DeviceLost
+from vyre_core.plugin import pass_on_interruption
 from vyre_dask.messages import HANDLER, Batch, Call, Failure, Reply
 from vyre_dask.wire import receive, send
 from vyre_dask.worker.server import install
@@ -102,8 +103,9 @@ class Link:
         """Interrupt what is running, and wait until the worker has freed its memory."""
         try:
             self.interrupt()
-            with suppress(BackendError, TimeoutError):
-                self.submit("close").result(self._timeout)
+            self.submit("close").result(self._timeout)
+        except (BackendError, TimeoutError) as error:
+            pass_on_interruption(error)
         finally:
             self.abort()
         self._thread.join()

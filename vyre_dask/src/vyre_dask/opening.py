@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from distributed import Client, Security
 
 from vyre_core import BackendUnavailable, DeviceLost
+from vyre_core.plugin import pass_on_interruption
 from vyre_dask.cluster import Cluster
 from vyre_dask.driver import DaskDriver
 from vyre_dask.link import Link
@@ -45,6 +46,7 @@ def _connect(address: str, security: Security | None, timeout: float) -> Client:
     try:
         return Client(address, security=security, timeout=timeout, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
+        pass_on_interruption(error)
         raise BackendUnavailable(
             f"Cannot connect to a Dask scheduler at {address!r}: {error}",
             "give a running scheduler's address, as in tcp://HOST:8786. "

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from vyre_core import CompileFailed
-from vyre_core.plugin import DeviceInfo, DiskCache, KernelSource
+from vyre_core.plugin import DeviceInfo, DiskCache, KernelSource, pass_on_interruption
 
 _POCL = "Portable Computing Language"
 # A build writes about 1 MiB.
@@ -46,6 +46,8 @@ class Compiler:
             # PyOpenCL would keep a cache of its own.
             return program.build(self._options, cache_dir=False)
         except cl.Error as error:
+            if os.strerror(errno.ENOSPC) in str(error):
+                raise OSError(errno.ENOSPC, str(error)) from error
             raise CompileFailed(
                 f"{self._device.name} refused the code of {source.name}: {error}",
                 "update the OpenCL driver. If that does not help, report it with the source "
@@ -62,6 +64,7 @@ def _check_room_for_pocl() -> None:
         with tempfile.TemporaryFile(dir=folder) as trial:
             trial.write(bytes(_POCL_BYTES))
     except OSError as error:
+        pass_on_interruption(error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise CompileFailed(
                 f"The disk is full, so PoCL cannot compile in {str(folder)!r}: {error.strerror}.",

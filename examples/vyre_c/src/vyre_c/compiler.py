@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import _ctypes
 import ctypes
+import errno
+import os
 import platform
 import subprocess
 import tempfile
@@ -49,6 +51,8 @@ class Compiler:
     def _build(self, text: str, path: Path) -> bytes:
         command = [*self._command, "-xc", "-", "-o", str(path), "-lm"]
         done = subprocess.run(command, input=text, capture_output=True, text=True)
+        if done.returncode and os.strerror(errno.ENOSPC) in done.stderr:
+            raise OSError(errno.ENOSPC, done.stderr)  # Core names a full disk.
         if done.returncode:
             raise CompileFailed(
                 f"{self.version} refused a program:\n{done.stderr}",

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import os
 import stat
 import zlib
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
-from typing import Any
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from vyre_core.errors import InvalidInput, InvalidProgram, OutOfMemory, shown
+from vyre_core.errors import InvalidInput, InvalidProgram, OutOfMemory, pass_on_interruption, shown
 from vyre_core.files import whole_file
 from vyre_core.formats.contents import Contents
 from vyre_core.formats.manifest import Manifest, damaged
@@ -41,20 +39,10 @@ def save(contents: Contents, path: str | os.PathLike[str]) -> None:
 def _members(contents: Contents) -> Iterator[tuple[str, str | bytes]]:
     yield _MANIFEST, contents.manifest.text()
     for number, program in enumerate(contents.programs):
-        yield _PROGRAM.format(number), _without_folders(program.to_json())
+        yield _PROGRAM.format(number), program.to_json()
     for pattern, blocks in ((_MEMORY, contents.memories), (_EXPECTED, contents.expected)):
         for number, data in enumerate(blocks):
             yield pattern.format(number), data
-
-
-def _without_folders(program: str) -> str:
-    """A job is made to be sent to others, who need not learn the names of the user's folders."""
-
-    def shortened(row: dict[str, Any]) -> dict[str, Any]:
-        # This kind of path splits at both kinds of slash.
-        return row | {"file": PureWindowsPath(row["file"]).name} if "file" in row else row
-
-    return json.dumps(json.loads(program, object_hook=shortened), separators=(",", ":"))
 
 
 def load(path: Path) -> Contents:
@@ -65,6 +53,7 @@ def load(path: Path) -> Contents:
             raise OSError("it is not a regular file")
         file = path.open("rb")
     except (OSError, ValueError) as error:
+        pass_on_interruption(error)
         raise InvalidInput(
             f"Cannot read the job {str(path)!r}: {_cause(error)}.",
             "name a file that job.save(path) wrote.",
@@ -74,6 +63,7 @@ def load(path: Path) -> Contents:
             _check_packing(archive, os.fstat(file.fileno()).st_size)
             return _contents(archive)
     except _ZIP_ERRORS as error:
+        pass_on_interruption(error)
         raise InvalidInput(
             f"{str(path)!r} is not a job, or is damaged: {_cause(error):.200}.", Manifest.RESAVE
         ) from None

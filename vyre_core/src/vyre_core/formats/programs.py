@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
+from pathlib import PureWindowsPath
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -114,6 +115,16 @@ def _code(program: Program) -> dict[str, Any]:
     return {"name": program.name, "scalars": scalars, "nodes": nodes, "body": body}
 
 
+def _public_code(program: Program) -> dict[str, Any]:
+    """JSON is sent to others, who need not learn the names of the user's folders."""
+    code = _code(program)
+    for row in code["nodes"]:
+        if "file" in row:
+            # This kind of path splits at both kinds of slash.
+            row["file"] = PureWindowsPath(row["file"]).name
+    return code
+
+
 def _buffer(buffer: BufferDecl) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": buffer.name, "kind": buffer.kind, "type": buffer.dtype.value}
     entry |= {"binding": buffer.binding, "count": buffer.count}
@@ -147,12 +158,12 @@ class JsonStorage:
 
     def dumps(self, program: Program) -> str:
         """The JSON. It is ASCII, so that any name survives any file encoding."""
-        code = _code(program)
+        code = _public_code(program)
         fields = {"format": "vyre-program", "version": _version(program), "name": code.pop("name")}
         fields |= {"workgroup": program.workgroup, "buffers": [*map(_buffer, program.buffers)]}
         fields |= code
         if program.functions:
-            fields["functions"] = [*map(_code, program.functions)]
+            fields["functions"] = [*map(_public_code, program.functions)]
         text = json.dumps(fields, separators=(",", ":"))
         _check_size(len(text))
         return text
@@ -174,9 +185,7 @@ class JsonStorage:
         return program
 
     def reduce(self, program: Program) -> tuple[Any, ...]:
-        """A lowered program may be past the limits of JSON, and so is pickled in parts."""
-        if program.lowered is None:
-            return Program.from_json, (program.to_json(),)
+        """A pickle is an exact copy, of a program that may be past the limits of JSON."""
         names = ("buffers", "workgroup", "scalars", "name", "functions", "lowered")
         return _unpickled, (_code(program), {name: getattr(program, name) for name in names})
 

@@ -74,5 +74,5 @@ class Stored(Strict):
             raise InvalidInput(
                 f"The {cls.KIND} has format version {shown(version)}; "
                 f"this Vyre reads up to {VERSION}.",
-                "upgrade vyre-core.",
+                "upgrade Vyre: run `python -m pip install .` in a newer clone of it.",
             )

@@ -126,7 +126,10 @@ class Program:
         )
 
     def to_json(self) -> str:
-        """The program as versioned JSON, which `from_json` reads in this and any later release."""
+        """The program as versioned JSON, which `from_json` reads in this and any later release.
+
+        It names each statement's source file, but no folders.
+        """
         return self._storage.dumps(self)
 
     @staticmethod

@@ -11,7 +11,7 @@ from typing import Any
 
 import pluggy
 
-from vyre_core.errors import BackendUnavailable
+from vyre_core.errors import BackendUnavailable, pass_on_interruption
 from vyre_core.plugins import hooks
 from vyre_core.plugins.hooks import API_VERSION, GROUP, BackendSpec
 
@@ -47,6 +47,7 @@ def offers() -> dict[str, Offer]:
         try:
             found = [_offer(spec, distribution) for spec in call_hook(point, "vyre_backends")]
         except (Exception, SystemExit) as error:
+            pass_on_interruption(error)
             failures.append(Offer(point.name, distribution, _load_failure(error, distribution)))
             continue
         for offer in found:
@@ -63,7 +64,7 @@ def offers() -> dict[str, Offer]:
 def _load_failure(error: BaseException, distribution: str) -> BackendUnavailable:
     failure = BackendUnavailable(
         f"The plugin {distribution} failed to load: {type(error).__name__}: {error}",
-        f"reinstall or upgrade {distribution}.",
+        f"install {distribution} again from its source, which for Vyre's own plugins is a clone.",
     )
     failure.__cause__ = error
     return failure
@@ -75,7 +76,7 @@ def _offer(spec: BackendSpec, distribution: str) -> Offer:
     if spec.api_version not in (1, API_VERSION):
         mismatch = BackendUnavailable(
             f"{distribution} has api_version {spec.api_version}; this Vyre has {API_VERSION}.",
-            f"install versions of {distribution} and vyre-core that belong together.",
+            f"install {distribution} and Vyre from clones of versions that belong together.",
         )
         return Offer(spec.name, distribution, mismatch)
     if not isinstance(spec, BackendSpec) or not isinstance(spec.priority, int | None):
@@ -92,7 +93,8 @@ def _plain_driver(open_driver: Callable[[Any], Any], distribution: str, options:
         getattr(driver, "close", lambda: None)()
         raise BackendUnavailable(
             f"{distribution} has api_version 1, and its driver's {changed[0]} has changed since.",
-            f"upgrade {distribution}. Vyre's CHANGELOG.md tells its authors what to change.",
+            f"install a newer {distribution} from its source. Vyre's CHANGELOG.md tells its "
+            "authors what to change.",
         )
     return driver
 

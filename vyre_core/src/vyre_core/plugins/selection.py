@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from vyre_core.errors import BackendError, BackendUnavailable, InvalidInput
+from vyre_core.errors import BackendError, BackendUnavailable, InvalidInput, pass_on_interruption
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plugins.discovery import Offer, offers
 from vyre_core.plugins.hooks import BackendSpec
@@ -137,6 +137,7 @@ def _opening(offer: Offer) -> Iterator[None]:
     except BackendError:
         raise
     except Exception as error:
+        pass_on_interruption(error)
         raise BackendUnavailable(
             f"The backend {offer.name!r} failed to open: {type(error).__name__}: {error}",
             f"check the device and the installation of {offer.distribution}.",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from vyre_core.errors import BackendError, InvalidResource, Unsupported
+from vyre_core.errors import BackendError, InvalidResource, Unsupported, pass_on_interruption
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.runtime.driver import Memory, MemoryDriver
 from vyre_core.runtime.memory.host import refuse_masked
@@ -61,6 +61,7 @@ def adopt(driver: MemoryDriver, source: object) -> tuple[Adopted, DataType]:
     except BackendError:
         raise
     except Exception as error:
+        pass_on_interruption(error)
         raise InvalidResource(
             f"The memory of this {type(source).__name__} cannot be shared: {error}",
             "pass a contiguous array on the backend's device, or copy it with backend.array.",
