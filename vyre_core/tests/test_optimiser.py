@@ -231,3 +231,13 @@ def test_random_sequences_give_the_same_bits_optimised_and_not(fast, backend, fi
     for seed in range(first, first + 100):
         check(random_sequence(seed, fast.device), fast, backend)
     assert fast.stats().launches < 0.9 * backend.stats().launches
+
+
+def test_under_a_watchdog_a_loop_in_registers_is_cut_into_shorter_launches(make_driver, add):
+    def launches(has_watchdog):
+        backend = vy.Backend(driver := make_driver(has_watchdog=has_watchdog), optimize=True)
+        x = backend.zeros(1 << 16, vy.u32)
+        backend.run([vy.repeat([add(x, x)], 10_000_000)])
+        return len(driver.calls("launch"))
+
+    assert launches(True) > 30 * launches(False)

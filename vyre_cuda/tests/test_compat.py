@@ -1,8 +1,10 @@
 """Checked against whichever bindings are installed: tox runs this with those of 12 and of 13."""
 
 import ast
+import ctypes
 import inspect
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,6 +52,24 @@ def test_every_driver_call_outside_compat_fits_these_bindings():
     assert len(calls) > 20
     for call in calls:
         inspect.signature(getattr(cu, call.func.attr)).bind(*call.args)
+
+
+def test_only_cupys_documented_modules_are_imported():
+    files = Path(vyre_cuda.__file__).parent.rglob("*.py")
+    assert [path.name for path in files if "cupy_backends" in path.read_text()] == []
+
+
+@pytest.mark.parametrize("is_cooperative", [False, True])
+def test_a_launch_has_each_argument_in_its_place(is_cooperative):
+    from vyre_cuda.kernels import KernelLaunch
+
+    function = SimpleNamespace(handle=16)
+    launch = KernelLaunch(function, (1, 2, 3), (4, 5, 6), [9], 0, is_cooperative, shared_bytes=7)
+    queue = launch.on(32)
+    given = inspect.signature(queue.func).bind(*queue.args).arguments
+    names = ["f", "gridDimY", "blockDimZ", "sharedMemBytes", "hStream"]
+    assert [int(given[name]) for name in names] == [16, 2, 6, 7, 32]
+    assert ctypes.POINTER(ctypes.c_uint64).from_address(given["kernelParams"])[0] == 9
 
 
 def test_the_backend_imports_with_these_bindings():

@@ -122,3 +122,19 @@ def test_a_compile_error_carries_the_log():
 def test_an_architecture_that_nvrtc_lacks_is_named():
     with pytest.raises(vy.BackendUnavailable, match="sm_11"):
         Compiler(11)
+
+
+@pytest.mark.parametrize(
+    ("length", "times", "expected"), [(500, 100, True), (500, 20_000, False), (1 << 20, 2, False)]
+)
+def test_only_few_light_steps_are_brief_enough_for_a_watchdog(length, times, expected):
+    from vyre_cuda.strategy import is_brief
+
+    @vy.kernel
+    def shift(old: vy.Read[vy.i32], new: vy.Write[vy.i32]):
+        new[vy.gid_x()] = old[max(vy.gid_x() - 1, 0)] + 1
+
+    with vy.Backend(driver := Planning(), optimize=True) as backend:
+        x, y = backend.zeros(length, vy.i32), backend.zeros(length, vy.i32)
+        backend.prepare([vy.repeat([shift.step(x, y), shift.step(y, x)], times)])
+    assert is_brief(driver.plans[-1].steps) == expected

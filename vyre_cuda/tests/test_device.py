@@ -35,10 +35,10 @@ def test_a_device_that_is_not_there_is_named(gpu):
 
 
 def test_a_sequence_seen_before_replays_one_graph_whatever_its_scalars(gpu, affine, monkeypatch):
-    from vyre_cuda import executable
+    from cuda.bindings import driver as cu
 
-    launched, launch = [], executable.graphLaunch
-    monkeypatch.setattr(executable, "graphLaunch", lambda g, s: (launched.append(g), launch(g, s)))
+    launched, launch = [], cu.cuGraphLaunch
+    monkeypatch.setattr(cu, "cuGraphLaunch", lambda g, s: launched.append(int(g)) or launch(g, s))
     x, tmp, y = (gpu.array(np.arange(1000, dtype=np.uint32)) for _ in range(3))
     for a in range(1, 6):
         steps = [

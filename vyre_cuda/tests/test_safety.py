@@ -256,3 +256,19 @@ def test_work_is_refused_inside_another_librarys_capture_which_stays_whole(gpu, 
                 call()
     add_one(x)
     assert (x.numpy()[0], y.numpy()[0]) == (2, 0)
+
+
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_a_hand_written_kernel_finds_an_empty_array_cleared_and_keeps_its_stores(gpu, is_captured):
+    kernel, stream, seven = move.load(gpu), gpu.stream(), gpu.array([7], vy.i32)
+    for _ in range(20):
+        gpu.array(np.full(1 << 22, -1, np.int32)).free()
+        x = gpu.empty(1 << 22, vy.i32)
+        if is_captured:
+            with stream.capture() as graph:
+                kernel.launch(stream, ONE, seven, x[-1:])
+            graph.launch(stream)
+        else:
+            kernel.launch(stream, ONE, seven, x[-1:])
+        found = x.numpy()
+        assert (found[-1], np.count_nonzero(found)) == (7, 1)

@@ -52,6 +52,7 @@ class Context:
             # Early starts inside a WHILE node have been seen to work only from CUDA 13 on.
             self.can_start_early = major >= 9 and check(cu.cuDriverGetVersion()) >= 13000
             self.can_sync_grid = major >= 7 and bool(self.attribute("COOPERATIVE_LAUNCH"))
+            self.has_watchdog = bool(self.attribute("KERNEL_EXEC_TIMEOUT"))
         # Whether queued work has a loop, which may run for any length of time.
         self.looping = False
         # Whether work can have effects that outlast the backend, as it has on shared memory.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -153,4 +154,9 @@ def _describe(context: Context) -> DeviceInfo:
         max_workgroup_bytes=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK"),
         max_allocation_bytes=int(check(cu.cuDeviceTotalMem(context.device))),
     )
-    return DeviceInfo(name, limits, CUDA.subgroup_size, vector_bytes=16)
+    device = DeviceInfo(
+        name, limits, CUDA.subgroup_size, vector_bytes=16, has_watchdog=context.has_watchdog
+    )
+    # Before sm_60 there is no atomic addition of f64.
+    lacking = {"atomics64"} if context.architecture < 60 else set()
+    return replace(device, capabilities=device.capabilities - lacking)

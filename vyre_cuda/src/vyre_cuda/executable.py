@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from typing import Any
 
 import numpy as np
-from cupy_backends.cuda.api.runtime import graphLaunch
-from cupy_backends.cuda.libs.nvtx import RangePop, RangePush
+from cuda.bindings import driver as cu
+from cupy.cuda.nvtx import RangePop, RangePush
 from numpy.typing import NDArray
 
 from vyre_core import OutOfMemory
 from vyre_core.plugin import Loop, Plan, Stats, dispatches
-from vyre_cuda.calls import is_out_of_memory
+from vyre_cuda.calls import check
 from vyre_cuda.gather import DeviceRange
 from vyre_cuda.graph import Graph
-from vyre_cuda.kernels import KernelLaunch
+from vyre_cuda.kernels import KernelLaunch, Queue
 from vyre_cuda.readback import MailboxReads, plan_reads
 from vyre_cuda.schedule import Operation, Scheduler, count_launches
 from vyre_cuda.workspace import Workspace
@@ -46,13 +46,16 @@ class CudaExecutable:
         if gather and not whole:
             self._operations.append(gather.launch())
         launches = [op for op in self._operations if isinstance(op, KernelLaunch)]
-        self._direct = [launch.on(context.stream) for launch in launches]
+        self._queues = [launch.on(context.stream) for launch in launches]
         self._loops = any(isinstance(step, Loop) for step in plan.steps)
         names = dict.fromkeys(step.program.name for step in dispatches(plan.steps))
         self._range = ascii(", ".join(names) or "read")[1:-1][:_RANGE_CHARACTERS]
         # A WHILE node exists only in a graph.
-        has_while = len(launches) < len(self._operations)
-        self.graph = Graph(context, self._operations) if has_while else None
+        self.graph: Graph | None = None
+        if len(launches) < len(self._operations):
+            self._build_graph()
+        # Even a lone kernel starts sooner from a graph, which counts if one waits.
+        self._suits_graph = not self.graph and len(launches) > (0 if reads else 1)
         self._wants_graph = False
 
     def __call__(self, scalars: bytes) -> NDArray[np.uint8] | None:
@@ -68,24 +71,10 @@ class CudaExecutable:
                 context.looping = True
             RangePush(self._range)
             try:
-                # Both are `context.with_room` written out, which costs nothing until it is needed.
-                if self.graph:
-                    try:
-                        graphLaunch(self.graph.handle, context.stream)
-                    except Exception as error:
-                        if not self._made_room(error):
-                            raise
-                        graphLaunch(self.graph.handle, context.stream)
-                else:
-                    for launch in self._direct:
-                        try:
-                            launch()
-                        except Exception as error:
-                            if not self._made_room(error):
-                                raise
-                            launch()
-                    # Even a lone kernel starts sooner from a graph, which counts if one waits.
-                    self._wants_graph = len(self._direct) > (0 if reads else 1)
+                for queue in self._queues:
+                    if (returned := queue())[0]:
+                        self._queue_again(queue, returned)
+                self._wants_graph = self._suits_graph
             finally:
                 RangePop()
         self._stats.launches += self._launch_count
@@ -98,15 +87,21 @@ class CudaExecutable:
         # A plan that has run must go on running, launch by launch if there is no room for more.
         context, self._wants_graph = self._context, False
         with suppress(OutOfMemory), context.current:
-            self.graph = context.with_room(partial(Graph, context, self._operations))
+            context.with_room(self._build_graph)
 
-    def _made_room(self, error: Exception) -> bool:
-        if not is_out_of_memory(error):
-            return False
-        self._context.give_back()
-        # That has waited for the stream, and so forgotten that this plan may loop.
-        self._context.looping = self._loops
-        return True
+    def _build_graph(self) -> None:
+        graph = Graph(self._context, self._operations)
+        self.graph, self._queues = graph, [graph.on(self._context.stream)]
+        self._suits_graph = False
+
+    def _queue_again(self, queue: Queue, returned: tuple[Any]) -> None:
+        """Raise a launch's failure, unless it is a lack of memory that the pools can mend."""
+        if returned[0] == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY:
+            self._context.give_back()
+            # That has waited for the stream, and so forgotten that this plan may loop.
+            self._context.looping = self._loops
+            returned = queue()
+        check(returned)
 
     def _set_scalars(self, scalars: bytes) -> None:
         # If this is interrupted, the graph holds a mixture, and all its nodes must be set again.

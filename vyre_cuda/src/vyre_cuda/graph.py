@@ -12,7 +12,7 @@ from cuda.bindings import driver as cu
 from vyre_cuda.calls import check
 from vyre_cuda.compat import graph_add_edge, graph_add_node
 from vyre_cuda.context import Context
-from vyre_cuda.kernels import KernelLaunch
+from vyre_cuda.kernels import KernelLaunch, Queue
 from vyre_cuda.schedule import Operation, WhileLoop
 
 
@@ -29,7 +29,10 @@ class Graph:
         self._executable = check(cu.cuGraphInstantiate(graph, 0))
         destroy = partial(cu.cuGraphExecDestroy, self._executable)
         weakref.finalize(self, context.retired.append, destroy)
-        self.handle = int(self._executable)
+
+    def on(self, stream: int) -> Queue:
+        """What queues the graph. It is valid for as long as this object lives."""
+        return partial(cu.cuGraphLaunch, self._executable, cu.CUstream(stream))
 
     def update(self, old: bytes | None, new: bytes) -> None:
         """Have the nodes whose scalars differ read their arguments again."""

@@ -8,6 +8,7 @@ import cupy
 import numpy as np
 
 from vyre_core.plugin import Dispatch, Loop, Plan, as_team
+from vyre_cuda.calls import check
 from vyre_cuda.kernels import KernelLaunch, source_of
 from vyre_cuda.persistent import persistent_source
 from vyre_cuda.schedule import Scheduler, team_for
@@ -69,9 +70,9 @@ def time_launch(
     function = workspace.kernels.builtin(DELAY_SOURCE, "vyre_delay")
     delay = KernelLaunch(function, (1, 1, 1), (1, 1, 1), [_DELAY_CYCLES])
     start, end, queue = cupy.cuda.Event(), cupy.cuda.Event(), launch.on(context.stream)
-    delay.on(context.stream)()
+    check(delay.on(context.stream)())
     start.record(context.cupy_stream)
-    queue()
+    check(queue())
     end.record(context.cupy_stream)
     context.wait()
     return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3

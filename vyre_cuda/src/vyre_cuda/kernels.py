@@ -6,10 +6,9 @@ import weakref
 from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from cuda.bindings import driver as cu
-from cupy_backends.cuda.api.driver import launchCooperativeKernel, launchKernel
 
 from vyre_core import CompileFailed, InvalidProgram, Program
 from vyre_core.plugin import CallScalar, KernelSource, generate
@@ -86,6 +85,8 @@ class Kernels:
 
 
 Argument: TypeAlias = int | CallScalar
+# A call of the driver's that queues work. Its result is to be given to `check`.
+Queue: TypeAlias = Callable[[], tuple[Any]]
 
 
 class KernelLaunch:
@@ -123,12 +124,14 @@ class KernelLaunch:
         self._parameters = self._addresses.buffer_info()[0]
         self._shape = (*groups, *threads, shared_bytes)
 
-    def on(self, stream: int) -> Callable[[], None]:
-        """A function that queues the launch. It is valid for as long as this object lives."""
-        arguments = (self.function.handle, *self._shape, stream, self._parameters)
+    def on(self, stream: int) -> Queue:
+        """What queues the launch. It is valid for as long as this object lives."""
+        # The bindings take their own types sooner than they convert integers.
+        function, queue = cu.CUfunction(self.function.handle), cu.CUstream(stream)
+        arguments = (function, *self._shape, queue, self._parameters)
         if self.is_cooperative:
-            return partial(launchCooperativeKernel, *arguments)
-        return partial(launchKernel, *arguments, 0)
+            return partial(cu.cuLaunchCooperativeKernel, *arguments)
+        return partial(cu.cuLaunchKernel, *arguments, 0)
 
     def node_params(self) -> cu.CUDA_KERNEL_NODE_PARAMS:
         """The same launch, as a graph's node takes it."""

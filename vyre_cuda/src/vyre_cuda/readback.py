@@ -12,6 +12,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre_cuda.calls import check
 from vyre_cuda.gather import GATHER_SOURCE, DeviceRange, pieces_of
 from vyre_cuda.kernels import KernelLaunch
 from vyre_cuda.workspace import MAILBOX_BYTES, Workspace
@@ -111,7 +112,7 @@ class StagedReads:
             for part in self._parts:
                 if isinstance(part, _Gather):
                     self._launches[part].values[0] = block.ptr
-                    self._launches[part].on(context.stream)()
+                    check(self._launches[part].on(context.stream)())
                 address = block.ptr if isinstance(part, _Gather) else part.address
                 self._workspace.staging.download(address, rest[: part.nbytes])
                 rest = rest[part.nbytes :]

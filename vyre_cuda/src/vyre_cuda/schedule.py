@@ -13,7 +13,7 @@ from vyre_cuda.calls import check
 from vyre_cuda.dialect import PRELUDE
 from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, source_of
 from vyre_cuda.persistent import persistent_source
-from vyre_cuda.strategy import Team, choose_team
+from vyre_cuda.strategy import Team, choose_team, is_brief
 from vyre_cuda.team import TEAM_STATE_BYTES
 from vyre_cuda.workspace import Workspace
 
@@ -179,7 +179,8 @@ def team_for(
 ) -> Team | None:
     """The persistent kernel for some of a plan's steps, if they are to have one."""
     strategy = workspace.strategy if plan.optimize else "graph"
-    return choose_team(steps, strategy, may_use_grid and workspace.context.can_sync_grid)
+    team = choose_team(steps, strategy, may_use_grid and workspace.context.can_sync_grid)
+    return None if team and workspace.context.has_watchdog and not is_brief(steps) else team
 
 
 def _stride(loop: Loop) -> int:

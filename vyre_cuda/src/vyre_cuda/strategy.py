@@ -17,6 +17,7 @@ from vyre_core.plugin import (
     Dispatch,
     Loop,
     can_join_a_team,
+    may_be_slow,
     needs_a_workgroup,
     suits_one_workgroup,
     threads_of,
@@ -34,6 +35,9 @@ _MAX_THREADS = 1 << 30
 
 # Past this a step lasts so long that the kernels' better occupancy outweighs the gap.
 _GRID_THREADS = 1 << 18
+
+# So many light steps take a slow GPU some tens of milliseconds.
+_BRIEF_STEPS = 2048
 
 
 class Team(NamedTuple):
@@ -83,6 +87,22 @@ def choose_team(
     if strategy == "block" or (strategy == "grid" and may_use_grid):
         return Team(strategy == "grid", most, block)
     return None
+
+
+def is_brief(steps: Sequence[Dispatch | Loop]) -> bool:
+    """Whether one kernel for the steps would surely end before a display's watchdog struck."""
+    return _most_launches(steps) <= _BRIEF_STEPS and all(
+        not may_be_slow(step) and suits_one_workgroup(step, threads_of(step))
+        for step in _flattened(steps)
+        if isinstance(step, Dispatch)
+    )
+
+
+def _most_launches(steps: Sequence[Dispatch | Loop]) -> int:
+    return sum(
+        step.times * max(1, _most_launches(step.body)) if isinstance(step, Loop) else 1
+        for step in steps
+    )
 
 
 def _flattened(steps: Sequence[Dispatch | Loop]) -> Iterator[Dispatch | Loop]:

@@ -27,9 +27,11 @@ class DeviceInfo:
     `capabilities` holds those of "barriers" (with workgroup memory), "f64", "atomics64" and
     "exact_floats" that the device has. A program that needs another gets `Unsupported`.
 
-    The last two fields ask for faster code. `cpu_cores` is set by a CPU that runs compiled code,
+    Two fields ask for faster code. `cpu_cores` is set by a CPU that runs compiled code,
     whose programs then have loops in place of lanes and barriers. `vector_bytes`, the size of the
     widest load, is set by a driver that takes unchecked and vector accesses, as `generate` does.
+
+    A GPU that `has_watchdog` drives a display, whose system ends any launch that takes seconds.
     """
 
     name: str
@@ -38,6 +40,7 @@ class DeviceInfo:
     capabilities: frozenset[str] = CAPABILITIES
     cpu_cores: int = 0
     vector_bytes: int = 0
+    has_watchdog: bool = False
 
 
 def grid_for(lanes: Triple, workgroup: Triple) -> Triple:

@@ -16,6 +16,8 @@ from vyre_core.plan.plan import Dispatch
 # take some tens of milliseconds: in all the lanes of a GPU together, or on each core of a CPU.
 GPU_SLICE_NODES = 1 << 40
 CORE_SLICE_NODES = 1 << 29
+# Under a watchdog, a GPU that is a hundred times slower must be done well within a second.
+WATCHED_SLICE_NODES = 1 << 34
 # Fewer lanes than fill a GPU are no quicker.
 _GPU_LANES = 1 << 16
 
@@ -68,9 +70,8 @@ def rounds_in_a_launch(device: DeviceInfo, lanes: int, nodes: int) -> int:
     """How many rounds one launch may hold, if each runs at most `nodes` in all its `lanes`."""
     cores = device.cpu_cores
     at_once = max(lanes, cores or _GPU_LANES)
-    return (
-        (CORE_SLICE_NODES * cores if cores else GPU_SLICE_NODES) * lanes // (nodes * at_once or 1)
-    )
+    on_a_gpu = WATCHED_SLICE_NODES if device.has_watchdog else GPU_SLICE_NODES
+    return (CORE_SLICE_NODES * cores if cores else on_a_gpu) * lanes // (nodes * at_once or 1)
 
 
 def rounds_on_one_core(nodes: int) -> int:

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cuda.bindings import driver as cu
-
 from vyre_core import Array, InvalidLaunch
 from vyre_cuda.calls import check
 from vyre_cuda.context import Context
@@ -63,4 +61,4 @@ class Recording:
                 for array in node.arrays:
                     guard.access.allocation_of(array.handle)  # Raises if it has been freed.
                 guard.foreign += node.foreign
-            check(cu.cuGraphLaunch(self._graph.handle, stream))
+            check(self._graph.on(stream)())

@@ -14,7 +14,7 @@ from cuda.bindings import driver as cu
 from vyre_core import Array, Backend, InvalidLaunch, InvalidResource, Program, Step
 from vyre_core.plugin import BackendAccess, CallScalar, NativeStep
 from vyre_cuda.calls import check
-from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch
+from vyre_cuda.kernels import Function, KernelLaunch, NativeLaunch, Queue
 from vyre_cuda.typed.arguments import Arguments
 from vyre_cuda.typed.capture import Recorded
 from vyre_cuda.typed.config import KernelLimits, LaunchConfig
@@ -62,7 +62,7 @@ class TypedKernel(Generic[P]):
         # Launches read their arguments from here, so one with the last shape builds nothing.
         slots = np.zeros(8 * len(self.signature.parameters), np.uint8)
         self._slots, self._slots_address = slots.data, slots.ctypes.data
-        self._last: tuple[object, int, KernelLaunch, Callable[[], None]] | None = None
+        self._last: tuple[object, int, KernelLaunch, Queue] | None = None
 
     def __repr__(self) -> str:
         return f"<TypedKernel {self.signature}>"
@@ -92,7 +92,7 @@ class TypedKernel(Generic[P]):
                     launch = self._native(config).bound(slots, self._slots_address)
                     self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
                 self._slots[:] = self._arguments.packed(values, guard.locate)
-                last[3]()
+                check(last[3]())
                 if guard.foreign:
                     guard.hold_foreign()
 
