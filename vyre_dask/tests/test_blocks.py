@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import vyre_core as vy
-from vyre_dask import blocks, map_blocks
+from vyre_dask import map_blocks
+from vyre_dask.blocks import tasks
 
 
 @vy.kernel
@@ -57,17 +58,19 @@ def assert_same_bits(got, expected):
 def test_a_stencil_on_two_processes_equals_that_on_one_backend(far, tmp_path, kills):
     host, marker = noise(64, 96), tmp_path / "killed"
 
-    def sequence(src, dst):
+    def passed_on(block):
         with open(tmp_path / "calls", "a") as calls:
             calls.write(".")
-        if kills and (tmp_path / "calls").stat().st_size > 12 and not marker.exists():
+        if kills and (tmp_path / "calls").stat().st_size > 6 and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return [diffuse.step(src, dst)]
+        return block
 
     field = da.from_array(host, (32, 48))
-    lazy = map_blocks(sequence, field, halo=(1, 2), rounds=8, inner="reference")
-    assert_same_bits(lazy.compute(scheduler=far), on_one_backend(diffuse, 8, host))
+    for _ in range(2):
+        field = map_blocks(diffuse, field, rounds=4, inner="reference")
+        field = field.map_blocks(passed_on, meta=field)
+    assert_same_bits(field.compute(scheduler=far), on_one_backend(diffuse, 8, host))
     assert marker.exists() == kills
 
 
@@ -98,15 +101,18 @@ def test_a_kernel_or_one_step_is_a_sequence_and_a_halo_may_go_by_axis(sequence):
 def test_a_sequence_that_gives_no_steps_is_refused():
     with pytest.raises(vy.InvalidInput, match="of type list"):
         map_blocks([diffuse], da.ones(4))
-    lazy = map_blocks(lambda src, dst: None, da.ones(4), inner="reference")
-    with pytest.raises(vy.InvalidInput, match="not steps"):
-        lazy.compute(scheduler="synchronous")
+    for chunks in (2, 4):
+        with pytest.raises(vy.InvalidInput, match="not steps"):
+            map_blocks(
+                lambda src, dst: None, da.ones(4, chunks=chunks), inner="reference"
+            ).compute()
 
 
-def test_a_halo_that_is_too_small_shows():
+@pytest.mark.parametrize("halo", [None, 0, 1])
+def test_the_halo_is_worked_out_though_none_or_too_small_a_one_is_given(halo):
     host = noise(8, 8)
-    got = mapped(diffuse, da.from_array(host, 4), halo=1)
-    assert not np.array_equal(got, on_one_backend(diffuse, 1, host))
+    got = mapped(diffuse, da.from_array(host, 4), **({} if halo is None else {"halo": halo}))
+    assert_same_bits(got, on_one_backend(diffuse, 1, host))
 
 
 def test_other_arrays_come_in_the_same_blocks_and_unwritten_elements_are_zero():
@@ -124,18 +130,12 @@ def test_the_result_may_have_another_type(host, dtype):
 
 
 def test_nothing_runs_until_asked_and_then_one_backend_serves_and_keeps_no_array(monkeypatch):
-    monkeypatch.setattr(blocks, "_backends", {})
-    seen = []
-
-    def sequence(src, dst):
-        seen.append(src.backend)
-        return [vy.copy(src, dst)]
-
-    lazy = map_blocks(sequence, da.arange(40, chunks=10), halo=1, inner="reference")
-    assert (seen, lazy.dtype, lazy.chunks) == ([], np.int64, ((10,) * 4,))
+    monkeypatch.setattr(tasks, "_backends", {})
+    lazy = map_blocks(vy.copy, da.arange(40, chunks=10), inner="reference")
+    assert (tasks._backends, lazy.dtype, lazy.chunks) == ({}, np.int64, ((10,) * 4,))
     assert lazy.compute(scheduler="threads").tolist() == list(range(40))
-    assert (len(seen), len(set(seen))) == (4, 1)
-    assert seen[0]._engine.stats.live_bytes == 0
+    (backend,) = tasks._backends.values()
+    assert (backend._engine.stats.live_bytes, backend.stats().waits) == (0, 4)
 
 
 def test_an_error_on_a_worker_keeps_its_type_and_fix(near):

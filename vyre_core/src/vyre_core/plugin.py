@@ -1,5 +1,6 @@
 """All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
 
+from vyre_core.analysis.reach import reaches
 from vyre_core.disk_cache import DiskCache
 from vyre_core.emit.dialect import Dialect
 from vyre_core.emit.kernel import KernelSource, generate
@@ -17,6 +18,7 @@ from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDr
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
+from vyre_core.runtime.steps import Copy, Fill, Repeat
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -28,12 +30,14 @@ __all__ = [
     "BackendSpec",
     "Binding",
     "CallScalar",
+    "Copy",
     "DeviceInfo",
     "Dialect",
     "DiskCache",
     "Dispatch",
     "Driver",
     "Executable",
+    "Fill",
     "KernelSource",
     "Launch",
     "Limits",
@@ -41,6 +45,7 @@ __all__ = [
     "NativeStep",
     "Plan",
     "PlanDriver",
+    "Repeat",
     "ScalarPacker",
     "SharingDriver",
     "Slot",
@@ -56,6 +61,7 @@ __all__ = [
     "may_be_slow",
     "needs_a_workgroup",
     "pass_on_interruption",
+    "reaches",
     "statements",
     "suits_one_workgroup",
     "threads_of",

@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from vyre_dask.blocks import map_blocks
+    from vyre_dask.blocks.mapping import map_blocks
     from vyre_dask.pool import Pool
 
 __all__ = ["Pool", "map_blocks"]
 
 # Dask takes a second to import, and every `vyre` command imports this package.
-_LATER = {"Pool": "pool", "map_blocks": "blocks"}
+_LATER = {"Pool": "pool", "map_blocks": "blocks.mapping"}
 
 
 def __getattr__(name: str) -> Any:

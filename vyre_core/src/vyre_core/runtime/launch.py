@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from vyre_core.errors import InvalidLaunch, InvalidResource, shown
@@ -78,7 +77,7 @@ def check_sizes(
 
     `whole` is the workgroup, if the launch is rounded up to whole ones.
     """
-    sizes = [*lanes, *(size for shape in shapes for size in (*shape, math.prod(shape)))]
+    sizes = [*lanes, *(size for shape in shapes for size in shape)]
     if whole:
         sizes += [count * size for count, size in zip(grid_for(lanes, whole), whole, strict=True)]
     if max(sizes) > index.bounds[1]:
