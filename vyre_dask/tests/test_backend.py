@@ -1,6 +1,7 @@
 """What crosses the wire, and what the worker's backend makes of it."""
 
 import gc
+import pickle
 import signal
 import threading
 import time
@@ -58,7 +59,7 @@ def test_a_program_crosses_once_and_a_plan_too(backend, wire):
     def big(x: vy.ReadWrite[vy.f32], a: vy.f32):
         x[vy.gid_x()] = vy.sin(a)
 
-    size = len(big.program.to_json())
+    size = len(pickle.dumps(big.program))
     x, y = backend.zeros(4, vy.f32), backend.zeros(8, vy.f32)
     (first,), _ = wire(lambda: backend.run([big.step(x, 1.0)]))
     (other_plan,), _ = wire(lambda: backend.run([big.step(y, 1.0)]))

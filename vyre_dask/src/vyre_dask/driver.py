@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import pickle
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
@@ -139,7 +140,8 @@ class DaskDriver:
         number = self._programs.pop(key, None)
         if number is None:
             number = next(self._numbers)
-            self._link.note("define_program", number, program.to_json())
+            # Unlike JSON, this keeps the paths by which the worker's errors quote source lines.
+            self._link.note("define_program", number, pickle.dumps(program))
         # The latest used is last, and so the last to be forgotten.
         self._programs[key] = number
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -18,15 +19,16 @@ Scalar: TypeAlias = Callable[[int, vy.DataType], Any]
 
 
 class Source:
-    """A program's JSON. It is read when a call needs it, so that a fault in it is that call's."""
+    """A pickled program. It is read when a call needs it, so that a fault in it is that call's."""
 
-    def __init__(self, text: str) -> None:
-        self._text = text
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
 
     @cached_property
     def program(self) -> vy.Program:
         """The program."""
-        return vy.Program.from_json(self._text)
+        program: vy.Program = pickle.loads(self._pickled)
+        return program
 
 
 class RemoteSequence:

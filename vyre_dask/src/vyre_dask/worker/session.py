@@ -72,9 +72,9 @@ class Session:
         """Wait for the device."""
         self._backend.synchronize()
 
-    def define_program(self, number: int, text: str) -> None:
+    def define_program(self, number: int, pickled_program: bytes) -> None:
         """Keep a program for the plans to come."""
-        self._sources[number] = Source(text)
+        self._sources[number] = Source(pickled_program)
 
     def forget_program(self, number: int) -> None:
         """Leave a program to the plans that have it."""
