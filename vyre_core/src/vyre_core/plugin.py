@@ -1,8 +1,10 @@
 """All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
 
+from vyre_core.analysis.reach import reaches
 from vyre_core.disk_cache import DiskCache
 from vyre_core.emit.dialect import Dialect
 from vyre_core.emit.kernel import KernelSource, generate
+from vyre_core.errors import pass_on_interruption
 from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import declared_names, indices, statements
@@ -11,10 +13,12 @@ from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, th
 from vyre_core.plan.device import DeviceInfo, Limits
 from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
+from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
+from vyre_core.runtime.steps import Copy, Fill, Repeat
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -26,12 +30,14 @@ __all__ = [
     "BackendSpec",
     "Binding",
     "CallScalar",
+    "Copy",
     "DeviceInfo",
     "Dialect",
     "DiskCache",
     "Dispatch",
     "Driver",
     "Executable",
+    "Fill",
     "KernelSource",
     "Launch",
     "Limits",
@@ -39,6 +45,7 @@ __all__ = [
     "NativeStep",
     "Plan",
     "PlanDriver",
+    "Repeat",
     "ScalarPacker",
     "SharingDriver",
     "Slot",
@@ -53,9 +60,12 @@ __all__ = [
     "indices",
     "may_be_slow",
     "needs_a_workgroup",
+    "pass_on_interruption",
+    "reaches",
     "statements",
     "suits_one_workgroup",
     "threads_of",
+    "uncleared",
     "walk",
     "whole_file",
 ]

@@ -16,7 +16,7 @@ from cupy.cuda.runtime import streamSynchronize
 from numpy.typing import NDArray
 
 from vyre_core import DeviceLost, OutOfMemory
-from vyre_cuda.calls import Current, await_done, check, forked_error, is_done, is_out_of_memory
+from vyre_cuda.calls import Current, await_done, check, is_done, is_out_of_memory
 from vyre_cuda.devices import find_device
 
 Made = TypeVar("Made")
@@ -33,11 +33,8 @@ class Context:
     """
 
     def __init__(self, ordinal: int) -> None:
-        if Current.is_forked:
-            raise forked_error()
         self.ordinal = ordinal
         self.device = find_device(ordinal)
-        Current.is_started = True
         # The primary context is shared with CuPy and PyTorch, and lasts as long as the process.
         self.handle = int(check(cu.cuDevicePrimaryCtxRetain(self.device)))
         self.current = Current(self.handle)
@@ -55,6 +52,7 @@ class Context:
             # Early starts inside a WHILE node have been seen to work only from CUDA 13 on.
             self.can_start_early = major >= 9 and check(cu.cuDriverGetVersion()) >= 13000
             self.can_sync_grid = major >= 7 and bool(self.attribute("COOPERATIVE_LAUNCH"))
+            self.has_watchdog = bool(self.attribute("KERNEL_EXEC_TIMEOUT"))
         # Whether queued work has a loop, which may run for any length of time.
         self.looping = False
         # Whether work can have effects that outlast the backend, as it has on shared memory.
@@ -206,9 +204,8 @@ class Context:
 
     def close(self) -> None:
         """Finish the work whose results can still be seen, and give the pools' memory back."""
-        if not Current.is_forked:
-            with suppress(DeviceLost), self:
-                if not self.is_seen_outside:
-                    self._end_loops()
-                # After a fault this raises, and nothing can be freed.
-                self.give_back()
+        with suppress(DeviceLost), self:
+            if not self.is_seen_outside:
+                self._end_loops()
+            # After a fault this raises, and nothing can be freed.
+            self.give_back()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -38,6 +39,8 @@ _BINDINGS_KEPT = 3
 class CudaDriver:
     """One GPU. All work goes to one stream, which keeps it in order."""
 
+    after_fork = "unusable"
+
     def __init__(self, ordinal: int, strategy: Strategy) -> None:
         self.workspace = Workspace(ordinal, strategy)
         self._context = self.workspace.context
@@ -57,6 +60,11 @@ class CudaDriver:
             self._context.sweep()
             pooled = self._context.allocate(nbytes)
             return DeviceMemory(pooled.ptr, pooled)
+
+    def clear(self, memory: DeviceMemory, nbytes: int) -> None:
+        """Queue a fill with zeros."""
+        with self._context:
+            check(cu.cuMemsetD8Async(memory.ptr, 0, nbytes, self._context.stream))
 
     def free(self, memory: DeviceMemory) -> None:
         """Give memory back to the pool, or to the library that it was adopted from."""
@@ -146,4 +154,9 @@ def _describe(context: Context) -> DeviceInfo:
         max_workgroup_bytes=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK"),
         max_allocation_bytes=int(check(cu.cuDeviceTotalMem(context.device))),
     )
-    return DeviceInfo(name, limits, CUDA.subgroup_size, vector_bytes=16)
+    device = DeviceInfo(
+        name, limits, CUDA.subgroup_size, vector_bytes=16, has_watchdog=context.has_watchdog
+    )
+    # Before sm_60 there is no atomic addition of f64.
+    lacking = {"atomics64"} if context.architecture < 60 else set()
+    return replace(device, capabilities=device.capabilities - lacking)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import pickle
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
@@ -31,6 +32,7 @@ class DaskDriver:
     """One backend on one worker. Plans cross as they were given, and are optimised there."""
 
     takes_programs_as_written = True
+    after_fork = "reopen"
 
     def __init__(self, link: Link, device: DeviceInfo, owned: ExitStack) -> None:
         self.device = replace(device, name=f"{device.name} at {link.address}")
@@ -49,6 +51,10 @@ class DaskDriver:
     def allocate_empty(self, nbytes: int) -> int:
         """Memory that the worker need not clear."""
         return self._allocate(nbytes, is_zeroed=False)
+
+    def clear(self, memory: int, nbytes: int) -> None:
+        """Have the worker fill memory with zeros."""
+        self._link.note("clear", memory)
 
     def _allocate(self, nbytes: int, is_zeroed: bool) -> int:
         memory = next(self._numbers)
@@ -134,7 +140,8 @@ class DaskDriver:
         number = self._programs.pop(key, None)
         if number is None:
             number = next(self._numbers)
-            self._link.note("define_program", number, program.to_json())
+            # Unlike JSON, this keeps the paths by which the worker's errors quote source lines.
+            self._link.note("define_program", number, pickle.dumps(program))
         # The latest used is last, and so the last to be forgotten.
         self._programs[key] = number
 

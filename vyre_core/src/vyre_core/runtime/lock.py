@@ -43,3 +43,12 @@ class FairLock(RLock):  # type: ignore[misc]
                     lock.release()
             raise
         return self
+
+    def reset(self) -> bool:
+        """In a forked child, free the lock of the parent's other threads. True if one held it."""
+        self.is_waited_for, self._gate = False, RLock()
+        if self.acquire(False):
+            self.release()
+            return False
+        self._at_fork_reinit()  # type: ignore[attr-defined]
+        return True

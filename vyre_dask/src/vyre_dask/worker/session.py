@@ -51,6 +51,10 @@ class Session:
         self._memory[memory] = Memory(self._backend, nbytes, is_zeroed)
         self._memory[memory].reserve()
 
+    def clear(self, memory: int) -> None:
+        """Fill memory with zeros."""
+        self._memory[memory].clear()
+
     def require(self, memory: int) -> None:
         """Raise unless the memory is on the device."""
         self._memory[memory].array()
@@ -68,9 +72,9 @@ class Session:
         """Wait for the device."""
         self._backend.synchronize()
 
-    def define_program(self, number: int, text: str) -> None:
+    def define_program(self, number: int, pickled_program: bytes) -> None:
         """Keep a program for the plans to come."""
-        self._sources[number] = Source(text)
+        self._sources[number] = Source(pickled_program)
 
     def forget_program(self, number: int) -> None:
         """Leave a program to the plans that have it."""
