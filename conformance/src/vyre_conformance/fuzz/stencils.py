@@ -210,7 +210,15 @@ class Stencil:
             else say.plus(Expr.cast(Expr.scalar("one"), say.dtype), 2)
         )
         kept = [Expr.load(name, (u32(1), u32(k))) for k in range(4)]
-        return [Node.loop("d", say.number(0), stop, body), self._store(plane, self._blend(kept))]
+        loop = Node.loop("d", say.number(0), stop, body)
+        if dice.chance(0.4):
+            first, end = (say.plus(self._places[axis], by) for by in (-1, 2))
+            start = Expr.max(first, say.number(0)) if dice.chance(0.5) else first
+            stop = Expr.min(self._sizes[axis], end) if dice.chance(0.5) else end
+            loop = Node.loop(
+                "e", start, stop, [Node.let("d", Expr.sub(Expr.var("e"), first)), *body]
+            )
+        return [loop, self._store(plane, self._blend(kept))]
 
     def _program(self, kind: str, body: list[Node]) -> Program:
         layout, rank = self._layout, len(self._layout.buffer_shape)
