@@ -9,7 +9,6 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupy_backends.cuda.libs import nvrtc
 from numpy.typing import NDArray
 
 import vyre_core as vy
@@ -43,7 +42,7 @@ def vyre() -> None:
 
 def raw_kernel() -> None:
     """NVRTC is loaded before the clock starts, as it is by opening Vyre's backend."""
-    nvrtc.getVersion()
+    cupy.cuda.nvrtc.getVersion()
 
     def run() -> Any:
         for name, source, out in (("mix", x, middle), ("turn", middle, y)):
