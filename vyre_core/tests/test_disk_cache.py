@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -94,3 +96,18 @@ def test_the_default_folder_is_among_the_users_caches(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     DiskCache("test").fetch(["k"], lambda: b"1")
     assert len(list((tmp_path / "vyre" / "test").iterdir())) == 1
+
+
+def test_a_miss_keeps_nothing_of_its_callers_alive(tmp_path, monkeypatch):
+    monkeypatch.setenv("VYRE_CACHE_DIR", str(tmp_path))
+
+    def caller():
+        owned = {1}
+        DiskCache("test").fetch(["key"], lambda: b"code")
+        return weakref.ref(owned)
+
+    gc.disable()
+    try:
+        assert caller()() is None
+    finally:
+        gc.enable()

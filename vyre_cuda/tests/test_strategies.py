@@ -155,6 +155,7 @@ def test_an_nvtx_range_names_the_kernels(gpu, monkeypatch):
 
     ranges, push = [], executable.RangePush
     monkeypatch.setattr(executable, "RangePush", lambda name: ranges.append(name) or push(name))
+    monkeypatch.setattr(executable, "_IS_PROFILED", True)
     steps, a = sweeps(gpu, 5000, 2)
     gpu.run([*steps, grow.step(a)])
     assert ranges == ["spread, grow"]

@@ -142,4 +142,5 @@ def run(
         {JAX: partial(jax, 1), UNROLLED: partial(jax, 2)} if with_jax and bench.all_peers else {}
     )
     entries |= {COPY: partial(_copies, bench, grid)} if COPY in result.targets else {}
-    contest(result, entries, arrays.reset, is_right, rounds=7)
+    # A second call would start from a plate that has settled further, and might end early.
+    contest(result, entries, arrays.reset, is_right, rounds=5, calls=1 if grid.settles else 5)

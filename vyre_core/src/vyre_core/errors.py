@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import reprlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import pairwise
 from traceback import walk_tb
 from typing import NoReturn
@@ -125,10 +125,13 @@ def pass_on_interruption(error: BaseException) -> None:
                 raise error
 
 
-@contextmanager
-def ignoring_os_errors() -> Iterator[None]:
-    """`suppress(OSError)`, but for a signal handler's `TimeoutError`, which is one too."""
-    try:
-        yield
-    except OSError as error:
-        pass_on_interruption(error)
+class ignoring_os_errors(AbstractContextManager[None]):
+    """`suppress(OSError)`, but for a signal handler's `TimeoutError`, which is one too.
+
+    As a generator it would leave the callers' frames, and so their arrays, in a cycle.
+    """
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, OSError):
+            pass_on_interruption(error)
+        return isinstance(error, OSError)

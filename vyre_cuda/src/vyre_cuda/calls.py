@@ -72,19 +72,19 @@ class Current:
     def __init__(self, handle: int) -> None:
         self._own = cu.CUcontext(handle)
         # For each open block, the context to go back to, or None if that is this one.
-        self._outer: list[Any] = []
+        self.outer: list[Any] = []
 
     def __enter__(self) -> None:
         outer = cu.cuCtxGetCurrent()[1]
         if outer == self._own:
             refuse_foreign_capture()
-            self._outer.append(None)
+            self.outer.append(None)
         else:
             # A thread without a context captures nothing, and must not be given one by asking.
             if int(outer):
                 refuse_foreign_capture()
             check(cu.cuCtxSetCurrent(self._own))
-            self._outer.append(outer)
+            self.outer.append(outer)
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -93,7 +93,7 @@ class Current:
             if error is not None and isinstance(error, _CUDA_ERRORS):
                 raise _translated(error) from error
         finally:
-            outer = self._outer.pop()
+            outer = self.outer.pop()
             if outer is not None:
                 check(cu.cuCtxSetCurrent(outer))
 

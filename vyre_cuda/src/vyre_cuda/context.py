@@ -78,6 +78,9 @@ class Context:
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        if error is None and self.current.outer[-1] is None:
+            self.current.outer.pop()  # All that `current.__exit__` would do, in half the time.
+            return
         try:
             # Wherever in a call Ctrl-C strikes, it must not leave a loop running. Any other
             # exception, such as a timer's, is no request to give up work that was accepted.
@@ -133,15 +136,19 @@ class Context:
         same stream, and so comes later.
         """
         pool = self._pools[int(nbytes).bit_length() // _POOL_DOUBLINGS]
+        # As `with self.stream_in_cupy():`, which takes longer than the pool does.
+        theirs = cupy.cuda.get_current_stream()
         try:
-            with self.stream_in_cupy():
-                return self.with_room(partial(pool.malloc, max(nbytes, 1)))
+            self.cupy_stream.use()
+            return self.with_room(partial(pool.malloc, max(nbytes, 1)))
         except cupy.cuda.memory.OutOfMemoryError:
             free, total = cu.cuMemGetInfo()[1:]
             raise OutOfMemory(
                 f"{nbytes:,} bytes do not fit on the GPU: {free:,} of {total:,} are free.",
                 "free arrays that are no longer needed, or work on smaller pieces.",
             ) from None
+        finally:
+            theirs.use()
 
     def with_room(self, attempt: Callable[[], Made]) -> Made:
         """`attempt()`, once more if memory ran out, after the pools have given theirs back.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,6 +23,8 @@ from vyre_cuda.schedule import Operation, Scheduler, count_launches
 from vyre_cuda.workspace import Workspace
 
 _RANGE_CHARACTERS = 200
+# NVTX does nothing unless a profiler has set this, and its two calls are 3% of a launch.
+_IS_PROFILED = "NVTX_INJECTION64_PATH" in os.environ
 
 
 class CudaExecutable:
@@ -49,7 +52,7 @@ class CudaExecutable:
         self._queues = [launch.on(context.stream) for launch in launches]
         self._loops = any(isinstance(step, Loop) for step in plan.steps)
         names = dict.fromkeys(step.program.name for step in dispatches(plan.steps))
-        self._range = ascii(", ".join(names) or "read")[1:-1][:_RANGE_CHARACTERS]
+        self._range = ascii(", ".join(names) or "read")[1:-1][:_RANGE_CHARACTERS] * _IS_PROFILED
         # A WHILE node exists only in a graph.
         self.graph: Graph | None = None
         if len(launches) < len(self._operations):
@@ -69,14 +72,16 @@ class CudaExecutable:
                 reads.reserve()
             if self._loops:
                 context.looping = True
-            RangePush(self._range)
+            if self._range:
+                RangePush(self._range)
             try:
                 for queue in self._queues:
                     if (returned := queue())[0]:
                         self._queue_again(queue, returned)
                 self._wants_graph = self._suits_graph
             finally:
-                RangePop()
+                if self._range:
+                    RangePop()
         self._stats.launches += self._launch_count
         if not reads:
             return None

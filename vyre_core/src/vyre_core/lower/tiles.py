@@ -197,7 +197,7 @@ def _with_rows(step: Dispatch, tile: Tile, is_lanewise: bool) -> Tile:
         rows *= 2
     tile = tile._replace(lanes=(width, rows, 1) if axis == 1 else (width, 1, rows))
     across, down, deep = tile.threads(step.lanes, 0)
-    is_heavy = _words(program, tile, rows * width) >= _MANY_WORDS
+    is_heavy = program.has_loops or _words(program, tile, rows * width) >= _MANY_WORDS
     size = _THREADS // 2 if is_heavy or _is_small(step) else _THREADS
     x = 128 if width == 1 and across >= 1024 else 32 if across > 16 else 16 if across > 4 else 4
     if down >= 4:

@@ -155,7 +155,8 @@ class Engine:
     def run_again(self, known_as: tuple[Key, ...], scalars: bytes) -> bool:
         """Run the call of those keys with new scalars, if it or its plan is still cached."""
         with self.lock:
-            self.enter()
+            if self._closed or self.heap.dropped:
+                self.enter()
             call = self._calls.get(known_as)
             if call is not None:
                 call.run(scalars)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, overload
 
 from vyre_core.analysis.accesses import stride_scalars
@@ -21,6 +22,8 @@ from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.steps import NO_KEY, Key, ResidentDispatchStep, Resource, Sizes
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
+
+_key_of = attrgetter("_key")
 
 
 class Kernel:
@@ -102,13 +105,15 @@ class Kernel:
             args = self._bind(args, named)
         # The arrays settle all about a launch but its scalars, so a repeat of one builds no step.
         arrays = [args[k] for k in self._buffers]
-        sizing: list[Any] = [] if over is None and limit is None else [over, limit]
         try:
             scalars = self._packer.pack([args[k] for k in self._scalars])
-            strides = [scalars[part] for part in self._strides] if self._strides else ()
-            keys = [NO_KEY if array is None else array._key for array in arrays + sizing]
-            launch: Any = (self, lanes, workgroup, *strides)
-            key: tuple[Key, ...] | None = ((launch, ()), *keys)
+            launch: tuple[Any, ...] = (self, lanes, workgroup)
+            if self._strides:
+                launch += tuple([scalars[part] for part in self._strides])
+            keys = [(launch, ()), *map(_key_of, arrays)]
+            if over is not None or limit is not None:
+                keys += [NO_KEY if each is None else _key_of(each) for each in (over, limit)]
+            key: tuple[Key, ...] | None = tuple(keys)
             if arrays[0].backend._engine.run_again(key, scalars):
                 return
         except (AttributeError, IndexError, TypeError):

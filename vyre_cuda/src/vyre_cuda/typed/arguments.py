@@ -20,19 +20,17 @@ class Arguments:
     def __init__(self, signature: KernelSignature, declaration: Callable[..., None]) -> None:
         self._signature = signature
         self._python = inspect.signature(declaration)
-        self._count = len(signature.parameters)
+        self.count = len(signature.parameters)
         self._pack = ScalarPacker([ScalarDecl(p.name, p._word) for p in signature.parameters]).pack
         self.buffers = [(k, p) for k, p in enumerate(signature.parameters) if p.is_buffer]
 
     def ordered(self, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         """One value for each parameter."""
-        if not named and len(args) == self._count:
-            return [*args]
         try:
             bound = self._python.bind(*args, **named)
         except TypeError as error:
             raise InvalidLaunch(
-                f"{self._signature.name} takes {self._count} arguments but was given "
+                f"{self._signature.name} takes {self.count} arguments but was given "
                 f"{len(args) + len(named)}: {error}.",
                 f"launch it as {self._signature}.",
             ) from None

@@ -75,8 +75,9 @@ class TypedKernel(Generic[P]):
         if type(stream) is not Stream or stream.backend is not access.backend or stream._capture:
             self.launch_captured(stream, config, *args, **named)
             return
-        values = self._arguments.ordered(args, named)
-        guard = stream._guard
+        arguments, guard = self._arguments, stream._guard
+        is_plain = not named and len(args) == arguments.count
+        values = [*args] if is_plain else arguments.ordered(args, named)
         with access.lock:
             access.enter()
             with guard.context.current:
@@ -91,8 +92,9 @@ class TypedKernel(Generic[P]):
                     slots = [CallScalar(offset) for offset in range(0, len(self._slots), 8)]
                     launch = self._native(config).bound(slots, self._slots_address)
                     self._last = last = (config, stream.handle, launch, launch.on(stream.handle))
-                self._slots[:] = self._arguments.packed(values, guard.locate)
-                check(last[3]())
+                self._slots[:] = arguments.packed(values, guard.locate)
+                if (returned := last[3]())[0]:
+                    check(returned)
                 if guard.foreign:
                     guard.hold_foreign()
 

@@ -37,6 +37,7 @@ class Array(_Buffer):
         "_exposed",
         "_key",
         "_shape",
+        "backend",
         "byte_offset",
         "handle",
         "size",
@@ -46,6 +47,8 @@ class Array(_Buffer):
         self, handle: ResidentHandle, dtype: DataType, shape: tuple[int, ...], byte_offset: int = 0
     ) -> None:
         self.handle = handle
+        self.backend: Any = handle.backend
+        """The `vy.Backend` that holds the data."""
         self._dtype = dtype
         self._shape = shape
         self.byte_offset = byte_offset
@@ -62,11 +65,6 @@ class Array(_Buffer):
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         """The length of each axis. `reshape` gives an array with others."""
         return self._shape
-
-    @property
-    def backend(self) -> Any:
-        """The `vy.Backend` that holds the data."""
-        return self.handle.backend
 
     @property
     def ndim(self) -> int:
