@@ -41,10 +41,12 @@ KERNEL electric(OUT ez, IN hx, IN hy, int n) {
 
 KERNEL life(const unsigned char* __restrict__ a, unsigned char* __restrict__ b, int n) {
   CELL_2D;
+  const int rows[] = {y ? y - 1 : n - 1, y, y + 1 < n ? y + 1 : 0};
+  const int columns[] = {x ? x - 1 : n - 1, x, x + 1 < n ? x + 1 : 0};
   int count = 0;
-  for (int dy = -1; dy <= 1; ++dy)
-    for (int dx = -1; dx <= 1; ++dx)
-      if (dx || dy) count += a[(y + dy + n) % n * n + (x + dx + n) % n];
+  for (int j = 0; j < 3; ++j)
+    for (int k = 0; k < 3; ++k)
+      if (j != 1 || k != 1) count += a[rows[j] * n + columns[k]];
   b[i] = count == 3 || (count == 2 && a[i] == 1);
 }
 
