@@ -1,8 +1,7 @@
 """E-graphs that stay on the device while they are merged, rebuilt and extracted from."""
 
 from vyre_algorithms.egraph.extraction import Extraction
-from vyre_algorithms.egraph.host import HostEGraph, read_egraph
-from vyre_algorithms.egraph.resident import ResidentEGraph
+from vyre_algorithms.egraph.host import HostEGraph, ResidentEGraph, read_egraph
 from vyre_algorithms.egraph.waves import (
     CountOverflow,
     EGraphKernelPass,

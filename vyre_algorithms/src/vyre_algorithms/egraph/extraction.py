@@ -5,17 +5,14 @@ from __future__ import annotations
 import math
 from functools import cached_property, reduce
 from operator import add
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import checked_integer
+from vyre_algorithms.egraph.host_protocol import Host
 from vyre_algorithms.egraph.terms import Dag, reachable, s_expression
-
-if TYPE_CHECKING:
-    from vyre_algorithms.egraph.host import HostEGraph
 
 
 class Extraction:
@@ -26,9 +23,7 @@ class Extraction:
     cost infinity and the node -1. `roots` lists the classes that the totals are for.
     """
 
-    def __init__(
-        self, host: HostEGraph, roots: list[int], costs: vy.Array, nodes: vy.Array
-    ) -> None:
+    def __init__(self, host: Host, roots: list[int], costs: vy.Array, nodes: vy.Array) -> None:
         self.roots = roots
         self.costs = costs
         self.nodes = nodes

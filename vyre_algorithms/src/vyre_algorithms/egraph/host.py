@@ -22,7 +22,7 @@ from vyre_algorithms.egraph.convert import columns_of, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
 from vyre_algorithms.egraph.from_egglog import document_of
 from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order
-from vyre_algorithms.egraph.resident import ResidentEGraph
+from vyre_algorithms.egraph.resident import Resident
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
 
 
@@ -190,3 +190,12 @@ class HostEGraph:
         number = bisect_left(self.class_ids, class_order(class_id), key=class_order)
         is_known = number < len(self.class_ids) and self.class_ids[number] == class_id
         return number if is_known and self._has_rows[number] else None
+
+
+class ResidentEGraph(Resident[HostEGraph]):
+    """An e-graph on a device, from `HostEGraph.upload`.
+
+    Classes are given by their numbers or their ids in `host`, which stay valid through merges.
+    `image` has the columns for your own kernels to read, and `plan` the waves that every pass is
+    launched in.
+    """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from vyre_algorithms._integers import Words, checked_words, with_numbers
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.egraph.columns import checked_pairs
 from vyre_algorithms.egraph.extraction import Extraction
+from vyre_algorithms.egraph.host_protocol import Host
 from vyre_algorithms.egraph.image import Image, image_over, image_words, pack, unpack
 from vyre_algorithms.egraph.passes import Passes
 from vyre_algorithms.egraph.rebuild import Rebuilder
@@ -22,19 +23,13 @@ from vyre_algorithms.egraph.relax import Extractor
 from vyre_algorithms.egraph.union_find import count_up, find_roots, unite_pairs
 from vyre_algorithms.egraph.waves import EGraphLaunchConfig, EGraphView, plan_egraph_kernel_work
 
-if TYPE_CHECKING:
-    from vyre_algorithms.egraph.host import HostEGraph
+HostT = TypeVar("HostT", bound=Host)
 
 
-class ResidentEGraph:
-    """An e-graph on a device, from `HostEGraph.upload`.
+class Resident(Generic[HostT]):
+    """The workings of `ResidentEGraph`, for whatever type of host was uploaded."""
 
-    Classes are given by their numbers or their ids in `host`, which stay valid through merges.
-    `image` has the columns for your own kernels to read, and `plan` the waves that every pass is
-    launched in.
-    """
-
-    def __init__(self, host: HostEGraph, backend: vy.Backend, config: EGraphLaunchConfig) -> None:
+    def __init__(self, host: HostT, backend: vy.Backend, config: EGraphLaunchConfig) -> None:
         self.host = host
         self.backend = backend
         self.plan = plan_egraph_kernel_work(host.view, config)
@@ -116,7 +111,7 @@ class ResidentEGraph:
             self._extractor.publish(costs, nodes)
         return Extraction(self.host, tops, costs, nodes)
 
-    def download(self) -> HostEGraph:
+    def download(self) -> HostT:
         """The e-graph as it is now. It rebuilds first only if a union has come since.
 
         Classes keep their numbers, and nodes their order and their ids.
