@@ -3,7 +3,8 @@
     python benchmarks/graph_files.py
     python benchmarks/graph_files.py --edges 1000000 csv names
 
-pandas only parses the table. `read_graph` also numbers the nodes, and sorts and merges the edges.
+pandas only parses the table, with its default engine and threads. `read_graph` also numbers the
+nodes, and sorts and merges the edges.
 """
 
 from __future__ import annotations

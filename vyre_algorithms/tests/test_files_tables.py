@@ -39,7 +39,7 @@ def test_a_saved_table_gives_its_edges(name):
         ("txn.csv", "transaction_id,sender", "--columns", {"columns": ("sender", "Receiver")}),
         ("txn.csv", "transaction_id,sender", "--columns", {"columns": (2, 3)}),
         ("pandas_nohead.csv", "'0,1'", "--heading", {"heading": 1}),
-        ("pandas_nohead.csv", "'0,1'", "--columns", {"columns": ("0", "1"), "heading": True}),
+        ("pandas_nohead.csv", "'0,1'", "--heading", {"columns": ("0", "1"), "heading": True}),
         ("u16.txt", "not UTF-8", "--encoding", {"encoding": "utf-16"}),
     ],
 )
@@ -90,7 +90,11 @@ def test_any_names_come_back_from_a_csv_writer_as_they_were(read, seed):
         (f"1 {2**64}\n-1 +2\n", {}, [(-1, 2), (1, 2**64)]),
         (f"from,to\n1,{10**15}\n\n7,\n", {}, [(1, 10**15)]),
         ("0,1\n1,2\n", {}, [(0, 1), (1, 2)]),
-        ("1 2 5\n2 3 7\n3 1 9\n", {}, [(1, 2), (2, 3), (3, 1)]),
+        ("1 2 5\n3 1 9\n2 3 7\n", {}, [(1, 2), (2, 3), (3, 1)]),
+        ("1 2 5\n2 3 7\n", {"columns": (1, 2)}, [(1, 2), (2, 3)]),
+        ("All our roads\n1,2\n2,3\n", {"heading": 1, "columns": (1, 2)}, [(1, 2), (2, 3)]),
+        ("staff,boss\nann,bob\nbob,\n", {"heading": 1}, [("ann", "bob")]),
+        ("from,to\nann,bob\nSaved by Ann,\n", {"footer": 1}, [("ann", "bob")]),
         (
             "from,to,Type\n1,2,Directed\n2,3,Undirected\n3,4,\n",
             {},
@@ -123,7 +127,7 @@ def test_a_table_has_the_reading_that_a_person_would_give_it(read, text, options
 
 
 def test_a_row_with_one_end_adds_only_that_node(read):
-    graph = read("a.csv", "source,target\nann,bob\ncat,\n, dan\n , \n")
+    graph = read("a.csv", "source,target\nann,bob\ncat,\n, dan\n , \n", text_ids=True)
     assert (graph.ids, edges_of(graph)) == (["ann", "bob", "cat", "dan"], [("ann", "bob")])
 
 
@@ -180,3 +184,7 @@ def test_a_table_of_several_blocks_keeps_every_row(read, scale):
     text = "".join(f'{a},"{note}\n",{b}\n' for a, b in pairs.tolist())
     graph = read("a.csv", f"source,note,target\n{text}")
     assert edges_of(graph) == sorted(set(map(tuple, pairs.tolist())))
+
+
+def test_a_whole_number_id_may_be_given_as_a_float_column_writes_it(read):
+    assert read("a.csv", "from,to\n5,10.0\n7,\n").node("10.0") == 2

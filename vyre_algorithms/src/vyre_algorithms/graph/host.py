@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +17,7 @@ from scipy import sparse
 import vyre_core as vy
 from vyre_algorithms._integers import Words
 from vyre_algorithms.graph.resident import ResidentCsrQueueGraph, upload_resident_csr_queue_graph
+from vyre_algorithms.graph.threads import blocks, in_parallel
 
 MOST_NODES = 2**31 - 1
 
@@ -89,7 +90,7 @@ class HostGraph:
         number = self._number(id)
         if number is None and isinstance(id, str):
             with suppress(ValueError):
-                number = self._number(int(id))
+                number = self._number(int(re.sub(r"\.0+$", "", id)))
         if number is None:
             raise vy.InvalidInput(
                 f"No node has the id {reprlib.repr(id)}.",
@@ -119,28 +120,31 @@ class HostGraph:
 
 
 def _merged(pairs: NDArray[Any], node_count: int, undirected: bool) -> tuple[Words, Words]:
-    """The offsets and the targets of the distinct edges. Two threads sort a half each."""
+    """The offsets and the targets of the distinct edges."""
     pairs = np.concatenate([pairs, pairs[:, ::-1]]) if undirected else pairs
     words = np.empty((len(pairs), 2), "<u4")
     keys, targets, sources = words.view("<u8").ravel(), words[:, 0], words[:, 1]
-    middle = len(keys) // 2
-    halves = slice(middle), slice(middle, None)
 
-    def fill(half: slice) -> None:
-        sources[half], targets[half] = pairs[half].T
+    def fill(block: slice) -> None:
+        sources[block], targets[block] = pairs[block].T
 
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(fill, halves))
-        if middle:
-            keys.partition(middle)
-        list(pool.map(lambda half: keys[half].sort(), halves))
-        repeats = np.flatnonzero(keys[1:] == keys[:-1]) + 1
-        distinct = pool.submit(np.delete, targets, repeats)
-        # Each node's edges end after its last one, or else where those of the node before do.
-        lasts = np.flatnonzero(np.append(sources[1:] != sources[:-1], len(keys) > 0))
-        ends = np.zeros(node_count + 1, np.uint32)
-        ends[sources[lasts] + 1] = lasts + 1 - repeats.searchsorted(lasts, "right")
-        return np.maximum.accumulate(ends), distinct.result()
+    def distinct(block: slice) -> tuple[Words, int, NDArray[np.intp]]:
+        """A sorted block's new targets, its first source, and the degrees from that one on."""
+        is_new = np.diff(keys[block], prepend=keys[block.start - 1]) != 0
+        is_new[0] |= block.start == 0
+        first = sources[block.start]
+        new = keys[block][is_new]
+        return new.astype(np.uint32), int(first), np.bincount(((new >> 32) - first).view(np.int64))
+
+    in_parallel(fill, blocks(len(keys)))
+    if middle := len(keys) // 2:
+        keys.partition(middle)
+    in_parallel(np.ndarray.sort, [keys[:middle], keys[middle:]])
+    degrees, kept = np.zeros(node_count + 1, np.int64), [np.empty(0, np.uint32)]
+    for new_targets, first, counts in in_parallel(distinct, blocks(len(keys))):
+        degrees[first + 1 :][: len(counts)] += counts
+        kept.append(new_targets)
+    return degrees.cumsum().astype(np.uint32), np.concatenate(kept)
 
 
 def _check_node_count(count: int) -> None:

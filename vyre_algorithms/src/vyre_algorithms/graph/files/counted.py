@@ -1,13 +1,12 @@
 """Matrix Market, DIMACS and PACE: a header that counts the nodes and the edges, then the edges."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from vyre_algorithms.graph.files.lines import COMMENT, RECOUNT, Line, Parsed, Text, top
 from vyre_algorithms.graph.files.table import Table, cells, separator_of
+from vyre_algorithms.graph.numerals import digits_or_zero
 
 BANNER = r"%+\s*MatrixMarket\s+(?=matrix|vector)"
 PROBLEM = r"p\s+\S+\s+(\d{1,30})\s+(\d{1,30})"
@@ -54,7 +53,7 @@ def _parse(data: Text, header: Line, nodes: int, count: int, is_directed: bool) 
         table = Table(data, first, mark, max(len(row), 2 + len(letter)))
         columns = table.read(list(range(2 + len(letter))), comment, b"#%/cCnN")
         is_filled = pc.coalesce(*columns).is_valid().to_numpy()
-        edges = np.stack([whole_numbers(column) for column in columns[-2:]]).T - 1
+        edges = np.stack([digits_or_zero(column) for column in columns[-2:]]).T - 1
         is_right = (edges.min(axis=1) >= 0) & (edges.max(axis=1) < nodes)
         if letter:
             is_right &= pc.is_in(columns[0], pa.array([letter, letter.upper()])).to_numpy()
@@ -66,10 +65,3 @@ def _parse(data: Text, header: Line, nodes: int, count: int, is_directed: bool) 
     if len(edges) not in ([count, count / 2, count * 2] if letter == "e" else [count]):
         raise header.refused(f"declares {count} edges, but {len(edges)} follow", RECOUNT)
     return node_ids(header, nodes, len(edges)), edges, not is_directed
-
-
-def whole_numbers(column: Any) -> Any:
-    """Each cell's number, or else 0."""
-    is_digits = pc.ascii_is_decimal(column.cast("string", safe=False))
-    is_whole = pc.and_(is_digits, pc.less(pc.binary_length(column), 19))
-    return pc.if_else(is_whole, column, None).cast("int64").fill_null(0).to_numpy()

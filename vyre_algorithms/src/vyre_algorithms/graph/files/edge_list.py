@@ -2,99 +2,98 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from vyre_algorithms.graph.files import layout
-from vyre_algorithms.graph.files.ids import numbered
-from vyre_algorithms.graph.files.lines import COMMENT, RECOUNT, Line, Parsed, Text, lines, top
-from vyre_algorithms.graph.files.table import Table, cells
+from vyre_algorithms.graph.files.ids import KEEP_AS_TEXT, numbered
+from vyre_algorithms.graph.files.layout import NAME_COLUMNS, NAME_HEADING, Layout, is_number
+from vyre_algorithms.graph.files.lines import RECOUNT, Line, Parsed, Text, letters, top
+from vyre_algorithms.graph.files.table import Table
 
-_CLOSED = r'(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*(?:\n|$))'  # The line leaves no quotation mark open.
+_SNAP_COUNT = r"# ?nodes: ?\d+ edges: ?(\d{1,30})"
+_KONECT_COUNT = r"% ?(\d{1,30}) \d+ \d+ ?$"
 
 
-def parse(
-    data: Text, columns: Any, separator: str | None, number: int | None, as_text: bool, sure: bool
-) -> Parsed:
-    """`number` is the heading's line, or 0. `sure` says that the caller knows the format."""
-    head, wanted = list(top(data)), [column for column in columns if isinstance(column, str)]
-    heading = next(lines(data, number), head[-1]) if number else None
-    heading = layout.find_heading(head, wanted, separator) if number is None else heading
-    if not (below := list(top(data, heading.number + 1, 10)) if heading else head):
-        raise head[-1].refused("has no edges below it")
-    rows, mark = layout.rows_in(below, separator, heading)
-    names, row = layout.names_in(heading, mark) if heading else [], cells(rows[0], mark)
-    row += [""] * (len(names) - len(row)) * (rows[0].text.count('"') % 2)  # It has more lines.
-    ends = [column - 1 for column in columns if not wanted] or [0, 1]
-    if heading and (wanted or not columns):
-        ends = layout.ends_of(heading, names, row, wanted)
-    elif wanted or max(ends) >= len(row) or not (columns or _starts_with_edge(row)):
-        raise rows[0].refused(f"does not show which columns are {columns or 'an edge'}")
-
-    first, comment = rows[0], COMMENT
-    if (heading and heading.is_content) or not first.match(layout.TWO_NUMBERS):
-        # A line with all its cells, like "#1002,20,30", is a row, unless its node is "# ...".
-        gap = r" \t" if mark == " " else re.escape(mark)
-        spaced = r"|(?=[#%/]*( |\n|$))" if 0 in ends or mark == " " else ""
-        comment += rf"{_CLOSED}(?:(?!(?:[^\n{gap}]*[{gap}]){{{len(row) - 1}}}){spaced})"
-        first = next((line for line in below if not line.match(comment)), first)
-    table = Table(data, first, mark, len(row))
-    types = [place for place, name in enumerate(names) if name.lower() == "type"]  # as in Gephi
-    sources, targets, *kinds = table.read(ends + types, comment)
-    both = pa.chunked_array(sources.chunks + targets.chunks)
-    ids, places = numbered(both, as_text, lambda cell: table.line(cell % len(sources)))
-    edges, sure = places.reshape(2, -1).T, sure or bool(columns) or number is not None
-    if number is None and not heading and (doubt := _doubt(rows, mark, ids, edges, sure)):
-        raise rows[0].refused(f"may be an edge, or {doubt}")
-    has_names = not as_text and any(isinstance(id, str) for id in ids[:1])
-    if heading and has_names and all(k < len(names) and names[k] in ids for k in ends):
-        raise heading.refused("may be repeated below", "remove the repeat, or give --text-ids.")
-    for kind in kinds[:1]:
-        is_mutual = pc.match_substring_regex(kind, r"(?i)^\W*(undirected|mutual)\W*$")
-        edges = np.concatenate([edges, edges[is_mutual.fill_null(False).to_numpy(), ::-1]])
+def parse(data: Text, layout: Layout, *, as_text: bool, is_settled: bool) -> Parsed:
+    """`is_settled` says that the caller gave the format or the columns."""
+    table = Table(data, layout.first, layout.separator, len(layout.row))
+    type_places = [place for place, name in enumerate(layout.names) if letters(name) == "type"]
+    sources, targets, *types = table.read(layout.ends + type_places, layout.comment)
+    cells = pa.chunked_array(sources.chunks + targets.chunks)
+    ids, places = numbered(cells, as_text, lambda cell: table.line(cell % len(sources)))
+    edges = places.reshape(2, -1).T
+    has_names = bool(ids) and isinstance(ids[0], str)
+    if layout.may_have_heading and _may_be_heading(layout, edges, is_settled):
+        raise layout.rows[0].refused("may be an edge, or the heading", NAME_HEADING)
+    if layout.may_have_heading and ids and not has_names and not is_settled:
+        _check_first_numbers(layout, ids[-1], edges)
+    if has_names and not as_text:
+        _check_names(layout, table, ids, edges)
+    if types:
+        edges = np.concatenate([edges, edges[_are_undirected(types[0]), ::-1]])
     if places.min() < 0 and not len(edges := edges[edges.min(axis=1) >= 0]):
-        raise first.refused("starts a table in which no row has both ends")
-    return ids, edges, _is_undirected([n for n in head if n < first], len(edges), sure)
+        raise layout.first.refused("starts a table in which no row has both ends", NAME_COLUMNS)
+    remarks = [line for line in top(data) if line < layout.first]
+    return ids, edges, _declare_undirected(remarks, len(edges), is_settled)
 
 
-def _starts_with_edge(row: list[str]) -> bool:
-    """Two numbers may have a weight and a time after them, and two names a weight."""
-    shape = "".join("1" if layout.is_number(c) else "a" if c else " " for c in row if c != "{}")
-    return bool(re.fullmatch(r"(11.?.?|aa1|..) *", shape))
+def _may_be_heading(layout: Layout, edges: Any, is_settled: bool) -> bool:
+    """Whether the first row is words, or pandas' 0,1, and neither end is in another edge."""
+    row = layout.grid[0]
+    is_words = not any(is_number(cell) or cell == "{}" for cell in row)
+    is_counting = row == list("0123")[: len(row)] and layout.separator != " " and len(edges) > 1
+    if not is_words and (is_settled or not is_counting):
+        return False
+    others = edges[(edges != edges[0]).any(axis=1)]
+    return not np.isin(others[others >= 0], edges[0]).any()
 
 
-def _doubt(rows: list[Line], mark: str, ids: list[Any], edges: Any, sure: bool) -> str | None:
-    """What else the first row of a table without a heading may be."""
-    first, *rest = grid = [[cell for cell in cells(line, mark) if cell] for line in rows]
-    is_words = not any(layout.is_number(cell) or cell == "{}" for cell in first)
-    if is_words or (first == list("0123")[: len(first)] and mark != " " and rest and not sure):
-        others = edges[(edges != edges[0]).any(axis=1)]  # pandas heads columns 0, 1 and so on.
-        if not np.isin(others[others >= 0], edges[0]).any():
-            return "the heading"
-    if sure or not rest or isinstance(ids[0], str):
-        return None
-    counts = re.fullmatch(rf"({ids[-1]}) (\1 )?(\d+)", " ".join(first))
-    if counts and counts[3] == str(np.sum(edges[1:, 0] >= 0)):
-        return "a header that counts the nodes and the lines below"
-    if any(len(row) != len(first) or len(row) < 3 for row in grid):
-        return None
-    if len(grid) == len(first) and (ids[-1] <= 1 or all(r[k] == "0" for k, r in enumerate(grid))):
-        return "a row of an adjacency matrix, which HostGraph.from_scipy takes"
-    a, b, c, *_ = zip(*grid, strict=True)
-    is_path = b[:-1] == a[1:] and c[:-1] != b[1:]
-    is_counting = any(a == tuple(map(str, range(start, start + len(a)))) for start in (0, 1))
-    return "a numbered row" if is_counting and "".join(c).isdigit() and not is_path else None
+def _check_first_numbers(layout: Layout, greatest_id: int, edges: Any) -> None:
+    """Refuse numbers that may be a header of counts, an adjacency matrix or numbered rows."""
+    line, grid = layout.rows[0], layout.grid
+    counts = re.fullmatch(rf"({greatest_id} ){{1,2}}([1-9]\d*)", " ".join(grid[0]))
+    if counts and int(counts[2]) == np.count_nonzero(edges[1:, 0] >= 0):
+        fix = "give --format edges or metis, or skip it with --heading and --columns 1 2."
+        raise line.refused("may be an edge, or a header that counts the nodes and lines", fix)
+    if len(grid) < 2 or any(len(row) != len(grid[0]) or len(row) < 3 for row in grid):
+        return
+    has_no_loops = len(grid) == len(grid[0]) and all(row[k] == "0" for k, row in enumerate(grid))
+    if has_no_loops or (len(grid) == len(grid[0]) and greatest_id <= 1):
+        fix = "give --format edges, or load the matrix with NumPy for HostGraph.from_scipy."
+        raise line.refused("may be an edge, or a row of an adjacency matrix", fix)
+    is_counting = any(all(row[0] == str(k) for k, row in enumerate(grid, n)) for n in (0, 1))
+    if is_counting and all(row[2].isdigit() for row in grid):
+        raise line.refused("may be an edge, or a numbered row", "give --columns 1 2, or 2 3.")
 
 
-def _is_undirected(remarks: list[Line], edge_count: int, sure: bool) -> bool:
+def _check_names(layout: Layout, table: Table, ids: list[str], edges: Any) -> None:
+    """Among names, a repeated heading or a note would pass for a row."""
+    end_names = [name for place, name in enumerate(layout.names) if place in layout.ends]
+    if layout.heading and len(end_names) == 2 and all(name in ids for name in end_names):
+        raise layout.heading.refused("may be repeated below", KEEP_AS_TEXT)
+    if len(halves := np.flatnonzero((edges[:, 0] < 0) != (edges[:, 1] < 0))):
+        is_linked = np.isin(edges[halves].max(axis=1), np.delete(edges, halves, axis=0))
+        if not is_linked.all():
+            line = table.line(halves[is_linked.argmin()])
+            raise line.refused("may be a note, a subtotal or a node without edges", KEEP_AS_TEXT)
+
+
+def _are_undirected(types: Any) -> Any:
+    """Which cells of a column such as Gephi's `Type` say so."""
+    kinds = types.unique().drop_null().to_pylist()
+    mutual = [k for k in kinds if letters(k.decode(errors="replace")) in ("undirected", "mutual")]
+    return pc.is_in(types, pa.array(mutual, "binary")).to_numpy()
+
+
+def _declare_undirected(remarks: list[Line], edge_count: int, is_settled: bool) -> bool:
     """What SNAP's and KONECT's comments declare. Some count an edge once and list it twice."""
-    bare = [line._replace(text=re.sub(r'[\s,;|"]+', " ", line.text).strip()) for line in remarks]
-    is_konect = any(line.match(r"% ?a?sym\b") for line in bare)
-    count = r"% ?(\d{1,30}) \d+ \d+$" if is_konect else r"# ?nodes: ?\d+ edges: ?(\d{1,30})"
+    bare = [n._replace(text=re.sub(r'[\s,;|"]+', " ", normalize("NFKC", n.text))) for n in remarks]
+    count = _KONECT_COUNT if any(line.match(r"% ?a?sym\b") for line in bare) else _SNAP_COUNT
     for line in bare:
-        if line.match(r"% ?bip\b") and not sure:
+        if line.match(r"% ?bip\b") and not is_settled:
             why = "declares a bipartite graph, in which an id means a different node in each column"
             raise line.refused(why, "renumber one column, and give --format edges.")
         if (declared := line.match(count)) and edge_count < int(declared[1]):

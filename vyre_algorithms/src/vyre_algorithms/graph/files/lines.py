@@ -4,16 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import vyre_core as vy
 
 COMMENT = r"(?:#(?!N/A\b|[A-Z/0]+[!?])|%|//)"  # but not a spreadsheet's #N/A or #REF!
 _EMPTY = r'[\s,;|"]*$|(?=.*---)[-+|:\s]*$'  # or a rule under a heading, as in Markdown
 RECOUNT = "fetch the file again if it was cut short, or else correct that line."
-_FIX = (
-    "correct that line, or give the layout: --columns SOURCE TARGET (names, or numbers from 1), "
-    "--heading LINE (or none), --separator, --footer LINES, or --format (such as edges or adjlist)."
-)
 
 Text = memoryview  # UTF-8, with a line feed at the end of every line
 # The ids, a pair of places in them for each edge, and whether the edges go both ways.
@@ -36,7 +33,7 @@ class Line(NamedTuple):
         """Whether it is more than a comment, a blank line or a spreadsheet's empty row."""
         return not self.match(rf'"?{COMMENT}|{_EMPTY}')
 
-    def refused(self, why: str, fix: str = _FIX) -> vy.InvalidInput:
+    def refused(self, why: str, fix: str = "correct or remove that line.") -> vy.InvalidInput:
         """The error that blames this line."""
         return vy.InvalidInput(f"line {self.number}, {self.text.strip()[:100]!r}, {why}.", fix)
 
@@ -53,3 +50,8 @@ def top(data: Text, first: int = 1, room: int = 1000) -> Iterator[Line]:
         yield line
         if not (room := room - (line.is_content and not line.match(r"c\s"))):
             return
+
+
+def letters(text: str) -> str:
+    """A keyword's letters and digits, whatever their case, width and accents."""
+    return re.sub(r"[\W_]", "", normalize("NFKD", text).lower())

@@ -1,10 +1,13 @@
 """GraphML, GEXF and GML. NetworkX parses them."""
 
 import io
+from typing import Any
+
+import pyarrow as pa
 
 import vyre_core as vy
-from vyre_algorithms.graph.files.ids import number_or_name
 from vyre_algorithms.graph.files.lines import Parsed, Text
+from vyre_algorithms.graph.numerals import whole_numbers_among
 
 HEADERS = {"graphml": r"(<.*)?<graphml\b", "gexf": r"(<.*)?<gexf\b", "gml": r"graph\s*\["}
 
@@ -21,9 +24,8 @@ def parse(data: Text, format: str, as_text: bool) -> Parsed:
         raise vy.InvalidInput(f"NetworkX cannot parse it: {str(error)[:200]}.", fix) from None
     labels = [str(label) for _, label in graph.nodes("label") if label is not None]
     names = labels if format == "gml" and len(set(labels)) == len(graph) else list(map(str, graph))
-    numbers = {number_or_name(name): None for name in names}
-    is_text = as_text or len(numbers) < len(names) or any(isinstance(n, str) for n in numbers)
-    ids = dict(zip(graph, names if is_text else numbers, strict=True))
-    places = {id: place for place, id in enumerate(sorted(ids.values()))}
-    edges = [(places[ids[source]], places[ids[target]]) for source, target in graph.edges()]
-    return list(places), edges, not graph.is_directed()
+    numbers = {} if as_text else whole_numbers_among(pa.array(names, "string"))
+    ids: list[Any] = list(numbers.values()) if len(set(numbers.values())) == len(names) else names
+    places = {node: place for place, (_, node) in enumerate(sorted(zip(ids, graph, strict=True)))}
+    edges = [(places[source], places[target]) for source, target in graph.edges()]
+    return sorted(ids), edges, not graph.is_directed()

@@ -9,6 +9,7 @@ import vyre_core as vy
 from vyre_algorithms._integers import checked_integer
 from vyre_algorithms._text_files import checked_path, format_suffix, read_utf8, reading
 from vyre_algorithms.graph.files import adjacency, counted, edge_list, markup
+from vyre_algorithms.graph.files.layout import Layout
 from vyre_algorithms.graph.files.lines import top
 from vyre_algorithms.graph.host import HostGraph
 
@@ -59,7 +60,8 @@ def read_graph(
             if footer is None and re.fullmatch(r"(?i)[\W\d]*(grand |sub)?totals?[\W\d]*", last):
                 fix = "skip it with --footer 1, or keep it with --footer 0."
                 raise vy.InvalidInput(f"its last row, {last!r}, may be a total or an edge.", fix)
-            parsed = edge_list.parse(data, columns, separator, heading, text_ids, bool(format))
+            layout, is_settled = Layout(data, columns, separator, heading), bool(format or columns)
+            parsed = edge_list.parse(data, layout, as_text=text_ids, is_settled=is_settled)
         elif columns or heading is not None or (separator and chosen != "adjlist"):
             fix = "leave out --columns, --heading and --separator, or give --format edges."
             raise vy.InvalidInput(f"its format is {chosen}, which has a fixed layout.", fix)

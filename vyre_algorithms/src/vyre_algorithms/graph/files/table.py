@@ -14,7 +14,7 @@ from vyre_algorithms.graph.files.lines import Line, Text, lines
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _ATTRIBUTES = r"(?m)^([^{\n]*+)(?<=[ \t,;|])\{'.*\} *$"  # as NetworkX writes them after an edge
-_REMARK = r'#(?<=[ \t]#) [^"}#\n]*+(?=\n|$)'  # after a row whose separator is white space
+_UNEVEN = "correct that line, or give the --heading, --footer, --separator or --format."
 
 
 def separator_of(line: Line) -> str:
@@ -29,7 +29,7 @@ def separator_of(line: Line) -> str:
 def cells(line: Line, separator: str) -> list[str]:
     """The cells of one line."""
     text = re.sub(_ATTRIBUTES, r"\1{}", line.text)
-    text = " ".join(re.sub(_REMARK, "", text).split()) if separator == " " else text
+    text = " ".join(text.split()) if separator == " " else text
     try:
         return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
     except csv.Error as error:
@@ -45,13 +45,12 @@ class Table:
 
     def read(self, places: list[int], comment: str, marks: bytes = b"#%/") -> list[pa.Array]:
         """Some of the columns, as bytes. A line that matches `comment` starts with a mark."""
-        body, is_spaced = self._data[self._first.start :], self._separator == " "
+        body = self._data[self._first.start :]
         pieces = (bytes(body[start : start + 2**18]) for start in range(0, len(body), 2**18))
         present = {mark for piece in pieces for mark in marks + b'"' if mark in piece}
         if present.intersection(marks):
-            text = re.sub(rf"\n[ \t]*{comment}.*".encode(), b"\n", body)
-            body = memoryview(re.sub(_REMARK.encode(), b"", text) if is_spaced else text)
-        mark = "\t" if is_spaced and "\t" in self._first.text else self._separator
+            body = memoryview(re.sub(rf"\n[ \t]*{comment}.*".encode(), b"\n", body))
+        mark = "\t" if self._separator == " " and "\t" in self._first.text else self._separator
         with suppress(pa.ArrowInvalid):  # Tidying takes longer than parsing, and few files need it.
             return self._parse(body, mark, places, ord('"') in present)
         tidy = self._tidied(bytes(body))
@@ -92,7 +91,7 @@ class Table:
         try:
             for row in rows:
                 if len(row) not in (0, self._width):
-                    raise self.line(-1).refused(f"does not have {self._width} cells")
+                    raise self.line(-1).refused(f"does not have {self._width} cells", _UNEVEN)
                 self._starts.append(rows.line_num)
         except csv.Error:
             fix = 'close it at the end of its cell, and write "" for one inside a cell.'
