@@ -25,7 +25,8 @@ from vyre_algorithms.graph import read_graph
 
 ENDS = ["source", "target"]
 EDGES_PER_NODE = 10
-KINDS = ("csv", "snap", "wide", "names", "sparse")
+KINDS = ("csv", "gaps", "snap", "wide", "names", "sparse")
+SCALES = {"csv": 1, "gaps": 3, "sparse": 1_000_000_007}  # The step between ids
 SNAP_OPTIONS = {"sep": "\t", "skiprows": 2, "names": ENDS}
 
 
@@ -43,7 +44,7 @@ def write(kind: str, edge_count: int, file: Path) -> None:
     elif kind == "names":
         ("user " + table.astype(str)).to_csv(file, index=False)
     else:
-        (table * (1_000_000_007 if kind == "sparse" else 1)).to_csv(file, index=False)
+        (table * SCALES[kind]).to_csv(file, index=False)
 
 
 def check(file: Path, options: dict[str, Any]) -> None:

@@ -117,6 +117,7 @@ REFUSED = {
     "unnamed.csv": ("a,b,km\n1,2,5\n", "line 1, 'a,b,km', does not say which columns"),
     "commented.csv": ("# id,payer,payee\n7,1,2\n", "line 1, '# id,payer,payee', does not say"),
     "two-sources.csv": ("source,source_id,target\na,1,b\n", "does not say which columns"),
+    "one-column.csv": ("employee\n1\n2\n", "'employee', does not say which columns"),
     "one-end.csv": ("date,source\n7,1\n", "line 1, 'date,source', does not say"),
     "dated.csv": ("2024-01-01,1,2\n2024-01-02,2,3\n", "line 1, '2024-01-01,1,2', does not show"),
     "triples.txt": ("ann knows bob\nbob knows cat\n", "does not show which columns"),

@@ -130,10 +130,9 @@ def _merged(pairs: NDArray[Any], node_count: int, undirected: bool) -> tuple[Wor
 
     def distinct(block: slice) -> tuple[Words, int, NDArray[np.intp]]:
         """A sorted block's new targets, its first source, and the degrees from that one on."""
-        is_new = np.diff(keys[block], prepend=keys[block.start - 1]) != 0
-        is_new[0] |= block.start == 0
-        first = sources[block.start]
-        new = keys[block][is_new]
+        part, first = keys[block], sources[block.start]
+        starts_anew = block.start == 0 or part[0] != keys[block.start - 1]
+        new = part[np.append(starts_anew, part[1:] != part[:-1])]
         return new.astype(np.uint32), int(first), np.bincount(((new >> 32) - first).view(np.int64))
 
     in_parallel(fill, blocks(len(keys)))

@@ -5,7 +5,6 @@ overlap their misses, so a hash table that is made of them is several times as f
 """
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -29,28 +28,29 @@ def rank_digits(column: Any) -> tuple[list[int], Codes]:
 
     It raises `ArrowInvalid` where `plain_digits` does.
     """
-    parts, ends = zip(*in_parallel(plain_digits, column.chunks), strict=True)
-    end = max(ends)
-    if end > 4 * len(column):  # A table with an entry for every number would outgrow the column.
-        distinct, codes = encode(pa.chunked_array(parts))
+    codes = np.empty(len(column), np.int32)
+    outs = np.split(codes, np.cumsum([len(chunk) for chunk in column.chunks])[:-1])
+    # An entry for each small number, and the last for -1. Only the pages in use take memory.
+    is_used = np.zeros(min(4 * len(column), 2**31) + 1, np.bool_)
+
+    def convert(chunk: Any, out: Codes) -> tuple[NDArray[Any], int]:
+        """Small numbers are marked and narrowed while they are still in the cache."""
+        numbers = plain_digits(chunk)
+        if (end := int(numbers.max(initial=0)) + 1) >= len(is_used):
+            return numbers, end
+        is_used[numbers], out[:] = True, numbers
+        return out, end
+
+    parts, ends = zip(*in_parallel(convert, column.chunks, outs), strict=True)
+    if (end := max(ends)) >= len(is_used):
+        wide = pa.chunked_array([part.astype(np.int64, copy=False) for part in parts])
+        distinct, codes = encode(wide)
         values, order = np.unique(np.append(distinct, -1), return_inverse=True)
         return values[1:].tolist(), recode(codes, order - 1)
-
-    is_used = np.zeros(end + 1, np.bool_)  # The last entry is for -1.
-    in_parallel(lambda part: is_used.__setitem__(part, True), parts)
-    ranks = is_used.cumsum(dtype=np.int32) - 1
-    ranks[-1] = -1
-    codes = np.empty(len(column), np.int32)
-    outs = np.split(codes, np.cumsum([len(part) for part in parts]))
-
-    def look_up(part: NDArray[np.int64], out: Codes) -> None:
-        ranks.take(part, out=out, mode="wrap")
-
-    with ThreadPoolExecutor(1) as meanwhile:  # Making the list keeps only one core busy.
-        looked_up = meanwhile.submit(in_parallel, look_up, parts, outs)
-        numbers = np.flatnonzero(is_used[:end]).tolist()
-        looked_up.result()
-    return numbers, codes
+    used = np.flatnonzero(is_used[:end])
+    if len(used) < end:  # Else each number is its own rank.
+        recode(codes, np.append(is_used[:end].cumsum(dtype=np.int32) - 1, -1))
+    return used.tolist(), codes
 
 
 def rank_texts(texts: Any, codes: Codes) -> tuple[list[str], Codes]:
@@ -90,7 +90,8 @@ def encode(column: Any) -> tuple[Any, Codes]:
 def recode(codes: Codes, new_codes: ArrayLike) -> Codes:
     """Replace each code c by `new_codes[c]`, in place."""
     table = np.asarray(new_codes, np.int32)
-    in_parallel(lambda block: np.copyto(codes[block], table.take(codes[block])), blocks(len(codes)))
+    parts = [codes[block] for block in blocks(len(codes))]
+    in_parallel(lambda part: table.take(part.astype(np.intp), out=part, mode="wrap"), parts)
     return codes
 
 

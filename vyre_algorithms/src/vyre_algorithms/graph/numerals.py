@@ -28,15 +28,15 @@ def digits_or_zero(column: Any) -> NDArray[np.int64]:
     return np.asarray(pc.if_else(is_whole, column, None).cast("int64").fill_null(0))
 
 
-def plain_digits(cells: Any) -> tuple[NDArray[np.int64], int]:
-    """The cells' numbers, with -1 for a null, and one more than the greatest.
+def plain_digits(cells: Any) -> NDArray[np.int64]:
+    """The cells' numbers, with -1 for a null.
 
     A cell with anything but digits, or with a leading zero, raises `ArrowInvalid`.
     """
     _, offsets, text = (np.frombuffer(buffer or bytes(4), np.uint8) for buffer in cells.buffers())
     starts = offsets.view(np.int32)[cells.offset :][: len(cells)]
-    is_low = text.take(starts, mode="clip") < ord("1")
-    if is_low.any() and set(cells.filter(is_low).unique().to_pylist()) - {b"0", None}:
-        raise pa.ArrowInvalid("A cell has a sign or a leading zero.")
-    numbers = (cells.fill_null(b"-1") if cells.null_count else cells).cast("int64").to_numpy()
-    return numbers, int(numbers.max(initial=0)) + 1
+    initials = text.take(starts, mode="clip")
+    is_odd = initials - ord("1") > 8  # Bytes wrap around, so this is all but 1 to 9.
+    if is_odd.any() and pc.any(pc.not_equal(cells.filter(is_odd), b"0")).as_py():
+        raise pa.ArrowInvalid("A cell starts with a zero, or with no digit.")
+    return np.asarray((cells.fill_null(b"-1") if cells.null_count else cells).cast("int64"))

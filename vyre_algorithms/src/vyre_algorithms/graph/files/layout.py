@@ -79,7 +79,7 @@ class Layout:
 
     def _ends_under(self, heading: Line) -> list[int]:
         names, row = self.names, self.row
-        if any(names[len(row) :]) or any(row[len(names) :]) or len(row) < 2:
+        if any(names[len(row) :]) or any(row[len(names) :]):
             why = f"names {len(names)} columns, and the first row has {len(row)}"
             raise heading.refused(why, "give --columns by number, or another --heading LINE.")
         if ends := self._named_ends(names):
@@ -87,7 +87,7 @@ class Layout:
         first, second, *_ = (re.findall("[A-Z]?[a-z]+|[A-Z]+", name) for name in (*names, ""))
         is_turned = bool(_places("(target|dest|dst).*|to", first))  # as in "to_user,from_user"
         names_agree = is_turned == bool(_places(f"({_SOURCE}).*", second))
-        if self._wanted or any(names[2:] + row[2:]) or not names_agree:
+        if self._wanted or len(row) < 2 or any(names[2:] + row[2:]) or not names_agree:
             why = f"does not say which columns are {self._wanted or 'the ends of an edge'}"
             raise heading.refused(why, NAME_COLUMNS)
         return [1, 0] if is_turned else [0, 1]
