@@ -33,7 +33,7 @@ def test_numbers_near_or_far_apart_are_ranked(scale, distinct):
     numbers = (np.random.default_rng(0).integers(distinct, size=CELLS) * scale).tolist()
     numbers[5] = None
     ids, places = rank_digits(column_of([n if n is None else b"%d" % n for n in numbers]))
-    assert ids == sorted(set(numbers) - {None})
+    assert list(ids) == sorted(set(numbers) - {None})
     assert [ids[place] if place >= 0 else None for place in places.tolist()] == numbers
 
 

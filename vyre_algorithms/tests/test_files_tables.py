@@ -188,3 +188,11 @@ def test_a_table_of_several_blocks_keeps_every_row(read, scale):
 
 def test_a_whole_number_id_may_be_given_as_a_float_column_writes_it(read):
     assert read("a.csv", "from,to\n5,10.0\n7,\n").node("10.0") == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"), [("0 1\n", range(2)), ("7 5\n6 5\n", range(5, 8)), ("7 5\n", [5, 7])]
+)
+def test_numbers_without_gaps_are_a_range(read, text, ids):
+    graph = read("a.txt", text)
+    assert (graph.ids, graph.node(str(ids[-1]))) == (ids, len(ids) - 1)

@@ -5,6 +5,7 @@ overlap their misses, so a hash table that is made of them is several times as f
 """
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _MOST_KEY_BYTES = 64  # PyArrow is as fast for longer ones.
 _PROBES = 4
 
 
-def rank_digits(column: Any) -> tuple[list[int], Codes]:
+def rank_digits(column: Any) -> tuple[Sequence[int], Codes]:
     """The distinct numbers in rising order, and each cell's index among them, or -1 for a null.
 
     It raises `ArrowInvalid` where `plain_digits` does.
@@ -50,7 +51,8 @@ def rank_digits(column: Any) -> tuple[list[int], Codes]:
     used = np.flatnonzero(is_used[:end])
     if len(used) < end:  # Else each number is its own rank.
         recode(codes, np.append(is_used[:end].cumsum(dtype=np.int32) - 1, -1))
-    return used.tolist(), codes
+    is_run = len(used) and len(used) == end - used[0]
+    return range(used[0], end) if is_run else used.tolist(), codes
 
 
 def rank_texts(texts: Any, codes: Codes) -> tuple[list[str], Codes]:

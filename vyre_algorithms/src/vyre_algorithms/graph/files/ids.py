@@ -15,7 +15,7 @@ from vyre_algorithms.graph.numerals import whole_numbers_among
 KEEP_AS_TEXT = "correct it, skip it with --heading or --footer, or keep it with --text-ids."
 
 
-def numbered(cells: Any, as_text: bool, line_of: Callable[[Any], Line]) -> tuple[list[Any], Codes]:
+def numbered(cells: Any, as_text: bool, line_of: Callable[[Any], Line]) -> tuple[Any, Codes]:
     """Ids are integers if all are whole numbers, and else text. An empty cell's place is -1."""
     if not as_text:
         with suppress(pa.ArrowInvalid):
