@@ -19,13 +19,13 @@ BOTH_WAYS = ARCS | {(target, source) for source, target in ARCS}
 DIRECTED = {
     "plain.txt": "1 2\n4 3\n2 4\n",
     "repeats.txt": "1 2\n4 3\n2 4\n1 2\n",
-    "snap.txt": "# Nodes: 4 Edges: 3\n# From\tTo\n1\t2\n4\t3\n2\t4\n",
+    "snap.txt": "# Nodes: 4 Edges: 3\n# From\tTo\n1\t2\n4\t3 # why not\n2\t4\n",
     "out.konect": "% asym weighted\n% 3 4 4\n1 2  0.5 7\n4 3 1e3 8\n2 4 0 9\n",
     "commas.csv": "1,2\n4, 3\n2,4\n",
     "semicolons.csv": "from;to;weight\n1;2;0,5\n4;3;\n2;4;1\n",
     "pipes.csv": "u|v\n1|2\n4|3\n2|4\n",
     "spreadsheet.csv": '"1","2",n/a,\n"4","3","a, b",\n"2","4",1,\n,,,\n',
-    "titled.csv": "Roads of 2024,\n\nsource,target\n1,2\n4,3\n2,4\n",
+    "titled.csv": "Roads of 2024,\n\nnode_1,node_2\n1,2\n4,3\n2,4\n",
     "indexed.csv": ",source,target\n0,1,2\n1,4,3\n2,2,4\n",
     "numbered.csv": "#,source,target\n1,1,2\n2,4,3\n3,2,4\n",
     "colours.csv": "src,dst,colour,km\n1,2,#ff0000,1\n4,3,#N/A,1\n2,4,red,1\n",
@@ -85,7 +85,8 @@ PACKED = {
 SAVED_AS = {
     "written": lambda text: text,
     "CRLF and a BOM": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "blank ends and indents": lambda text: "\n" + text.replace("\n", " \n  ") + "\n\n",
+    "blank lines and indents": lambda text: "\n" + text.replace("\n", " \n\n  "),
+    "a title first": lambda text: "The roads that we looked at\n" + text,
     "capitals": str.upper,
     "small letters": lambda text: text.lower().replace("#n/a", "#N/A"),
     "no final newline": str.rstrip,
@@ -112,8 +113,6 @@ REFUSED = {
     "records.json": ('{"a":1,"b":2}\n{"a":1,"b":3}\n', "does not show which columns"),
     "tuples.txt": ("(1, 2)\n(1, 3)\n", "line 1, '(1, 2)', does not show which columns"),
     "multiline.adjlist": ("a 1\nb {}\nb 0\n", "line 2, 'b {}', has attributes"),
-    "remark.txt": ("1 2\n2 3 # why not\n", "line 2, '2 3 # why not', does not have 2 cells"),
-    "spaced.graph": ("2 1\n\n2\n\n1\n", "has a neighbour outside"),
     "unnamed.csv": ("a,b,km\n1,2,5\n", "line 1, 'a,b,km', does not say which columns"),
     "commented.csv": ("# id,payer,payee\n7,1,2\n", "line 1, '# id,payer,payee', does not say"),
     "two-sources.csv": ("source,source_id,target\na,1,b\n", "does not say which columns"),
@@ -187,21 +186,8 @@ def test_every_format_however_saved_gives_the_same_graph(read, name, save):
     assert edges_of(graph) == sorted(ARCS if name in DIRECTED else BOTH_WAYS)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in SAMPLES if ".graph" not in name and ".metis" not in name]
-)
-def test_blank_lines_change_nothing_but_in_metis(read, name):
-    graph = read(name, SAMPLES[name].replace("\n", " \n\n"))
-    assert edges_of(graph) == sorted(ARCS if name in DIRECTED else BOTH_WAYS)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_a_title_is_skipped_or_refused_with_the_option_that_skips_it(read, name):
-    try:
-        outcome = edges_of(read(name, "The roads that we looked at\n" + SAMPLES[name]))
-    except vy.InvalidInput as refusal:
-        outcome = "--heading" in refusal.fix and "line 1" in refusal.message
-    assert outcome in (True, sorted(ARCS if name in DIRECTED else BOTH_WAYS))
+def test_a_spreadsheets_line_that_names_the_separator_is_skipped(read):
+    assert edges_of(read("a.csv", "sep=;\na;b\n1;2\n4;3\n2;4\n")) == sorted(ARCS)
 
 
 @pytest.mark.parametrize("name", ["plain.txt", "general.mtx", "pace.gr"])

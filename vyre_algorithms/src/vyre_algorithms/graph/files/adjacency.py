@@ -29,12 +29,15 @@ def parse_list(data: Text, separator: str | None, as_text: bool) -> Parsed:
 
 
 def parse_metis(data: Text) -> Parsed:
-    """`N M [FORMAT [WEIGHTS]]`, then line i lists the neighbours of node i, even if blank."""
+    """`N M [FORMAT [WEIGHTS]]`, then line i lists the neighbours of node i."""
     header = next((line for line in top(data) if line.match(r"\d")), next(top(data)))
     if not (counts := header.match(_HEADER)):
         raise header.refused("is not a METIS header", _FIX)
     nodes, edges, code = int(counts[1]), int(counts[2]), (counts[3] or "").zfill(3)
     rows = [line for line in lines(data, header.number + 1) if not line.match(COMMENT)]
+    # A blank line is a node without neighbours, unless every node has a line without it.
+    filled = [line for line in rows if line.text.strip()]
+    rows = filled if len(filled) == nodes else rows
     ids, allowed = node_ids(header, nodes, len(rows)), [2 * edges]
     # To METIS, 100 means that each line starts with a size. To DIMACS10, it means a multigraph.
     if code == "100" and sum(len(line.text.split()) for line in rows) != nodes + 2 * edges:

@@ -1,7 +1,7 @@
 """Which line of an edge table is its heading, and which columns are the ends of an edge."""
 
 import re
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from vyre_algorithms.graph.files.lines import COMMENT, Line, Text, letters, lines, top
@@ -28,7 +28,11 @@ class Layout:
         if not (below := list(top(data, self.heading.number + 1, 10)) if self.heading else head):
             raise head[-1].refused("has no edges below it", NAME_HEADING)
         self.rows = [line for line in below if line.is_content] or below
-        self._model = self.heading if self.heading and self.heading.is_content else self.rows[0]
+        if self.heading and self.heading.is_content:
+            self._model = self.heading
+        else:
+            self.rows = _below_titles(self.rows, separator)
+            self._model = self.rows[0]
         self.separator = separator or separator_of(self._model)
         if self.rows[0].match(_TWO_NUMBERS) and self.separator not in self.rows[0].text:
             self.separator = separator or separator_of(self.rows[0])
@@ -44,7 +48,8 @@ class Layout:
             why = f"does not show which columns are {columns or 'an edge'}"
             raise self.rows[0].refused(why, NAME_COLUMNS)
         self.comment = self._comment_pattern()
-        below = self.rows if self.comment == COMMENT else below
+        has_title = any(line.is_content and line < self.rows[0] for line in below)
+        below = self.rows if self.comment == COMMENT or has_title else below
         self.first = next((line for line in below if not line.match(self.comment)), self.rows[0])
 
     def _find_heading(self, head: list[Line], separator: str | None) -> Line | None:
@@ -57,13 +62,14 @@ class Layout:
                 if full := [n for n in titles if sum(map(bool, cells(n, mark))) == len(names)]:
                     raise full[0].refused("may be an edge, or a title", NAME_HEADING)
                 return line
+        rows = _below_titles(rows, separator)
         mark = separator or separator_of(rows[0])
         first, *rest = (cells(line, mark) for line in rows[:10])
         columns = [list(filter(None, column)) for column in zip(*rest, strict=False)]
         is_words = not any(is_number(name) or any(name in c for c in columns) for name in first)
         if is_words and any(column and all(map(is_number, column)) for column in columns):
             return rows[0]
-        for comment in reversed(head[: head.index(rows[0])]):
+        for comment in reversed([n for n in head if n < rows[0] and not n.is_content]):
             names = _names_in(comment, mark)
             is_as_wide = len(names) == len(first) or sum(map(bool, names)) == sum(map(bool, first))
             is_like_a_row = mark in ",;|" and comment.text.count(mark) > 1 and all(names)
@@ -109,6 +115,21 @@ class Layout:
         lacks_cells = rf"(?!(?:[^\n{gap}]*[{gap}]){{{len(self.row) - 1}}})"
         or_space_follows = r"|(?=[#%/]*( |\n|$))" if 0 in self.ends or self.separator == " " else ""
         return f"{COMMENT}{_QUOTES_CLOSED}(?:{lacks_cells}{or_space_follows})"
+
+
+def _below_titles(rows: list[Line], separator: str | None) -> list[Line]:
+    """Only above numbers can a title be told from a row: it has another count of cells, or one."""
+    model = next((line for line in rows if line.match(r'"?[-+]?\d')), rows[0])
+    if not model.match(_TWO_NUMBERS):
+        return rows
+    mark = separator or separator_of(model)
+    width = len(cells(model, mark))
+
+    def is_title(line: Line) -> bool:
+        row = cells(line, mark)  # R's heading is one name short.
+        return line != model and (len(row) not in (width, width - 1) or sum(map(bool, row)) < 2)
+
+    return list(dropwhile(is_title, rows))
 
 
 def _names_in(heading: Line, separator: str) -> list[str]:

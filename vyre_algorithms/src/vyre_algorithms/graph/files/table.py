@@ -14,6 +14,7 @@ from vyre_algorithms.graph.files.lines import Line, Text, lines
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _ATTRIBUTES = r"(?m)^([^{\n]*+)(?<=[ \t,;|])\{'.*\} *$"  # as NetworkX writes them after an edge
+_REMARK = r'#(?<=[ \t]#) [^"}#\n]*+(?=\n|$)'  # after a row whose separator is white space
 _UNEVEN = "correct that line, or give the --heading, --footer, --separator or --format."
 
 
@@ -29,7 +30,7 @@ def separator_of(line: Line) -> str:
 def cells(line: Line, separator: str) -> list[str]:
     """The cells of one line."""
     text = re.sub(_ATTRIBUTES, r"\1{}", line.text)
-    text = " ".join(text.split()) if separator == " " else text
+    text = " ".join(re.sub(_REMARK, "", text).split()) if separator == " " else text
     try:
         return [cell.strip() for cell in next(csv.reader([text], delimiter=separator))]
     except csv.Error as error:
@@ -49,7 +50,9 @@ class Table:
         pieces = (bytes(body[start : start + 2**18]) for start in range(0, len(body), 2**18))
         present = {mark for piece in pieces for mark in marks + b'"' if mark in piece}
         if present.intersection(marks):
-            body = memoryview(re.sub(rf"\n[ \t]*{comment}.*".encode(), b"\n", body))
+            text = re.sub(rf"\n[ \t]*{comment}.*".encode(), b"\n", body)
+            is_spaced = self._separator == " "
+            body = memoryview(re.sub(_REMARK.encode(), b"", text) if is_spaced else text)
         mark = "\t" if self._separator == " " and "\t" in self._first.text else self._separator
         with suppress(pa.ArrowInvalid):  # Tidying takes longer than parsing, and few files need it.
             return self._parse(body, mark, places, ord('"') in present)
