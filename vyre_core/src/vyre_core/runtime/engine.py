@@ -127,7 +127,8 @@ class Engine:
                 return Call.reusing(target, planned, known)
             target = replace(target, runs=math.ceil(planned.next_runs))
         call = Call.planning(target, steps, reads, known)
-        if structure is not None:
+        # Reads alone are quick to plan, and those of ever new slices would crowd out the rest.
+        if structure is not None and steps:
             self._plans.offer(structure, call.planned)
         return call
 
