@@ -31,6 +31,7 @@ CPU = [
     "barriers",
     "expand",
     "guard",
+    "reloads",
     "flatten",
 ]
 STAGES = (

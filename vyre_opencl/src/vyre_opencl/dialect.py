@@ -70,6 +70,7 @@ OPENCL = Dialect(
     interleave="#pragma clang loop interleave_count(4)",
     unroll="#pragma unroll",
     no_unroll="#pragma unroll 1",
+    scalar="#pragma clang loop vectorize(disable) unroll(disable)",
     workgroup_memory="__local",
     barrier="barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     compare_exchange="atom_cmpxchg({p}, {a}, {b})",

@@ -6,8 +6,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vyre_conformance.build import INTEGERS, U32, launch, mix, own, program, put, remainder_is, u32
-from vyre_conformance.case import Area
+from vyre_conformance.build import (
+    F32,
+    INTEGERS,
+    U32,
+    launch,
+    mix,
+    own,
+    program,
+    put,
+    remainder_is,
+    u32,
+)
+from vyre_conformance.case import Area, type_needs
 from vyre_conformance.compare import expect_bits
 from vyre_conformance.values import hashed
 from vyre_core import Backend, DataType, Expr, Node
@@ -185,3 +196,20 @@ def a_counter_of_any_type_runs_from_its_least_value_and_up_to_its_greatest(
             body.append(Node.loop("j", *bounds, [_note(Expr.cast(_J, U32))]))
             counted += range(start, stop)
     _check(backend, body, lambda _: counted)
+
+
+@AREA.case(type_needs(F32), stored=("computed", "constant"))
+def a_float_that_a_branch_stores_is_loaded_in_the_next(backend: Backend, stored: str) -> None:
+    """Vectorised, these are a masked store and a masked load of one address."""
+    is_taken, half = Expr.gt(own("choice"), u32(0)), Expr.f32(0.5)
+    value = Expr.sub(Expr.mul(own("x"), half), half) if stored == "computed" else half
+    body = [
+        Node.if_then(is_taken, [put("x", value)]),
+        put("y", Expr.mul(own("y"), half)),
+        Node.if_then(is_taken, [put("y", Expr.add(own("y"), Expr.mul(own("x"), half)))]),
+    ]
+    code = program(body, {"choice": U32}, {"x": F32, "y": F32})
+    choice, start = hashed(U32, 1000, "control") % 3, np.arange(1000, dtype=np.float32)
+    _, _, y = launch(backend, code, [choice, start, start], lanes=start.size)
+    x = start / 2 - 0.5 if stored == "computed" else np.full_like(start, 0.5)
+    expect_bits("y", y, np.where(choice > 0, start / 2 + x / 2, start / 2), {"choice": choice})

@@ -11,7 +11,15 @@ from vyre_core.emit.operators import from_word, operation, to_word
 from vyre_core.emit.writer import Writer
 from vyre_core.errors import Unsupported
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import CONTENDED, INTERLEAVED, ROLLED, Node, declared_names, statements
+from vyre_core.ir.node import (
+    CONTENDED,
+    INTERLEAVED,
+    ROLLED,
+    SCALAR,
+    Node,
+    declared_names,
+    statements,
+)
 from vyre_core.ir.operators import COLLECTIVES, LANE_VALUES, OPERATORS
 from vyre_core.ir.terms import TRUE
 from vyre_core.ir.types import DataType
@@ -58,9 +66,8 @@ class _Lane:
     @contextmanager
     def _loop(self, loop: Node, head: str) -> Iterator[None]:
         dialect = self._frame.dialect
-        self._out.line(
-            {ROLLED: dialect.no_unroll, INTERLEAVED: dialect.interleave}.get(loop.mode, "")
-        )
+        hints = {ROLLED: dialect.no_unroll, INTERLEAVED: dialect.interleave, SCALAR: dialect.scalar}
+        self._out.line(hints.get(loop.mode, ""))
         with self._scope(head):
             yield
 
@@ -155,8 +162,9 @@ class _Lane:
             case "buffer_len":
                 return frame.buffers[expr.name].length
             case "masked_load":
-                word = self._element(expr, args[0])
-                return from_word(word if expr.args[1] is TRUE else f"{args[1]} ? {word} : 0", dtype)
+                # Converted before the choice, every load of a float has one type to the compiler.
+                value = from_word(self._element(expr, args[0]), dtype)
+                return value if expr.args[1] is TRUE else f"{args[1]} ? {value} : ({dtype})0"
             case "cast":
                 return operators.cast(args[0], expr.args[0].dtype, dtype)
             case "bitcast":

@@ -15,7 +15,7 @@ STORES = frozenset({"store", "vector_store"})
 ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
 # The `mode` of a lowered statement, which docs/lowering.md explains.
 UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
-ROLLED, INTERLEAVED = "rolled", "interleaved"
+ROLLED, INTERLEAVED, SCALAR = "rolled", "interleaved", "scalar"
 
 LOOPS = frozenset({"loop", "while"})
 BARRIERS = frozenset({"barrier", "grid_barrier", "next_round"})

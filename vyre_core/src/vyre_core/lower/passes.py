@@ -17,6 +17,7 @@ from vyre_core.lower.inline import expand, inline
 from vyre_core.lower.interior import split_interior
 from vyre_core.lower.one_core import on_one_core
 from vyre_core.lower.orient import orient
+from vyre_core.lower.reloads import keep_reloads_scalar
 from vyre_core.lower.rows import lanes_to_loops
 from vyre_core.lower.simplify import simplify
 from vyre_core.lower.spans import split_loops
@@ -40,6 +41,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("barriers", barriers_to_loops, "c"),
     ("expand", expand, "."),
     ("guard", guard, "gu"),
+    ("reloads", keep_reloads_scalar, "u"),
     ("flatten", flatten, "."),
 )
 
