@@ -51,12 +51,17 @@ class Buffer:
 
     def flat(self, indices: Sequence[Values]) -> Values:
         """Each lane's place in row-major order, or -1 if an index lies outside its axis."""
-        flat: Values = np.zeros(1, np.int64)
-        inside: Values = np.ones(1, bool)
-        for index, size in zip(indices, self.shape, strict=True):
-            wide = index.astype(np.int64, copy=False)
-            flat, inside = flat * size + wide, inside & (unsigned(wide) < size)
-        return flat if inside.all() else np.where(inside, flat, -1)
+        # As unsigned, a negative index is huge. One of 32 bits is tested before it is widened.
+        given = [each if each.itemsize >= 4 else each.astype(np.int32) for each in indices]
+        flat: Values = given[0].astype(np.int64)
+        outside = unsigned(given[0]) >= _bound(given[0], self.shape[0])
+        for index, size in zip(given[1:], self.shape[1:], strict=True):
+            flat *= size
+            flat = np.add(flat, index, dtype=np.int64, casting="unsafe")
+            outside = outside | (unsigned(index) >= _bound(index, size))
+        if outside.any():
+            flat[outside] = -1
+        return flat
 
     def locate(self, lanes: Lanes, index: Values) -> tuple[Indices, Values | None]:
         """The addresses in `elements` of the lanes whose index is inside, and a mask of those.
@@ -122,3 +127,8 @@ def with_zeros_outside(values: Values, inside: Values | None) -> Values:
     padded = np.zeros(inside.size, values.dtype)
     padded[inside] = values
     return padded
+
+
+def _bound(index: Values, size: int) -> int:
+    """The least index that is outside, when read as unsigned."""
+    return min(size, 1 << 31) if index.dtype == np.int32 else size
