@@ -98,7 +98,7 @@ class _Launches:
                 for scalar, value in zip(step.program.scalars, step.scalars, strict=True)
             ]
         )
-        grid = grid_for(lanes, step.program.workgroup)
+        grid = _grid_for(lanes, step.program.workgroup)
         return Launch(step.program, grid, lanes, bindings, values, round_index, step.label)
 
     def _binding(self, view: View) -> Binding:
@@ -106,6 +106,9 @@ class _Launches:
         return Binding(
             slot.memory, offset, view.length, view.dtype, slot.address + offset, view.shape
         )
+
+
+_grid_for = lru_cache(1024)(grid_for)
 
 
 @lru_cache(1024)
