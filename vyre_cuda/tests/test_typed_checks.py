@@ -1,8 +1,10 @@
 """Geometry, argument packing and the check of the source. None of it needs a GPU."""
 
+import re
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -188,6 +190,10 @@ def test_the_toolkits_libraries_can_be_included(build, header, statement):
     find = pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory
     if not (find("cudart") and find("cccl")):
         pytest.skip("needs the CUDA toolkit's headers")
+    major = pytest.importorskip("cuda.bindings.nvrtc").nvrtcVersion()[1]
+    api = Path(find("cudart"), "cuda_runtime_api.h").read_text("utf-8")
+    if not re.search(rf"CUDART_VERSION\s+{major}\d\d\d", api):
+        pytest.skip(f"the toolkit's headers are not those of CUDA {major}")
     image = build(f"#include <{header}>\n__global__ void saxpy({RIGHT}) {{ {statement}; }}")
     assert image.code.startswith(b"\x7fELF")
 

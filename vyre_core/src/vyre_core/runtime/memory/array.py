@@ -76,6 +76,9 @@ class Array(_Buffer):
         """The size on the device, where a `bool` takes 4 bytes."""
         return self.size * self.dtype.itemsize
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Array, (self.handle, self._dtype, self._shape, self.byte_offset)
+
     def __repr__(self) -> str:
         return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
 
