@@ -133,3 +133,12 @@ def test_a_prepared_sequence_reads_borrowed_memory_afresh(backend, add):
     src[2] = 40
     prepared()
     assert dst.tolist() == [2, 41]
+
+
+def test_a_prepared_call_does_not_write_an_array_that_has_become_read_only(backend):
+    out = np.zeros(4, np.uint32)
+    call = backend.prepare([vy.fill(out, 7)])
+    out.flags.writeable = False
+    with pytest.raises(vy.InvalidResource, match="read-only"):
+        call()
+    assert not out.any()

@@ -149,7 +149,7 @@ def test_an_error_on_a_worker_keeps_its_type_and_fix(near):
     [
         ([np.ones(4)], {}, "not a Dask array"),
         ([da.ones(4), da.ones(5)], {}, "shape"),
-        ([da.ones(4)[da.ones(4) > 0]], {}, "known shape"),
+        ([da.ones(4)[da.ones(4) > 0]], {}, "is not known"),
         ([da.ones(4, dtype=complex)], {}, "no type"),
         ([da.ones(4)], {"dtype": "nothing"}, "no type"),
         ([da.ones(4)], {"halo": -1}, "halo"),

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import cloudpickle  # type: ignore[import-untyped]
 
 from vyre_core import BackendError, DispatchFailed, InvalidInput
+from vyre_core.plugin import pass_on_interruption
 
 # The name of the worker's handler. Both ends must have the same messages, so it has a version.
-HANDLER = "vyre-1"
+HANDLER = "vyre-2"
 
 
 def pickled(value: object, what: str) -> bytes:
@@ -23,6 +24,7 @@ def pickled(value: object, what: str) -> bytes:
     except BackendError:
         raise
     except Exception as error:
+        pass_on_interruption(error)
         raise InvalidInput(
             f"{what} cannot be sent to another process: {error}.",
             "let it refer only to what can be pickled, and keep the rest in the setup's result.",

@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin
 
 import numpy as np
 
+from vyre_core.errors import pass_on_interruption
 from vyre_core.ir.types import DataType
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
@@ -24,6 +25,7 @@ def resolve(b: Builder, definition: Definition, annotation: Any, names: Mapping[
             if isinstance(annotation, str):
                 annotation = eval(annotation, {}, scope)
     except Exception as error:
+        pass_on_interruption(error)
         raise b.refusal(
             f"This annotation cannot be evaluated: {error}.",
             "name a type that exists where the function is defined.",

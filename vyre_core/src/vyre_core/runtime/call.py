@@ -104,6 +104,8 @@ class Call:
         overwritten = () if self._has_run else self._clear_stale()
         try:
             for loan in self._loans:
+                if loan.is_written:
+                    loan.source.check_writable()
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())
                 target.stats.bytes_uploaded += loan.region.nbytes
             packed = self._executable(scalars)

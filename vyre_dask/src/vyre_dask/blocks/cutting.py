@@ -54,8 +54,9 @@ def cut_launch(
     reach[list(halos)] = [cut.reach for cut in cuts]
     shifted = Shifting(program, lanes, fields, cuts, checks)
     origins, has_round = list(shifted.origins), "round_index" in program.ops
+    checked = bool(checks), any(kind == "store" for _, _, kind in checks)
     return Launch(
-        shifted.program, resources, scalars, lanes, cuts, origins, reach, has_round, bool(checks)
+        shifted.program, resources, scalars, lanes, cuts, origins, reach, has_round, *checked
     )
 
 

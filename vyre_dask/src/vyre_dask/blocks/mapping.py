@@ -13,11 +13,13 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
+from dask.graph_manipulation import wait_on
 
 import vyre_core as vy
 from vyre_dask.blocks.cutting import uncut_fix
 from vyre_dask.blocks.tasks import BlockTask, WholeTask
 from vyre_dask.blocks.tracing import SEQUENCE_FIX, Round, Steps, trace
+from vyre_dask.messages import pickled
 
 # Rounds between exchanges need a deeper halo, all of it wasted work. It stays within this
 # share of a block's length.
@@ -68,7 +70,9 @@ def map_blocks(
     result: da.Array
     if not split or not array.size:
         whole = [each.rechunk(-1) for each in arrays]
-        result = da.map_blocks(WholeTask(steps, rounds, element, inner), *whole, meta=meta)
+        # What the sequence refers to may change before the result is computed.
+        frozen = pickled(steps, "The sequence")
+        result = da.map_blocks(WholeTask(frozen, rounds, element, inner), *whole, meta=meta)
         return result
     if max(array.shape) >= 1 << 32:
         raise vy.Unsupported(
@@ -92,8 +96,11 @@ def map_blocks(
             overlap(each.rechunk(chunks), dict(enumerate(depths)), "none", allow_rechunk=False)
             for each in (result, *arrays[1:])
         ]
-        task = BlockTask(round_, now, element, inner, edges, depths)
+        task = BlockTask(round_, now, element, inner, edges, depths, [a.dtype for a in arrays])
         result = da.map_blocks(task, *held, chunks=chunks, meta=meta)
+        if round_.checks_stores:
+            # Any block may find that a store of its own was meant for this one.
+            result = wait_on(result)
     return result
 
 
@@ -113,10 +120,14 @@ def _aligned(array: da.Array, others: Sequence[da.Array]) -> list[da.Array]:
             raise vy.InvalidInput(
                 f"A {type(each).__name__} is not a Dask array.", "pass dask.array.from_array(data)."
             )
-        if np.isnan(each.size) or each.shape != array.shape:
+        if np.isnan(each.size):
+            raise vy.InvalidInput(
+                f"An array's shape is not known: {each.shape}.", "call its compute_chunk_sizes()."
+            )
+        if each.shape != array.shape:
             raise vy.InvalidInput(
                 f"An array's shape is {each.shape}, and the first one's is {array.shape}.",
-                "give arrays of one known shape; compute_chunk_sizes() finds an unknown one.",
+                "give arrays of one shape.",
             )
         _element(each.dtype)
     return [array, *(other.rechunk(array.chunks) for other in others)]
@@ -125,12 +136,13 @@ def _aligned(array: da.Array, others: Sequence[da.Array]) -> list[da.Array]:
 def _halos(halo: Any, axes: int) -> Sequence[int | None]:
     if halo is None:
         return [None] * axes
-    if isinstance(halo, Mapping) and halo.keys() <= set(range(axes)):
-        halo = [halo.get(axis, 0) for axis in range(axes)]
+    if isinstance(halo, Mapping) and halo.keys() <= set(range(-axes, axes)):
+        halo = [halo.get(axis, halo.get(axis - axes, 0)) for axis in range(axes)]
     halos = list(halo) if isinstance(halo, Sequence) else [halo] * axes
     if len(halos) != axes or not all(map(_is_count, halos)):
         raise vy.InvalidInput(
-            f"The halo is {halo!r}.", f"give an integer, 0 or more, or {axes} of them."
+            f"The halo is {halo!r}.",
+            f"give an integer, 0 or more, or {axes} of them, or a dict by axis.",
         )
     return list(map(int, halos))
 

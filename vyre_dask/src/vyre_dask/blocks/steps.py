@@ -102,6 +102,7 @@ class Launch:
     reach: Distances
     has_round: bool
     is_checked: bool
+    checks_stores: bool
 
     def on(self, block: Block, margin: Distances, round_index: int | None) -> list[vy.Step]:
         """The block's lanes. Later steps need the results within `margin` of its own elements."""

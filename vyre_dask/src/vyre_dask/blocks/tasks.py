@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ import vyre_core as vy
 from vyre_dask.blocks.cutting import uncut_fix
 from vyre_dask.blocks.stand_in import Memory
 from vyre_dask.blocks.steps import Block, steps_on
-from vyre_dask.blocks.tracing import Round, Steps, steps_of
+from vyre_dask.blocks.tracing import Round, steps_of
 from vyre_dask.worker.inner import open_inner
 
 _backends: dict[str | None, vy.Backend] = {}
@@ -24,11 +25,11 @@ _opening = threading.Lock()
 
 @dataclass(frozen=True)
 class WholeTask:
-    """All the rounds, for an array that is one block."""
+    """All the rounds, for an array that is one block. The `sequence` is pickled."""
 
     __name__ = "vyre"  # Dask names the tasks after this.
 
-    sequence: Steps
+    sequence: bytes
     rounds: int
     element: vy.DataType
     inner: str | None
@@ -40,8 +41,9 @@ class WholeTask:
     def _run(self, backend: vy.Backend, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
         src, *others = map(backend.array, arrays)
         dst = backend.zeros(src.shape, self.element)
+        sequence = pickle.loads(self.sequence)
         for _ in range(self.rounds):
-            backend.run([_cleared(dst), *steps_of(self.sequence, [src, *others, dst])])
+            backend.run([_cleared(dst), *steps_of(sequence, [src, *others, dst])])
             src, dst = dst, src
         return src.numpy()
 
@@ -58,6 +60,7 @@ class BlockTask:
     inner: str | None
     edges: Sequence[Sequence[int]]
     depths: Sequence[int]
+    dtypes: Sequence[np.dtype[Any]]
 
     def __call__(self, *arrays: NDArray[Any], block_id: tuple[int, ...]) -> NDArray[Any]:
         own = [range(*cuts[k : k + 2]) for cuts, k in zip(self.edges, block_id, strict=True)]
@@ -65,6 +68,8 @@ class BlockTask:
             range(max(0, part.start - depth), min(cuts[-1], part.stop + depth))
             for part, depth, cuts in zip(own, self.depths, self.edges, strict=True)
         ]
+        for block, dtype in zip(arrays, self.dtypes, strict=True):
+            _check_block(block, tuple(map(len, held)), dtype)
         with _backend(self.inner) as backend:
             result, too_far = self._run(backend, arrays, held, own)
         if too_far.any():
@@ -101,6 +106,16 @@ class BlockTask:
         if is_odd:
             steps += there
         return backend.run(steps, read=[second if is_odd else first, too_far])
+
+
+def _check_block(block: NDArray[Any], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    """Dask does not hold a block to what its array declares."""
+    if block.shape != shape or dtype not in (block.dtype, block.dtype.newbyteorder()):
+        raise vy.InvalidInput(
+            f"A block, with its halo, is {block.dtype}{list(block.shape)}, but its Dask array "
+            f"declares {dtype}{list(shape)}.",
+            "give the true dtype= and chunks= to the Dask operation that made it.",
+        )
 
 
 @contextmanager

@@ -33,6 +33,7 @@ class Round:
     scratch: Sequence[vy.DataType]
     tables: Sequence[Memory]
     writes_others: bool
+    checks_stores: bool
 
     @property
     def is_checked(self) -> bool:
@@ -66,7 +67,10 @@ def trace(
         tracer = _Tracer(backend, arrays, halos)
         steps = tracer.steps(made)
     if tracer.written & tracer.loaded:
-        raise _refusal("uses what a step writes to an array that has not the whole array's shape")
+        raise vy.Unsupported(
+            "The sequence uses what a step writes to a table, which blocks cannot do apart.",
+            f"make scratch of the whole shape with src.backend.zeros, or {uncut_fix()}",
+        )
     fields = list(tracer.fields)
     return Round(
         steps,
@@ -74,6 +78,7 @@ def trace(
         [*tracer.fields.values()][len(arrays) :],
         list(tracer.tables),
         not tracer.written.isdisjoint(fields[1 : len(arrays) - 1]),
+        tracer.checks_stores,
     )
 
 
@@ -89,6 +94,7 @@ class _Tracer:
         self.tables: dict[Memory, int] = {}
         self.written: set[Memory] = set()
         self.loaded: set[Memory] = set()
+        self.checks_stores = False
         if any(memory.uploads for memory in self.fields):
             raise _refusal("uploads to an array that it is given")
 
@@ -148,18 +154,20 @@ class _Tracer:
         for buffer, resource in zip(buffers, resources, strict=True):
             if isinstance(resource, TableView) and buffer.name in loads:
                 self.loaded.add(list(self.tables)[resource.table])
-        yield cut_launch(program, lanes, resources, step.scalars, shapes, fields, self._halos)
+        launch = cut_launch(program, lanes, resources, step.scalars, shapes, fields, self._halos)
+        self.checks_stores |= launch.checks_stores
+        yield launch
 
     def _memory(self, array: vy.Array) -> Memory:
         memory: Memory = self._access.allocation_of(array.handle).memory
         return memory
 
     def _resource(self, given: object, is_written: bool = False) -> Any:
-        """A field's `Rows`, a `TableView`, or host memory as it is."""
+        """A field's `Rows`, a `TableView`, or a copy of host memory as it is now."""
         if not isinstance(given, vy.Array):
             if is_written or isinstance(given, vy.ResidentHandle):
                 raise _refusal("takes a handle, or writes to host memory")
-            return given
+            return _snapshot(given)
         memory, size = self._memory(given), math.prod(self._shape) * given.dtype.itemsize
         if is_written:
             self.written.add(memory)
@@ -175,6 +183,19 @@ class _Tracer:
         first = given.byte_offset // row_bytes
         rows = range(first, first + given.nbytes // row_bytes)
         return Rows(list(self.fields).index(memory), given.dtype, rows)
+
+
+def _snapshot(host: Any) -> Any:
+    if isinstance(host, np.ndarray):
+        return host.copy()
+    try:
+        view = memoryview(host)
+    except TypeError:
+        raise vy.InvalidResource(
+            f"A {type(host).__name__} is not a resource.",
+            "pass a vy.Array, a NumPy array or bytes.",
+        ) from None
+    return bytes(view) if view.format == "B" else np.array(view)
 
 
 def _loaded(program: vy.Program) -> set[str]:

@@ -53,6 +53,14 @@ class Borrowed:
         refuse_masked(self._source, InvalidResource)
         return storage_bytes(self.host, self._element)
 
+    def check_writable(self) -> None:
+        """Refuse an array that has been made read-only since its call was prepared."""
+        if isinstance(self._source, np.ndarray) and not self._source.flags.writeable:
+            raise InvalidResource(
+                "A step writes a NumPy array that is now read-only.",
+                "make it writable again, or prepare the steps with a copy.",
+            )
+
     def write_back(self, stored: NDArray[np.uint8]) -> None:
         """Put the device's bytes into the host memory, by value."""
         values = from_storage(stored.view(self._element.storage), self._element)
