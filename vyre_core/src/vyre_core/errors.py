@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import inspect
 import reprlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -120,6 +121,8 @@ def pass_on_interruption(error: BaseException) -> None:
     by its argument, which is the frame that it interrupted.
     """
     for (outer, _), (frame, _) in pairwise(walk_tb(error.__traceback__)):
+        if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
+            continue  # No function: the locals of `eval` can be any mapping.
         for value in frame.f_locals.values():
             if any(each is outer for each in (value if type(value) is tuple else [value])):
                 raise error

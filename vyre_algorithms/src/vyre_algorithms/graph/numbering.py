@@ -50,7 +50,7 @@ def rank_digits(column: Any) -> tuple[Sequence[int], Codes]:
         return values[1:].tolist(), recode(codes, order - 1)
     used = np.flatnonzero(is_used[:end])
     if len(used) < end:  # Else each number is its own rank.
-        recode(codes, np.append(is_used[:end].cumsum(dtype=np.int32) - 1, -1))
+        recode(codes, np.append(is_used[:end].cumsum(dtype=np.int32) - 1, np.int32(-1)))
     is_run = len(used) and len(used) == end - used[0]
     return range(used[0], end) if is_run else used.tolist(), codes
 
