@@ -256,7 +256,7 @@ def test_a_variable_index_or_count_is_not_held_to_the_rules_on_constants(run):
 def test_lanes_index_a_tuple_as_python_does_and_get_zero_outside_it(run):
     table = ((1, 10), (2, 20), (3, 30))
 
-    @vy.kernel
+    @vy.kernel(outside="zero")
     def kernel(out: vy.Write[vy.i32]):
         small, large = table[vy.gid_x() - 4]
         out[vy.gid_x()] = small + large

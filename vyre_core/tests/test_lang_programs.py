@@ -14,7 +14,8 @@ from vyre_core.lang import intrinsics
 
 
 def test_every_row_of_the_tables_is_declared_and_exported():
-    names = {*OPERATORS, *ATOMICS, *LANE_VALUES, "barrier", "shared", "local"}
+    names = {*OPERATORS, *ATOMICS, *LANE_VALUES, "barrier", "shared", "local", "index"}
+    names |= {"padded", "clamped", "wrapped"}
     assert set(intrinsics.__annotations__) == names
     assert names <= set(vy.__all__)
     assert [name for name in names if getattr(vy, name).__name__ != name] == []

@@ -84,7 +84,7 @@ CASES = [
     ("x = vy.local(vy.f64, 200)", "vy.local(vy.f64, 200)", "limit is 1024"),
     ("if i:\n    return\nvy.barrier()", "return", "never reach the barrier"),
     ("return i", "return i", "cannot return a value"),
-    ("assert i", "assert i", "Assert"),
+    ("assert (i, i)", "assert (i, i)", "always true"),
     ("return\nyield", "yield", "Yield"),
 ]
 

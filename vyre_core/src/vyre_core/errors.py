@@ -65,7 +65,15 @@ class BackendUnavailable(BackendError):
 
 
 class CheckFailed(BackendError):
-    """The reference saw a program do something whose result is undefined."""
+    """A kernel's `assert` failed, or the reference saw something whose result is undefined."""
+
+
+class OutOfBounds(CheckFailed, IndexError):
+    """A kernel used an index outside an array or a tuple."""
+
+
+class NotSettled(CheckFailed):
+    """A repeat used up its `times` with its `while_set` flag still set."""
 
 
 class _Brief(reprlib.Repr):

@@ -63,7 +63,7 @@ class Document(Stored):
     RESAVE = RESAVE
 
     format: Literal["vyre-program"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     name: str
     workgroup: list[int] = Field(min_length=3, max_length=3)
     buffers: list[BufferEntry] = Field(fail_fast=True, max_length=limits.MAX_BUFFERS)
@@ -105,6 +105,8 @@ def _check_size(size: int) -> None:
 
 def _version(program: Program) -> int:
     """The oldest version that holds the program, so that as many readers as possible take it."""
+    if program.can_fail or "print" in program.ops:
+        return 3
     has_axes = any(buffer.rank > 1 for buffer in program.buffers)
     return 2 if has_axes or program.functions or program.ops & _SINCE_VERSION_2 else 1
 

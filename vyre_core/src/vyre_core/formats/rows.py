@@ -12,9 +12,10 @@ from vyre_core.ir.types import DataType
 
 RESAVE = "restore the file, or write it again with program.to_json()."
 
+_MARKS = ("mode", "width", "checked")
 _KEYS = {
     "expr": {"expr", "name", "args", "type", "bits", "axis"},
-    "node": {"node", "name", "args", "blocks", "result", "file", "line", "mode", "width"},
+    "node": {"node", "name", "args", "blocks", "result", "file", "line", *_MARKS},
 }
 
 
@@ -60,8 +61,8 @@ def _expression(row: Row, args: tuple[Expr, ...]) -> Expr:
 
 def _statement(row: Row, args: tuple[Expr, ...], nodes: dict[int, Node]) -> Node:
     blocks = tuple(tuple(map(nodes.pop, nested)) for nested in row.get("blocks", ()))
-    lowered = row.get("mode", ""), row.get("width", 0)
-    node = Node(row["node"], row.get("name", ""), args, blocks, row.get("result"), None, *lowered)
+    rest = row.get("mode", ""), row.get("width", 0), row.get("checked", False)
+    node = Node(row["node"], row.get("name", ""), args, blocks, row.get("result"), None, *rest)
     if ("file" in row) != ("line" in row) or not 0 <= row.get("line", 0) < 1 << 32:
         raise ValueError('a location is a "file" and a "line" number together')
     return node.at(row["file"], row["line"]) if "file" in row else node

@@ -17,8 +17,7 @@ MAX_LOCAL_BYTES = 1024
 MAX_JSON_BYTES = 64 << 20
 MAX_FUNCTIONS = 64
 MAX_REPEAT_NESTING = 16
-
-_MOST_PARTS = 8
+MAX_OPERANDS = 16
 
 
 def measure(body: Sequence[Node], budget: int = MAX_NODES, nesting: int = 0) -> int:
@@ -73,7 +72,7 @@ def _has_form(item: Expr | Node) -> bool:
 
 def _is_short(parts: object) -> bool:
     # The budget counts nodes, so it bounds the work only if each node has few parts.
-    return isinstance(parts, tuple) and len(parts) <= _MOST_PARTS
+    return isinstance(parts, tuple) and len(parts) <= MAX_OPERANDS
 
 
 def _measure_operands(node: Node, budget: int) -> int:

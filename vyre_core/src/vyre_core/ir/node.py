@@ -18,6 +18,8 @@ UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
 ROLLED, INTERLEAVED, SCALAR = "rolled", "interleaved", "scalar"
 
 LOOPS = frozenset({"loop", "while"})
+FAILURES = frozenset({"fail", "fail_index"})
+MESSAGES = frozenset({"print", *FAILURES})
 BARRIERS = frozenset({"barrier", "grid_barrier", "next_round"})
 
 
@@ -41,13 +43,15 @@ class Node:
     | store                                  | buffer   | indices, value     |            |
     | atomic_add, atomic_load and the others | buffer   | indices, values... |            |
     | call                                   | function | arguments          |            |
+    | print, fail, fail_index                | template | values             |            |
     | if                                     |          | condition          | then, else |
     | loop                                   | counter  | start, stop        | body       |
     | while                                  |          | condition          | body       |
     | break, continue, return, barrier       |          |                    |            |
 
     `result` is a new variable: for a call's value, or for an atomic's old element if that is
-    wanted. `mode` and `width` are set only in lowered programs; see docs/lowering.md.
+    wanted. A store, an atomic or the `let` of a load that is `checked` raises `OutOfBounds` for
+    an index outside. `mode` and `width` are set only in lowered programs; see docs/lowering.md.
     """
 
     op: str
@@ -58,6 +62,7 @@ class Node:
     location: Location | None = None
     mode: str = ""
     width: int = 0
+    checked: bool = False
 
     def __repr__(self) -> str:
         return f"<Node {self.op} {self.name}>" if self.name else f"<Node {self.op}>"
@@ -171,6 +176,11 @@ def indices(access: Node | Expr) -> tuple[Expr, ...]:
     else:
         others = int(access.op != "load")
     return access.args[: max(len(access.args) - others, 0)]
+
+
+def access_of(node: Node) -> Node | Expr:
+    """The store, the atomic or the load of a `checked` statement."""
+    return node.args[0] if node.op == "let" else node
 
 
 def refusal(node: Node, message: str, fix: str) -> InvalidProgram:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import Location, Node, declared_names, indices
+from vyre_core.ir.node import MESSAGES, Location, Node, declared_names, indices
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES
 from vyre_core.ir.types import DataType, Triple
 
@@ -86,7 +86,7 @@ class _Printer:
                     yield from self.block(nested, indent + _INDENT)
 
     def _comment(self, node: Node) -> str:
-        notes = [node.mode] if node.mode else []
+        notes = [node.mode] if node.mode else ["checked"] if node.checked else []
         if node.location and node.location != self._location:
             self._location = node.location
             notes.append(f"{_name(PurePath(node.location.file).name)}:{node.location.line}")
@@ -121,6 +121,10 @@ def _statement(node: Node, args: list[str]) -> str:
             return f"for {name} in range({args[0]}, {args[1]}):"
         case "call":
             return f"{results} = {name}({', '.join(args)})"
+        case op if op in MESSAGES:
+            return f"{op}({', '.join([repr(node.name), *args])})"
+        case "record":
+            return f"record({', '.join(args)})"
         case "next_round":
             return f"{results} = next_round({', '.join([*args, name] if node.name else args)})"
     if not node.args:

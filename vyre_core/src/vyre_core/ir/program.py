@@ -14,7 +14,7 @@ from vyre_core.ir.arguments import listed, plain_name, triple
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.divergence import check_barriers
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import BARRIERS, LOOPS, STORES, Node, block, statements
+from vyre_core.ir.node import BARRIERS, FAILURES, LOOPS, MESSAGES, STORES, Node, block, statements
 from vyre_core.ir.operators import ATOMICS, COLLECTIVES, LANE_VALUES
 from vyre_core.ir.printer import definition
 from vyre_core.ir.rewrite import expressions
@@ -26,7 +26,7 @@ from vyre_core.ir.validate import TypeChecker, check_declarations, memory_bytes
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_NOT_IN_FUNCTIONS = {"return", "barrier", *COLLECTIVES, *LANE_VALUES}
+_NOT_IN_FUNCTIONS = {"return", "barrier", *MESSAGES, *COLLECTIVES, *LANE_VALUES}
 _WRITES = {"next_round", *STORES, *ATOMICS} - {"atomic_load"}
 
 
@@ -200,6 +200,11 @@ class Program:
         """The `op` of every statement and expression in the body."""
         ops = frozenset(node.op for node in statements(self.body))
         return ops | {expr.op for expr in expressions(self.body)}
+
+    @cached_property
+    def can_fail(self) -> bool:
+        """Whether the body has a checked access or a failure."""
+        return any(node.checked or node.op in FAILURES for node in statements(self.body))
 
     @cached_property
     def _uses_subgroups(self) -> bool:

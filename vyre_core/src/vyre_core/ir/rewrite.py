@@ -73,7 +73,8 @@ def with_parts(node: Node, args: tuple[Expr, ...], blocks: tuple[Body, ...] = ()
     """The same statement with other operands and blocks."""
     if args == node.args and blocks == node.blocks:
         return node
-    return Node(node.op, node.name, args, blocks, node.result, node.location, node.mode, node.width)
+    rest = node.result, node.location, node.mode, node.width, node.checked
+    return Node(node.op, node.name, args, blocks, *rest)
 
 
 def located(nodes: Iterable[Node], source: Node) -> Iterator[Node]:

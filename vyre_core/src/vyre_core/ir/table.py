@@ -31,6 +31,7 @@ class Row(TypedDict):
     axis: NotRequired[int]
     mode: NotRequired[str]
     width: NotRequired[int]
+    checked: NotRequired[bool]
 
 
 def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]]:
@@ -57,6 +58,8 @@ def flatten(body: Sequence[Node], locations: bool) -> tuple[list[Row], list[int]
             row["result"] = node.result
         if node.mode or node.width:
             row["mode"], row["width"] = node.mode, node.width
+        if node.checked:
+            row["checked"] = True
         if locations and node.location:
             row["file"], row["line"] = node.location
         return add(row, node)

@@ -10,8 +10,9 @@ from vyre_core.ir import limits
 from vyre_core.ir.arguments import plain_name
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr, typed, walk
-from vyre_core.ir.node import ACCESSES, Node, declared_names, indices, refusal
-from vyre_core.ir.operators import ALL_OPERATORS, ATOMICS, LANE_VALUES, Operator
+from vyre_core.ir.node import ACCESSES, MESSAGES, Node, declared_names, indices, refusal
+from vyre_core.ir.operators import ALL_OPERATORS, ATOMICS, COLLECTIVES, LANE_VALUES, Operator
+from vyre_core.ir.templates import check_template
 from vyre_core.ir.types import INTEGERS, NUMBERS, DataType
 
 # How many operands and how many blocks each statement has. None is for a number that depends on
@@ -23,7 +24,7 @@ _STATEMENTS: dict[str, tuple[int | None, int]] = {
     "loop": (2, 1),
     "while": (1, 1),
     **dict.fromkeys(("break", "continue", "return", "barrier"), (0, 0)),
-    **dict.fromkeys(("store", "call", *ATOMICS), (None, 0)),
+    **dict.fromkeys(("store", "call", *ATOMICS, *MESSAGES), (None, 0)),
     **dict.fromkeys(("vector_load", "vector_store"), (None, 0)),
     "grid_barrier": (0, 0),
     "next_round": (1, 0),
@@ -43,7 +44,7 @@ LOWERED_OPS = frozenset(
 
 # The statements and expressions that refer to something by name.
 _NAMED = {"let", "assign", "loop", "call", "var", "scalar", "buffer_len", "shape", "next_round"}
-_NAMED |= ACCESSES
+_NAMED |= ACCESSES | MESSAGES
 _WITH_RESULT = {"call", "vector_load", "next_round"}
 
 _CAST_FIX = "convert with cast; nothing is promoted."
@@ -132,7 +133,7 @@ class TypeChecker:
                 f"A {node.op} has {'a' if node.result is None else 'no'} result.",
                 "name a result only for a call or an atomic.",
             )
-        if self._refused and (node.mode or node.width):
+        if (self._refused and (node.mode or node.width)) or not _can_be_checked(node):
             raise self._refusal("A statement is malformed.", "build it with a method of Node.")
         done: dict[Expr, Expr] = {}
         for expr in walk(node.args):
@@ -141,7 +142,8 @@ class TypeChecker:
         self._check_operands(node, [arg.dtype for arg in args])
         result = None if node.result is None else plain_name(node.result)
         name, blocks = self._name(node), self._blocks(node)
-        return Node(node.op, name, args, blocks, result, node.location, node.mode, node.width)
+        rest = node.location, node.mode, node.width, node.checked
+        return Node(node.op, name, args, blocks, result, *rest)
 
     def _name(self, item: Expr | Node) -> str:
         name = plain_name(item.name)
@@ -175,6 +177,17 @@ class TypeChecker:
                 self._declare(str(node.result), DataType.BOOL)
             case op if op in ACCESSES:
                 self._check_access(node, types)
+            case op if op in MESSAGES:
+                self._check_message(node, types)
+
+    def _check_message(self, node: Node, types: list[DataType]) -> None:
+        try:
+            check_template(plain_name(node.name), types)
+        except ValueError as error:
+            raise self._refusal(
+                f"This text cannot be formatted: {error}.",
+                "give each value a format that suits its type, as in {x:.3f} or {n:5d}, or none.",
+            ) from None
 
     def _check_call(self, node: Node, types: list[DataType]) -> None:
         self._check_known("function", node.name, self._functions, "add it to the functions")
@@ -316,6 +329,16 @@ class TypeChecker:
         if not isinstance(name, str) or name not in known:
             quoted = repr(name) if isinstance(name, str) else shown(name)
             raise self._refusal(f"There is no {what} {quoted} here.", f"{fix}, or mend the name.")
+
+
+def _can_be_checked(node: Node) -> bool:
+    """Whether `checked` is off, or the statement is one access, whose operands it can show."""
+    if node.checked is not True:
+        return node.checked is False
+    is_load = node.op == "let" and node.args[0].op == "load"
+    operands = walk(node.args[0].args if is_load else node.args)
+    is_access = is_load or node.op == "store" or node.op in ATOMICS
+    return is_access and not any(e.op == "load" or e.op in COLLECTIVES for e in operands)
 
 
 def _either(types: Sequence[DataType]) -> str:

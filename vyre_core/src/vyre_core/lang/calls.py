@@ -10,7 +10,7 @@ from typing import Any
 from vyre_core.ir.limits import MAX_NODES
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import memory, operations
+from vyre_core.lang import intrinsics, memory, messages, operations, views
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.intrinsics import Intrinsic
 from vyre_core.lang.values import Buffer, Range, described, is_static, whole_constant
@@ -19,8 +19,10 @@ _ARITIES = {
     **{name: len(row.operands) + (row.result == "target") for name, row in OPERATORS.items()},
     **{name: 2 + row.values for name, row in ATOMICS.items()},
     **dict.fromkeys((*LANE_VALUES, "barrier"), 0),
-    **dict.fromkeys(("shared", "local"), 2),
+    **dict.fromkeys(("shared", "local", "padded"), 2),
+    **dict.fromkeys(("clamped", "wrapped", "index"), 1),
 }
+_KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
 _ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 
@@ -28,10 +30,16 @@ _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """Call anything but a helper."""
     name = getattr(callee, "__name__", None) or described(callee)
-    if isinstance(callee, Intrinsic) and name in ("shared", "local"):
-        by_name = ("dtype", "shape")[len(args) :]
+    if callee is print:
+        return messages.print_(b, args, keywords)
+    if isinstance(callee, Intrinsic) and name in _KEYWORDS:
+        by_name = _KEYWORDS[name][len(args) :]
         if keywords.keys() == set(by_name):
             args, keywords = [*args, *(keywords[key] for key in by_name)], {}
+        elif by_name == ("value",):
+            args = [*args, 0]
+    if callee is intrinsics.index and not (args or keywords):
+        return place(b, 1)[0]
     if keywords and not (callee is zip and keywords.keys() == {"strict"}):
         raise b.refusal(
             f"{name} takes no keyword arguments in a kernel.",
@@ -80,7 +88,11 @@ def _intrinsic(b: Builder, name: str, args: Sequence[Any]) -> Any:
         return operations.cast(b, b.term(name, DataType.U32), b.index)
     if name in ATOMICS:
         return memory.atomic(b, name, *args)
+    if name in views.VIEWS:
+        return views.view(b, name, *args)
     match name:
+        case "index":
+            return place(b, whole_constant(args[0]))
         case "barrier":
             b.emit("barrier")
             return None
@@ -93,6 +105,17 @@ def _intrinsic(b: Builder, name: str, args: Sequence[Any]) -> Any:
         case "bitcast":
             return operations.bitcast(b, args[0], _type(b, args[1]))
     return operations.apply(b, name, args)
+
+
+def place(b: Builder, axes: int | None) -> tuple[Any, ...]:
+    """`vy.index()`. Each gid has the number of axes as its `number`."""
+    if axes not in (1, 2, 3):
+        raise b.refusal(
+            "vy.index gives a place on one to three axes.",
+            "write `i = vy.index()`, `i, j = vy.index()` or `i, j, k = vy.index()`.",
+        )
+    gids = (b.term(f"gid_{axis}", DataType.U32, number=axes) for axis in "zyx"[-axes:])
+    return tuple([b.let("index", b.scalar(operations.cast(b, gid, b.index))) for gid in gids])
 
 
 def _type(b: Builder, value: object) -> DataType:
@@ -146,8 +169,6 @@ def _listed(b: Builder, items: Range) -> tuple[int, ...]:
 def _advice(callee: object, name: str) -> str:
     if callee is int or callee is float:
         return "name the width, as in vy.i32(x) or vy.f32(x)."
-    if callee is print:
-        return "store the value in a buffer, and print that on the host."
     if name in OPERATORS or name in ("exp", "log", "sin", "cos", "tanh", "pow"):
         return f"use vy.{name}."
     return "call vy.<name>, len, abs, min, max, range, or a function marked @vy.func."

@@ -36,18 +36,23 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Compiled:
-    """A kernel's program, and its parameters in the function's order."""
+    """A kernel's program, and its parameters in the function's order.
+
+    `index_axes` is the number of axes of its `vy.index()`, if it has one.
+    """
 
     program: Program
     parameters: tuple[Parameter, ...]
+    index_axes: int | None
 
 
 def compile_kernel(
-    function: Callable[..., Any], workgroup: Triple | None, index: DataType
+    function: Callable[..., Any], workgroup: Triple | None, index: DataType, is_checked: bool
 ) -> Compiled:
     """Compile a function, or raise `InvalidProgram`. `index` is the type of lane values and sizes.
 
-    Buffers are bound in the order of the parameters. So are the scalars.
+    Buffers are bound in the order of the parameters. So are the scalars. Unless the kernel
+    `is_checked`, a load outside an array gives 0 and a store there does nothing.
     """
     definition = Definition(function)
     b = Builder(Site(definition, definition.tree), index)
@@ -56,7 +61,7 @@ def compile_kernel(
         parameters = tuple([_declare(body, node) for node in _parameter_nodes(b)])
         body.run()
         b.check_types()
-        lowering = Lowering(b.block)
+        lowering = Lowering(b.block, is_checked)
     except RecursionError:
         raise b.refusal(
             "The kernel's expressions, branches or calls are nested too deeply.",
@@ -68,7 +73,13 @@ def compile_kernel(
             "A kernel with barriers or subgroup operations must state the size of its workgroup.",
             "write @vy.kernel(workgroup=256), or the size that it is written for.",
         )
-    return Compiled(program, parameters)
+    if len(lowering.index_axes) > 1:
+        (first, _), (second, site), *_ = lowering.index_axes.items()
+        raise site.refusal(
+            f"vy.index() has {second} axes here, but {first} earlier in the kernel.",
+            "take the whole place once, as in `i, j = vy.index()`, and use those names.",
+        )
+    return Compiled(program, parameters, next(iter(lowering.index_axes), None))
 
 
 def _parameter_nodes(b: Builder) -> list[ast.arg]:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from vyre_core.lang import calls, intrinsics, memory, operations
+from vyre_core.ir.types import DataType
+from vyre_core.lang import calls, intrinsics, memory, messages, operations
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.helpers import Helper, LibraryFunction
 from vyre_core.lang.scope import Scope
@@ -41,6 +42,19 @@ class Expressions:
         finally:
             b.site = outer
 
+    def place(self, node: ast.expr, axes: int) -> Any:
+        """Evaluate an expression where a bare `vy.index()` has so many axes."""
+        match node:
+            case ast.Call(ast.Name() | ast.Attribute(ast.Name()) as callee, [], []):
+                if self.value(callee) is intrinsics.index:
+                    with self._b.at(self.site(node)):
+                        return calls.place(self._b, axes)
+        return self.value(node)
+
+    def element(self, buffer: Buffer, node: ast.expr) -> tuple[Term, ...]:
+        """Evaluate the index of one of a buffer's elements."""
+        return memory.element(self._b, buffer, self.place(node, len(buffer.shape)))
+
     def condition(self, node: ast.expr) -> Term | bool:
         """Evaluate an expression for its truth, so that `and` and `or` may mix types."""
         with self._b.at(self.site(node)):
@@ -60,7 +74,7 @@ class Expressions:
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Subscript(owner, index):
-                return self._subscript(self.value(owner), self.value(index))
+                return self._subscript(self.value(owner), index)
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self.value(part) for part in (lower, upper, step)))
             case ast.UnaryOp(ast.Not(), operand):
@@ -78,6 +92,10 @@ class Expressions:
                 return operations.choose(b, self.condition(test), *arms)
             case ast.Call():
                 return self._call(node)
+            case ast.JoinedStr(parts):
+                return messages.joined([messages.shown(b, self.value(part)) for part in parts])
+            case ast.FormattedValue():
+                return self._field(node)
         raise b.refusal(
             f"This kind of expression ({type(node).__name__}) is not in the kernel language.",
             "use numbers, tuples, loops and plain assignments; vy.local(type, n) makes an array.",
@@ -106,10 +124,20 @@ class Expressions:
             )
         return operations.fold(self._b, getattr, owner, name)
 
-    def _subscript(self, owner: Any, index: Any) -> Any:
+    def _field(self, node: ast.FormattedValue) -> messages.Text:
+        value = self.value(node.value)
+        if node.conversion != -1 and isinstance(value, str):
+            value = {"r": repr, "s": str, "a": ascii}[chr(node.conversion)](value)
+        spec = self.value(node.format_spec) if node.format_spec else messages.Text()
+        if spec.values:
+            raise self._b.refusal("A format must be a constant.", "write it out, as in {x:.3f}.")
+        return messages.shown(self._b, value, spec.template)
+
+    def _subscript(self, owner: Any, node: ast.expr) -> Any:
         b = self._b
         if isinstance(owner, Buffer):
-            return memory.load(b, owner, memory.element(b, owner, index))
+            return memory.load(b, owner, self.element(owner, node))
+        index = self.value(node)
         if not isinstance(owner, tuple):
             raise b.refusal(
                 f"Only buffers and tuples can be indexed, not {described(owner)}.",
@@ -121,6 +149,8 @@ class Expressions:
         constant = whole_constant(position)
         if constant is not None and 0 <= constant < len(owner):
             return operations.fold(b, operator.getitem, owner, constant)
+        position = b.frozen(position, "position")
+        b.emit("check_position", position, b.typed(len(owner), DataType.I64))
         return self._pick([operations.captured(b, part) for part in owner], position)
 
     def _pick(self, items: Sequence[Any], position: Term) -> Any:

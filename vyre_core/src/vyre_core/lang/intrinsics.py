@@ -15,6 +15,9 @@ from vyre_core.lang.signatures import (
     Binary,
     CompareExchange,
     Convert,
+    Edges,
+    Pad,
+    Place,
     Select,
     Shuffle,
     Unary,
@@ -22,7 +25,7 @@ from vyre_core.lang.signatures import (
 
 
 class Intrinsic(KernelOnly):
-    """An operator, an atomic, a lane value, or one of `barrier`, `shared` and `local`."""
+    """An operator, an atomic, a lane value, a view, or one of `barrier`, `shared` and `local`."""
 
 
 add: Binary = Intrinsic("add", "a + b.")
@@ -89,6 +92,7 @@ atomic_compare_exchange: CompareExchange = Intrinsic(
     "atomic_compare_exchange", "Write new if the element is expected; gives the old value."
 )
 
+index: Place = Intrinsic("index", "The lane's place, in the array's order: `i, j = vy.index()`.")
 gid_x: Callable[[], int] = Intrinsic("gid_x", "The lane's index in the launch, along x.")
 gid_y: Callable[[], int] = Intrinsic("gid_y", "The lane's index in the launch, along y.")
 gid_z: Callable[[], int] = Intrinsic("gid_z", "The lane's index in the launch, along z.")
@@ -114,3 +118,7 @@ round_index: Callable[[], int] = Intrinsic("round_index", "The round of the inne
 barrier: Callable[[], None] = Intrinsic("barrier", "Wait for every lane of the workgroup.")
 shared: Allocate = Intrinsic("shared", "Workgroup memory of a constant shape. It starts as zeros.")
 local: Allocate = Intrinsic("local", "One lane's own array, zeroed each time it is reached.")
+
+padded: Pad = Intrinsic("padded", "An array to read, with `value` everywhere outside it.")
+clamped: Edges = Intrinsic("clamped", "An array to read, whose edges go on outside it.")
+wrapped: Edges = Intrinsic("wrapped", "An array to read, which repeats along each axis.")

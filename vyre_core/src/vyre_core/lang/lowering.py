@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Location, Node
-from vyre_core.lang import expansions
+from vyre_core.ir.node import ACCESSES, Location, Node
+from vyre_core.ir.rewrite import located
+from vyre_core.lang import edges, expansions
 from vyre_core.lang.builder import literal
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Statement, Term
+from vyre_core.lang.views import PADDED
 
 # The statements that lead to one, from the outermost, each with the number of its block.
 _Path = tuple[tuple[int, Statement], ...]
@@ -22,9 +24,14 @@ class Lowering:
 
     A Python local lives as long as its function, but a `let` ends with its block. So each
     variable is declared in the innermost block that holds all its uses.
+
+    Indices are checked if the kernel `is_checked`. `index_axes` has the number of axes of each
+    `vy.index()`, with its site.
     """
 
-    def __init__(self, block: Sequence[Statement]) -> None:
+    def __init__(self, block: Sequence[Statement], is_checked: bool = False) -> None:
+        self._is_checked = is_checked
+        self.index_axes: dict[int, Site] = {}
         self.sites: dict[Location, Site] = {}
         self._exprs: dict[Term, Expr] = {}
         self._copies: Counter[str] = Counter()
@@ -63,22 +70,27 @@ class Lowering:
         if statement.op == "range" and variable is not None:
             yield self._range(statement, variable)
             return
-        args = tuple(map(self._expr, statement.args))
+        op, terms = statement.op, statement.args
+        args = tuple(map(self._expr, terms))
+        if op == "check_position":
+            check = edges.position_check(args[0], terms[0].type.final, terms[1].number)
+            source = check.at(*statement.site.location)
+            yield from located([check] if self._is_checked else [], source)
+            return
+        is_load = op == "set" and terms[0].op == "load" and terms[0].number != PADDED
+        checked = self._is_checked and (is_load or op in ACCESSES)
+        node = Node(op, statement.name, args, checked=checked)
         if variable is None:
-            yield Node(
-                statement.op, statement.name, args, tuple(map(self._block, statement.blocks))
-            )
-        elif statement.op == "set":
-            yield Node("let" if variable in declared else "assign", self._expr(variable).name, args)
-        elif self._uses[variable] == 1 and statement.op != "call":
-            # An atomic is cheaper if nothing reads its result.
-            yield Node(statement.op, statement.name, args)
-        elif variable in declared:
-            yield Node(statement.op, statement.name, args, result=self._expr(variable).name)
+            yield replace(node, blocks=tuple(map(self._block, statement.blocks)))
+        elif op in ACCESSES and self._uses[variable] == 1:
+            yield node  # An atomic is cheaper if nothing reads its result.
+        elif op == "set" and variable not in declared and not checked:
+            yield Node.assign(self._expr(variable).name, args[0])
         else:
-            old = self._fresh("old")
-            yield Node(statement.op, statement.name, args, result=old)
-            yield Node.assign(self._expr(variable).name, Expr.var(old))
+            name = self._expr(variable).name if variable in declared else self._fresh("old")
+            yield replace(node, op="let", name=name) if op == "set" else replace(node, result=name)
+            if variable not in declared:
+                yield Node.assign(self._expr(variable).name, Expr.var(name))
 
     def _range(self, statement: Statement, counter: Term) -> Node:
         start, stop, step = statement.args
@@ -123,6 +135,11 @@ class Lowering:
                 return Expr.shape(term.name, term.number)
             case "pick":
                 return expansions.pick(args, [arg.type.final for arg in term.args])
+            case "clamped" | "wrapped" | "is_inside":
+                index, size = (arg.type.final for arg in term.args)
+                return edges.at_edge(term.op, args[0], args[1], index, size)
+            case "gid_x" | "gid_y" | "gid_z" if term.number:
+                self.index_axes.setdefault(term.number, term.site)
             case "cast":
                 return expansions.converted(args[0], term.args[0].type.final, dtype)
         return Expr(term.op, args, term.name, _stated=dtype)

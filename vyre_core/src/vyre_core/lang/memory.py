@@ -10,6 +10,7 @@ from vyre_core.ir.declarations import BufferDecl, BufferKind
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
 from vyre_core.ir.validate import check_declarations
+from vyre_core.lang import views
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import (
@@ -30,15 +31,19 @@ def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
             f"{buffer.name!r} takes {len(buffer.shape)} indices, not {len(given)}.",
             "give one index for each axis, as in a[i] or a[y, x].",
         )
-    if any((written_constant(part) or 0) < 0 for part in given):
+    is_negative = any((written_constant(part) or 0) < 0 for part in given)
+    if is_negative and not isinstance(buffer, views.View):
         raise b.refusal(
-            "A negative index does not count from the end here.", "write a[len(a) - 1]."
+            "A negative index does not count from the end here.",
+            "write a[len(a) - 1], or read through vy.wrapped(a).",
         )
     return tuple([b.integer(part, "An index") for part in given])
 
 
 def load(b: Builder, buffer: Buffer, index: Sequence[Term]) -> Term:
     """The element's value at this point of the program."""
+    if isinstance(buffer, views.View):
+        return views.load(b, buffer, index)
     return b.let(f"{buffer.name}.value", b.term("load", buffer.dtype, *index, name=buffer.name))
 
 
@@ -60,7 +65,7 @@ def atomic(b: Builder, name: str, buffer: object, index: object, *values: object
             f"vy.{name} does not work on {buffer.dtype}.",
             f"use a buffer of {', '.join(map(str, ATOMICS[name].types))}.",
         )
-    if name != "atomic_load":
+    if name != "atomic_load" or isinstance(buffer, views.View):
         _check_writable(b, buffer)
     old = b.term("var", buffer.dtype, name="old")
     operands = [*element(b, buffer, index), *(b.typed(value, buffer.dtype) for value in values)]
@@ -69,6 +74,11 @@ def atomic(b: Builder, name: str, buffer: object, index: object, *values: object
 
 
 def _check_writable(b: Builder, buffer: Buffer) -> None:
+    if isinstance(buffer, views.View):
+        raise b.refusal(
+            f"A {buffer.rule} array is only for plain loads.",
+            f"use {buffer.name!r} itself, with an index that lies inside it.",
+        )
     if not buffer.writable:
         raise b.refusal(
             f"{buffer.name!r} is read-only here.", "annotate it with vy.Write or vy.ReadWrite."

@@ -9,6 +9,7 @@ from vyre_core.lang.buffers import AnyBuffer, ReadWrite, ReadWrite2, ReadWrite3
 
 N = TypeVar("N", int, float)
 T = TypeVar("T")
+B = TypeVar("B", bound=AnyBuffer[Any])
 Index: TypeAlias = int | tuple[int, int] | tuple[int, int, int]
 
 
@@ -61,6 +62,24 @@ class CompareExchange(Protocol):
     """Changes an element if it is as expected, and gives its old value."""
 
     def __call__(self, buffer: AnyBuffer[T], index: Index, expected: T, new: T, /) -> T: ...
+
+
+class Edges(Protocol):
+    """Gives an array that can be read at any index."""
+
+    def __call__(self, array: B, /) -> B: ...
+
+
+class Pad(Protocol):
+    """Gives an array that has a value everywhere outside."""
+
+    def __call__(self, array: B, value: float = 0) -> B: ...
+
+
+class Place(Protocol):
+    """Gives a lane's place on each axis. What it is assigned to says how many there are."""
+
+    def __call__(self, axes: int = ..., /) -> Any: ...
 
 
 class Allocate(Protocol):

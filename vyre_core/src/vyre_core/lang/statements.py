@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vyre_core.lang import jumps, memory, operations
+from vyre_core.lang import jumps, memory, messages, operations
 from vyre_core.lang.annotations import conformed, resolve
 from vyre_core.lang.bindings import Path
 from vyre_core.lang.builder import Builder
@@ -18,8 +18,7 @@ from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, descri
 # These change what the whole function means, even where no lane reaches them.
 _NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
 _FIXES = {
-    ast.Assert: "store a flag in a buffer, and test it on the host.",
-    ast.Raise: "store a flag in a buffer, and test it on the host.",
+    ast.Raise: 'write `assert False, "what went wrong"`.',
     ast.FunctionDef: "define the function outside, and mark it @vy.func.",
 }
 
@@ -74,7 +73,10 @@ class Body:
         evaluate = self.expressions.value
         match node:
             case ast.Assign(targets, source):
-                value = evaluate(source)
+                if isinstance(targets[0], ast.Tuple | ast.List):
+                    value = self.expressions.place(source, len(targets[0].elts))
+                else:
+                    value = evaluate(source)
                 value = self.b.frozen(value) if len(targets) > 1 else value
                 for target in targets:
                     self._assign(target, value)
@@ -87,6 +89,8 @@ class Body:
             case ast.Expr(source):
                 if callable(evaluate(source)):
                     raise self.b.refusal("This function is not called.", "add the parentheses.")
+            case ast.Assert():
+                return self._assert(node)
             case ast.If():
                 return self._if(node)
             case ast.While(orelse=[_, *_]) | ast.For(orelse=[_, *_]):
@@ -136,7 +140,7 @@ class Body:
         if isinstance(target, ast.Subscript):
             buffer = self.expressions.value(target.value)
             if isinstance(buffer, Buffer):
-                return buffer, memory.element(self.b, buffer, self.expressions.value(target.slice))
+                return buffer, self.expressions.element(buffer, target.slice)
         raise self.b.refusal(
             "Only names and the elements of buffers can be assigned.",
             "use a buffer parameter, or vy.local(type, n) for an array of the lane's own.",
@@ -152,6 +156,22 @@ class Body:
         index = b.frozen(index, "index")
         old = memory.load(b, buffer, index)
         memory.store(b, buffer, index, operations.binary(b, node.op, old, evaluate(node.value)))
+
+    def _assert(self, node: ast.Assert) -> bool:
+        b = self.b
+        if isinstance(node.test, ast.Tuple):
+            raise b.refusal(
+                "This asserts a tuple, which is always true.",
+                'remove the parentheses, as in `assert x > 0, "why"`.',
+            )
+        fails = operations.negation(b, self.expressions.condition(node.test))
+        if fails is not False:
+            failure: list[Statement] = []
+            with b.into(failure):
+                text = self.expressions.value(node.msg) if node.msg else ast.unparse(node.test)
+                messages.emit(b, "fail", messages.shown(b, text))
+            b.emit("if", b.scalar(fails), blocks=(failure, []))
+        return True
 
     def _if(self, node: ast.If) -> bool:
         holds = self.expressions.condition(node.test)

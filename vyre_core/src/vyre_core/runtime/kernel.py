@@ -6,10 +6,10 @@ import functools
 import inspect
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, overload
+from typing import Any, Literal, get_args, overload
 
 from vyre_core.analysis.accesses import stride_scalars
-from vyre_core.errors import InvalidLaunch, InvalidProgram, shown
+from vyre_core.errors import InvalidLaunch, InvalidProgram, OutOfBounds, shown
 from vyre_core.ir.arguments import triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
@@ -20,6 +20,8 @@ from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.steps import NO_KEY, Key, ResidentDispatchStep, Resource, Sizes
+
+Outside = Literal["raise", "zero"]
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
 
@@ -34,7 +36,12 @@ class Kernel:
         function: Callable[..., None],
         workgroup: Sizes | None = None,
         index: DataTypeLike = DataType.I32,
+        outside: Outside = "raise",
     ) -> None:
+        if outside not in get_args(Outside):
+            raise InvalidProgram(
+                f"vy.kernel was given outside={shown(outside)}.", 'give "raise" or "zero".'
+            )
         self._index = data_type(index, InvalidProgram)
         if not inspect.isfunction(function) or self._index not in _INDEX_TYPES:
             raise InvalidProgram(
@@ -45,7 +52,7 @@ class Kernel:
         self._workgroup = (
             None if workgroup is None else triple(workgroup, "workgroup", 1, InvalidProgram)
         )
-        compiled = compile_kernel(function, self._workgroup, self._index)
+        compiled = compile_kernel(function, self._workgroup, self._index, outside == "raise")
         self.program: Program = compiled.program
         self._signature = inspect.signature(function)
         self._buffers = {k: p for k, p in enumerate(compiled.parameters) if p.axes}
@@ -116,6 +123,8 @@ class Kernel:
             key: tuple[Key, ...] | None = tuple(keys)
             if arrays[0].backend._engine.run_again(key, scalars):
                 return
+        except OutOfBounds:
+            raise
         except (AttributeError, IndexError, TypeError):
             key = None
         step = self.step(*args, lanes=lanes, workgroup=workgroup, over=over, limit=limit)
@@ -150,7 +159,10 @@ class Kernel:
 def kernel(function: Callable[..., None], /) -> Kernel: ...
 @overload
 def kernel(
-    *, workgroup: Sizes | None = None, index: DataTypeLike = DataType.I32
+    *,
+    workgroup: Sizes | None = None,
+    index: DataTypeLike = DataType.I32,
+    outside: Outside = "raise",
 ) -> Callable[[Callable[..., None]], Kernel]: ...
 def kernel(
     function: Callable[..., None] | None = None,
@@ -158,15 +170,17 @@ def kernel(
     *,
     workgroup: Sizes | None = None,
     index: DataTypeLike = DataType.I32,
+    outside: Outside = "raise",
 ) -> Kernel | Callable[[Callable[..., None]], Kernel]:
     """Compile a function that one lane runs.
 
         @vy.kernel
         def scale(x: vy.ReadWrite[vy.f32], a: vy.f32) -> None:
-            x[vy.gid_x()] *= a
+            x[vy.index()] *= a
 
     A kernel with barriers or subgroup operations declares its `workgroup`. `index` is the type
-    of lane values, lengths and shapes.
+    of lane values, lengths and shapes. An index outside an array raises `OutOfBounds`; with
+    `outside="zero"`, such a load gives 0 and such a store does nothing.
     """
-    decorate = functools.partial(Kernel, workgroup=workgroup, index=index)
+    decorate = functools.partial(Kernel, workgroup=workgroup, index=index, outside=outside)
     return decorate if function is None else decorate(function)
