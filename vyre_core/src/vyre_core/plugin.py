@@ -1,6 +1,7 @@
 """All that a plugin needs beyond the top-level names. docs/plugins.md is the guide."""
 
 from vyre_core.analysis.reach import reaches
+from vyre_core.checks.wording import Lane, Postponed, failure
 from vyre_core.disk_cache import DiskCache
 from vyre_core.emit.dialect import Dialect
 from vyre_core.emit.kernel import KernelSource, generate
@@ -39,12 +40,14 @@ __all__ = [
     "Executable",
     "Fill",
     "KernelSource",
+    "Lane",
     "Launch",
     "Limits",
     "Loop",
     "NativeStep",
     "Plan",
     "PlanDriver",
+    "Postponed",
     "Repeat",
     "ScalarPacker",
     "SharingDriver",
@@ -55,6 +58,7 @@ __all__ = [
     "can_join_a_team",
     "declared_names",
     "dispatches",
+    "failure",
     "generate",
     "hookimpl",
     "indices",

@@ -34,8 +34,9 @@ extern "C" __global__ void vyre_loop_start(u64 condition, u32* done, u32* flag) 
 }
 
 extern "C" __global__ void vyre_loop_test(u64 condition, u32* done, u32* flag, u32* rounds,
-                                          const volatile u32* cancel, u32 stride, u32 times) {
-  const u32 cancelled = *cancel;
+                                          const volatile u32* cancel, const u32* stop,
+                                          u32 stride, u32 times) {
+  const u32 cancelled = *cancel | (stop ? *stop : 0);
   const u32 total = *done += stride;
   const bool again = total < times && (!flag || *flag) && !cancelled;
   if (again && flag) *flag = 0;
@@ -155,7 +156,8 @@ class Scheduler:
             return self._rounds(loop, range(loop.times), 0)
         looped, done = loop.times - loop.times % stride, self._zeroed(4)
         flag, cancel = self._pointer(loop.flag), self._context.cancel.ctypes.data
-        test = [done, flag, self._pointer(loop.rounds), cancel, stride, looped]
+        rounds, stop = self._pointer(loop.rounds), self._pointer(loop.stop)
+        test = [done, flag, rounds, cancel, stop, stride, looped]
         device_loop = WhileLoop(
             self._control("vyre_loop_start", [done, flag]),
             self._rounds(loop, range(stride), done),

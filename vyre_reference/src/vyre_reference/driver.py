@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from vyre_core import OutOfMemory, Program
 from vyre_core.plugin import Adopted, DeviceInfo, Launch, Limits
-from vyre_reference.checker import machine_type
+from vyre_reference.checker.races import RaceMachine
 from vyre_reference.host import memory_capacity, warm_allocator
 from vyre_reference.kernel import Kernel
+from vyre_reference.machine import Machine
 
 
 class ReferenceDriver:
@@ -36,7 +37,8 @@ class ReferenceDriver:
             vector_bytes=16 if lower in ("cpu", "gpu") else 0,
         )
         self._free_bytes = limits.max_allocation_bytes
-        self._machine_type = machine_type(races=races, bounds=bounds)
+        self._machine_type = RaceMachine if races else Machine
+        self._bounds = bounds
         warm_allocator()
 
     def allocate(self, nbytes: int) -> NDArray[np.uint8]:
@@ -108,7 +110,7 @@ class ReferenceDriver:
         """Run a kernel to its end."""
         # Overflow, NaN and division by zero all have defined results, so none is an error.
         with np.errstate(all="ignore"):
-            kernel.run(self._machine_type(launch, self.device.subgroup_size))
+            kernel.run(self._machine_type(launch, self.device.subgroup_size, self._bounds))
 
     def wait(self) -> None:
         """Return at once, since nothing is ever queued."""

@@ -25,10 +25,12 @@ class Operands:
 
     A register is used again after its value's last use, so `registers` is the most values that
     are alive at a time. `slots` says where the machine keeps each variable, and
-    each parameter of a function under `("scalar", name)`.
+    each parameter of a function under `("scalar", name)`. If it is `checked`, a load fails outside.
     """
 
-    def __init__(self, roots: Sequence[Expr], site: int, slots: Mapping[object, int]) -> None:
+    def __init__(
+        self, roots: Sequence[Expr], site: int, slots: Mapping[object, int], checked: bool
+    ) -> None:
         self._site = site
         self._code: list[tuple[int, Instruction]] = []
         self.registers = 0
@@ -43,7 +45,7 @@ class Operands:
                 self.registers += 1
             register[expr] = free.pop()
             sources = [register[arg] for arg in expr.args]
-            instruction = _operation(expr, sources) if sources else _leaf(expr, slots)
+            instruction = _operation(expr, sources, checked) if sources else _leaf(expr, slots)
             self._code.append((register[expr], instruction))
         self._results = [register[root] for root in roots]
 
@@ -78,10 +80,10 @@ def _leaf(expr: Expr, slots: Mapping[object, int]) -> Instruction:
             return lambda machine, lanes, _: machine.chunk.lane_value(op, lanes)
 
 
-def _operation(expr: Expr, sources: Sequence[int]) -> Instruction:
+def _operation(expr: Expr, sources: Sequence[int], checked: bool) -> Instruction:
     first, last = sources[0], sources[-1]
     if expr.op == "load":
-        return partial(_load, expr.name, sources)
+        return partial(_load, expr.name, sources, checked)
     if expr.op == "masked_load":
         return lambda machine, lanes, registers: masked_load(
             machine, expr.name, lanes, [registers[s] for s in sources]
@@ -99,11 +101,12 @@ def _operation(expr: Expr, sources: Sequence[int]) -> Instruction:
 def _load(
     buffer: str,
     sources: Sequence[int],
+    checked: bool,
     machine: Machine,
     lanes: Lanes,
     registers: dict[int, Values],
 ) -> Values:
-    index = machine.element(buffer, "load", lanes, [registers[source] for source in sources])
+    index = machine.element(buffer, lanes, [registers[source] for source in sources], checked)
     return machine.load(buffer, lanes, index)
 
 

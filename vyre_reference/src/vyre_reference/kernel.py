@@ -91,7 +91,7 @@ class _Compiler:
         site, collectives_before = self._sites - 1, self._collectives
         if node.op in _BARRIERS or any(expr.op in _COLLECTIVES for expr in walk(node.args)):
             self._collectives += 1
-        operands = Operands(node.args, site, self._slots)
+        operands = Operands(node.args, site, self._slots, node.checked)
         self._most_registers = max(self._most_registers, operands.registers)
         if node.op == "if":
             then, otherwise = [self.block(arm, nesting + 1) for arm in node.blocks]
@@ -129,6 +129,8 @@ class _Compiler:
                 return partial(statements.store, operands, node)
             case "barrier" | "grid_barrier":
                 return partial(statements.barrier, site, node.op != "barrier")
+            case "fail" | "fail_index":
+                return partial(statements.fail, operands)
             case "break":
                 return statements.break_
             case "continue":

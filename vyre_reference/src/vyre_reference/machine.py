@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
-from vyre_core import CheckFailed
-from vyre_core.plugin import Launch
+from vyre_core import CheckFailed, Node
+from vyre_core.plugin import Lane, Launch, Postponed, failure
 from vyre_reference.buffers import Buffer
 from vyre_reference.grid import Chunk, Geometry
 from vyre_reference.lanes import Lanes
-from vyre_reference.sources import quoted
+from vyre_reference.sources import quoted, statement_at
 from vyre_reference.values import Indices, Values
 from vyre_reference.variables import Variable
 
@@ -23,13 +25,18 @@ class Machine:
     Compiled code reaches memory only through `load`, `store`, `atomic` and `barrier`, so a
     subclass that wraps those and `begin` sees all that lanes do to each other. `site` numbers
     the running statement in the order written.
+
+    With `bounds`, a program that has no checks of its own is checked too, and a failure is raised
+    by its own call.
     """
 
     chunk: Chunk
 
-    def __init__(self, launch: Launch, subgroup_size: int) -> None:
+    def __init__(self, launch: Launch, subgroup_size: int, bounds: bool) -> None:
         program = launch.program
         self.launch = launch
+        self._fails_at_once = bounds
+        self._checks_all = bounds and not program.can_fail
         is_exact = not program.runs_whole_workgroups
         self.geometry = Geometry(
             launch.grid, program.workgroup, launch.lanes, is_exact, subgroup_size
@@ -58,9 +65,34 @@ class Machine:
                 self.buffers.pop(declared.name, None)  # Or two chunks' worth would be alive.
                 self.buffers[declared.name] = Buffer.scratch(declared, chunk)
 
-    def element(self, buffer: str, op: str, lanes: Lanes, indices: Sequence[Values]) -> Values:
-        """The flat index for an access `op`, from its index on each axis."""
-        return indices[0] if len(indices) == 1 else self.buffers[buffer].flat(indices)
+    def element(
+        self, buffer: str, lanes: Lanes, indices: Sequence[Values], checked: bool
+    ) -> Values:
+        """The flat index of an access, from its index on each axis."""
+        found = self.buffers[buffer]
+        flat = indices[0] if len(indices) == 1 else found.flat(indices)
+        is_checked = checked or self._checks_all
+        if is_checked and not (int(flat.min()) >= 0 and int(flat.max()) < found.length):
+            place = int(((flat < 0) | (flat >= found.length)).argmax())
+            node = statement_at(self.launch, self.site)
+            # A built program may have a load anywhere in a statement.
+            node = node if checked else replace(node, op="store", name=buffer)
+            self.fail(node, lanes, place, indices, found.shape)
+        return flat
+
+    def fail(
+        self,
+        node: Node,
+        lanes: Lanes,
+        place: int,
+        operands: Sequence[Values],
+        shape: Sequence[int] = (),
+    ) -> NoReturn:
+        """End the launch with the failure of the lane at a place among `lanes`."""
+        launch, one = self.launch, Lanes(lanes.positions[place : place + 1], self.chunk.size)
+        lane = Lane(launch.label, launch.lanes, self._coordinates("gid", one), launch.round_index)
+        error = failure(node, [each[place % each.size] for each in operands], shape, lane)
+        raise error if self._fails_at_once else Postponed(error)
 
     def unchecked(
         self, buffer: str, indices: Sequence[Values], width: int = 1, is_aligned: bool = False

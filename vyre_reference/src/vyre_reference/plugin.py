@@ -12,7 +12,7 @@ from vyre_core.plugin import BackendSpec, Driver, hookimpl
 class ReferenceOptions(BaseModel):
     """What may follow the backend's name, as in "reference:subgroup_size=8".
 
-    `check` raises `CheckFailed` on a race, and `bounds` on an access outside a buffer.
+    `check` raises `CheckFailed` on a race, and `bounds` checks the indices of built programs.
     `lower` runs the programs that core makes for such a device, and not those that were written.
     """
 

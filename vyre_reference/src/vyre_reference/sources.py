@@ -5,15 +5,18 @@ from __future__ import annotations
 import linecache
 from itertools import islice
 
+from vyre_core import Node
 from vyre_core.plugin import Launch, statements
 
 
-def quoted(launch: Launch, site: int) -> str:
-    """Where a statement is, and on a second line its text if that can be read.
+def statement_at(launch: Launch, site: int) -> Node:
+    """A statement of the launch's own program: the equal one that was compiled has other lines."""
+    return next(islice(statements(launch.program.body), site, None))
 
-    The launch's own program is asked, since the equal one that was compiled may be from elsewhere.
-    """
-    node = next(islice(statements(launch.program.body), site, None))
+
+def quoted(launch: Launch, site: int) -> str:
+    """Where a statement is, and on a second line its text if that can be read."""
+    node = statement_at(launch, site)
     if node.location is None:
         return f"statement {site + 1} ({node.op})"
     text = linecache.getline(*node.location).strip()

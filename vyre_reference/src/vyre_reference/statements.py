@@ -10,6 +10,7 @@ from vyre_core import Node
 from vyre_reference.expressions import Operands, masked_load
 from vyre_reference.lanes import Lanes
 from vyre_reference.machine import Machine
+from vyre_reference.sources import statement_at
 from vyre_reference.values import Values
 from vyre_reference.variables import Variable
 
@@ -50,7 +51,7 @@ def _element(node: Node, machine: Machine, lanes: Lanes, operands: list[Values])
     given = [operands.pop(0) for _ in machine.buffers[node.name].shape]
     if node.mode or node.width:
         return machine.unchecked(node.name, given, node.width or 1, node.mode == "aligned")
-    return machine.element(node.name, node.op, lanes, given)
+    return machine.element(node.name, lanes, given, node.checked)
 
 
 def store(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lanes:
@@ -112,6 +113,12 @@ def next_round(
         again, word[0] = word[:1] != 0, 0
     machine.variables[slots[0]] = Variable(lanes, again)
     return lanes
+
+
+def fail(operands: Operands, machine: Machine, lanes: Lanes) -> None:
+    """End the launch with the first lane's failure."""
+    values = operands.evaluate(machine, lanes)
+    machine.fail(statement_at(machine.launch, machine.site), lanes, 0, values)
 
 
 def barrier(site: int, is_grid: bool, machine: Machine, lanes: Lanes) -> Lanes:

@@ -52,6 +52,7 @@ class RepeatEntry(Strict):
     times: _Word
     while_set: View | None = None
     rounds: View | None = None
+    must_settle: Literal[True] | None = None
 
 
 class FillEntry(Strict):
@@ -82,7 +83,7 @@ class Manifest(Stored):
     RESAVE = "get an intact copy of the file, or save the job again with job.save(path)."
 
     format: Literal["vyre-job"]
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     note: str
     subgroup_size: Annotated[int, Field(ge=1, lt=1 << 32)]
     programs: _Count

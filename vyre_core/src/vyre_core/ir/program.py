@@ -185,6 +185,10 @@ class Program:
     def _assumed(self) -> Lowered:
         return self.lowered or Lowered()
 
+    @property
+    def _next_binding(self) -> int:
+        return max((buffer.binding or 0 for buffer in self.bound_buffers), default=-1) + 1
+
     def _sizes(self, name: str) -> tuple[Expr, ...]:
         """The size of each axis of a buffer, spelled alike for buffers that have one shape."""
         return sizes(self.buffers_by_name[dict(self._assumed.same_shapes).get(name, name)])

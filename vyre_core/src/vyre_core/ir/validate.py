@@ -26,6 +26,7 @@ _STATEMENTS: dict[str, tuple[int | None, int]] = {
     **dict.fromkeys(("break", "continue", "return", "barrier"), (0, 0)),
     **dict.fromkeys(("store", "call", *ATOMICS, *MESSAGES), (None, 0)),
     **dict.fromkeys(("vector_load", "vector_store"), (None, 0)),
+    "record": (None, 0),
     "grid_barrier": (0, 0),
     "next_round": (1, 0),
 }
@@ -39,7 +40,7 @@ _EXPRESSIONS: dict[str, int | None] = {
 }
 
 LOWERED_OPS = frozenset(
-    {"masked_load", "vector_load", "vector_store", "grid_barrier", "next_round", "likely"}
+    {"masked_load", "vector_load", "vector_store", "grid_barrier", "next_round", "likely", "record"}
 )
 
 # The statements and expressions that refer to something by name.

@@ -15,11 +15,6 @@ from vyre_core.ir.types import Triple
 from vyre_core.plan.plan import Dispatch
 
 
-def axes_of(lanes: Triple) -> int:
-    """How many axes a launch has."""
-    return 3 if lanes[2] > 1 else 2 if lanes[1] > 1 else 1
-
-
 def is_normal(step: Dispatch) -> bool:
     """Whether `simplify` has put the launch in normal form."""
     return step.program._assumed.is_normal
@@ -45,8 +40,7 @@ class Remapped:
         self.counts = [self.scalar(f"count_{axis}") for axis in "xyz"[:axes]]
         self.counts += [number(1)] * (3 - axes)
         if has_limit:
-            last = max((buffer.binding or 0 for buffer in program.bound_buffers), default=-1)
-            limit = BufferDecl.read(self.name("limit"), last + 1, U32)
+            limit = BufferDecl.read(self.name("limit"), program._next_binding, U32)
             self._buffers += (limit,)
             count = variable(self.name("limited"))
             self.prologue.append(

@@ -15,9 +15,9 @@ from vyre_core.analysis.uniformity import GIDS
 from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.terms import all_of, apply
-from vyre_core.lower.extend import added_sizes, axes_of, is_normal
+from vyre_core.lower.extend import added_sizes, is_normal
 from vyre_core.lower.unchecked import narrow, note, within
-from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
 
 # This many threads of a row run in step, and so take one way together: if they took both, each

@@ -69,7 +69,7 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
         costs.append(found[1])
     bindings = Bindings()
     parts = tuple(map(bindings.part, steps))
-    flag, count = (word and bindings.place(word) for word in (loop.flag, loop.rounds))
+    words = [word and bindings.place(word) for word in (loop.flag, loop.rounds, loop.stop)]
     scalars = [value for step in steps for value in step.scalars]
     if (
         sum(step.program.size for step in steps) > _MOST_NODES
@@ -84,7 +84,7 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
     most = f"up to {rounds:,}" if loop.flag or is_sliced else f"{rounds:,}"
     label = f"{most} rounds on one core of [{' + '.join(step.label for step in steps)}]"
     launch = Dispatch(
-        _looped(parts, flag, count), tuple(bindings.views), _ONE, tuple(scalars), None, label
+        _looped(parts, *words), tuple(bindings.views), _ONE, tuple(scalars), None, label
     )
     launch = replace(launch, program=_knowing(launch.program, aliased(launch)))
     whole = replace(loop, body=(launch,), times=-(-loop.times // rounds), rounds=None)
@@ -92,7 +92,9 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
 
 
 @lru_cache(256)
-def _looped(parts: tuple[Part, ...], flag_at: int | None, count_at: int | None) -> Program:
+def _looped(
+    parts: tuple[Part, ...], flag_at: int | None, count_at: int | None, stop_at: int | None
+) -> Program:
     """The parts in a loop that tests the flag and counts its rounds.
 
     It has three further scalars: a launch runs at most `rounds` of the `times` rounds, from
@@ -118,6 +120,9 @@ def _looped(parts: tuple[Part, ...], flag_at: int | None, count_at: int | None) 
         flag = whole.buffer(BufferDecl.output("flag", 0, U32), flag_at)
         body.insert(0, Node.store(flag.name, zero, zero))
         is_last = apply("or_", is_last, apply("eq", load(flag, zero), zero))
+    if stop_at is not None:
+        failed = whole.buffer(BufferDecl.output("failed", 0, U32), stop_at)
+        is_last = apply("or_", is_last, apply("ne", load(failed, zero), zero))
     if count_at is not None:
         count = whole.buffer(BufferDecl.output("rounds", 0, U32), count_at)
         leave.insert(0, Node.store(count.name, zero, done))

@@ -11,8 +11,8 @@ from vyre_core.analysis.accesses import accesses
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import substituted
-from vyre_core.lower.extend import axes_of, is_normal
-from vyre_core.plan.device import DeviceInfo, grid_for
+from vyre_core.lower.extend import is_normal
+from vyre_core.plan.device import DeviceInfo, axes_of, grid_for
 from vyre_core.plan.plan import Dispatch
 
 # Along a shorter axis than this, lanes would not fill a subgroup.

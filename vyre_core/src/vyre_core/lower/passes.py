@@ -17,6 +17,7 @@ from vyre_core.lower.inline import expand, inline
 from vyre_core.lower.interior import split_interior
 from vyre_core.lower.one_core import on_one_core
 from vyre_core.lower.orient import orient
+from vyre_core.lower.records import sealing, write_records
 from vyre_core.lower.reloads import keep_reloads_scalar
 from vyre_core.lower.rows import lanes_to_loops
 from vyre_core.lower.simplify import simplify
@@ -38,6 +39,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("interior", split_interior, "g"),
     ("inline", inline, "."),
     ("spans", split_loops, "u"),
+    ("records", write_records, "."),
     ("barriers", barriers_to_loops, "c"),
     ("expand", expand, "."),
     ("guard", guard, "gu"),
@@ -80,8 +82,10 @@ class _Lowering:
         for step in steps:
             if isinstance(step, Loop):
                 yield replace(step, body=tuple(self.sequence(step.body)))
+            elif step.native:
+                yield step
             else:
-                yield step if step.native else self._launch(step)
+                yield from map(self._launch, (step, *sealing(step)))
 
     def _launch(self, step: Dispatch) -> Dispatch:
         if (made := self._known.get(key := step.structure)) is None:

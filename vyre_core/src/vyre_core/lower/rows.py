@@ -17,8 +17,8 @@ from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions, substituted
 from vyre_core.ir.terms import U32, apply, cast, variable
 from vyre_core.ir.types import DataType, Triple
-from vyre_core.lower.extend import Remapped, axes_of, is_normal
-from vyre_core.plan.device import DeviceInfo
+from vyre_core.lower.extend import Remapped, is_normal
+from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
 
 # The `mode` of the loop over the lanes of each axis.

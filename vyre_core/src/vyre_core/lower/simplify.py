@@ -12,8 +12,7 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Lowered, Program, changed, per_program
 from vyre_core.ir.rewrite import substituted
-from vyre_core.lower.extend import axes_of
-from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
 from vyre_core.schedule.aliases import aliased, bound_once
 from vyre_core.schedule.ownership import longest

@@ -32,8 +32,7 @@ from vyre_core.ir.terms import (
     scalar,
     variable,
 )
-from vyre_core.lower.extend import axes_of
-from vyre_core.plan.device import grid_for
+from vyre_core.plan.device import axes_of, grid_for
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Scalar, dispatches
 from vyre_core.schedule.combine import Bindings, Part, Whole
 from vyre_core.schedule.costs import may_be_slow
@@ -41,7 +40,8 @@ from vyre_core.schedule.costs import may_be_slow
 _ZERO, _ROUND_INDEX = number(0), lane_value("round_index")
 _THREAD, _TEAM = GIDS[0], LANE_COUNTS[0]
 
-# A repeat without a flag lets the device end it only after this many quick rounds.
+# A repeat without a flag lets the device end it only after this many quick rounds. Any repeat
+# looks as often whether a lane has failed.
 _QUICK_ROUNDS = 64
 _MOST_UNROLLED_ZEROS = 64
 
@@ -56,6 +56,7 @@ class _Repeat(NamedTuple):
     body: tuple[_Shape, ...]
     flag: int | None
     rounds: int | None
+    stop: int | None
     is_quick: bool
 
 
@@ -92,9 +93,12 @@ def as_team(steps: Sequence[PlanStep], workgroup: int, workgroups: int = 1) -> D
     def shape(step: PlanStep) -> _Shape:
         if isinstance(step, Loop):
             scalars.append(step.times)
-            flag, rounds = (word and bindings.place(word) for word in (step.flag, step.rounds))
+            words = (step.flag, step.rounds, step.stop)
+            flag, rounds, stop = (word and bindings.place(word) for word in words)
             is_quick = not step.flag and not any(map(may_be_slow, dispatches(step.body)))
-            return _Repeat(tuple(map(shape, step.body)), flag, rounds, is_quick)
+            # An inner repeat might take every turn at which an outer one could be stopped.
+            is_quick &= not (step.stop and any(isinstance(inner, Loop) for inner in step.body))
+            return _Repeat(tuple(map(shape, step.body)), flag, rounds, stop, is_quick)
         axes = axes_of(step.lanes)
         scalars.extend((*step.scalars, *step.lanes[:axes]))
         part = bindings.part(replace(step, program=_to_follow(step.program)))
@@ -170,6 +174,17 @@ class _Team:
                     ],
                 ),
             ]
+        if repeat.stop is not None:
+            failed, word = self._variable("failed"), self._variable("word")
+            look = [
+                Node.atomic(
+                    "load", self._word("failed", repeat.stop).name, _ZERO, result=word.name
+                ),
+                Node.assign(failed.name, word),
+            ]
+            is_due = TRUE if repeat.is_quick else apply("eq", apply("rem", done, _QUICK_ROUNDS), 0)
+            body += [Node.let(failed.name, _ZERO), Node.if_then(is_due, look)]
+            remains = apply("and_", remains, apply("eq", failed, 0))
         body += [
             Node("next_round", flag, (remains,), (), again.name),
             Node.if_then(apply("not_", again), [Node.break_()]),

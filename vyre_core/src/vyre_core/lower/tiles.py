@@ -16,9 +16,8 @@ from vyre_core.analysis.uniformity import GIDS, sources
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.types import Triple
-from vyre_core.lower.extend import axes_of
 from vyre_core.lower.registers import elements
-from vyre_core.plan.device import DeviceInfo, grid_for
+from vyre_core.plan.device import DeviceInfo, axes_of, grid_for
 from vyre_core.plan.plan import Dispatch
 from vyre_core.schedule.ownership import known_values, placements_of
 

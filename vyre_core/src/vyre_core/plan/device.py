@@ -43,6 +43,11 @@ class DeviceInfo:
     has_watchdog: bool = False
 
 
+def axes_of(lanes: Triple) -> int:
+    """How many axes a launch has."""
+    return 3 if lanes[2] > 1 else 2 if lanes[1] > 1 else 1
+
+
 def grid_for(lanes: Triple, workgroup: Triple) -> Triple:
     """The fewest workgroups that cover `lanes`."""
     x, y, z = (-(-count // size) for count, size in zip(lanes, workgroup, strict=True))

@@ -57,6 +57,10 @@ class CallScalar(NamedTuple):
     offset: int
 
 
+class Serial(int):
+    """A scalar that only names its step in the log, so that no pass depends on its value."""
+
+
 # A scalar that the plan itself fixes is given by its bits.
 Scalar: TypeAlias = int | CallScalar
 
@@ -69,6 +73,7 @@ class Dispatch:
     lowers `lanes[0]` when the launch starts; the launch itself never writes it. `native` is set
     for a `NativeStep` of the driver's own, and is to be run instead of the program. `notes` say
     what the optimiser and the passes have done, and `origin` is the launch before it was lowered.
+    `log` is where its failures go, if it can have any.
     """
 
     program: Program
@@ -80,11 +85,12 @@ class Dispatch:
     native: object = None
     notes: tuple[str, ...] = ()
     origin: Dispatch | None = None
+    log: View | None = None
 
     @property
     def structure(self) -> tuple[object, ...]:
         """Equal for launches that differ only in their labels and in the scalars of a call."""
-        fixed = [None if isinstance(scalar, CallScalar) else scalar for scalar in self.scalars]
+        fixed = [None if isinstance(s, CallScalar | Serial) else s for s in self.scalars]
         return id(self.program), self.views, self.lanes, self.limit, self.native, *fixed
 
 
@@ -93,7 +99,8 @@ class Loop:
     """Up to `times` rounds of `body`, and at least one.
 
     The u32 `flag` is cleared before each round, and the loop ends if a round leaves it 0. The
-    u32 `rounds` then receives the number of rounds that ran.
+    u32 `rounds` then receives the number of rounds that ran. Once the u32 `stop` is not 0, a lane
+    has failed, and the loop should end soon, after any round.
     """
 
     body: tuple[PlanStep, ...]
@@ -101,6 +108,8 @@ class Loop:
     flag: View | None
     rounds: View | None
     label: str = "repeat"
+    stop: View | None = None
+    must_settle: bool = False
 
 
 PlanStep: TypeAlias = Dispatch | Loop

@@ -64,12 +64,15 @@ class Backend:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self._engine.close(hears=kind is None)
 
     def close(self) -> None:
-        """Free all memory and let go of the device. Closing twice is harmless."""
-        self._engine.close()
+        """Free all memory and let go of the device. Closing twice is harmless.
+
+        It first waits for any work that may yet raise `CheckFailed`.
+        """
+        self._engine.close(hears=True)
 
     def stats(self) -> Stats:
         """A snapshot of the counters."""
@@ -77,10 +80,9 @@ class Backend:
 
     def synchronize(self) -> None:
         """Wait for all queued work, and raise any failure in it."""
-        with self._engine.lock, driver_failures(DispatchFailed, "waiting for the device"):
+        with self._engine.lock:
             self._engine.enter()
-            self._engine.stats.waits += 1
-            self._engine.driver.wait()
+            self._engine.wait()
 
     def stream(self) -> Any:
         """A new stream for hand-written kernels. On `cuda` it is a `vyre_cuda.Stream`."""
@@ -182,12 +184,12 @@ class Backend:
         call_signature(steps, read)
         if most_lines is not None and not is_count(most_lines, 0, math.inf):
             raise InvalidInput(f"most_lines is {shown(most_lines)}.", "give a count, or None.")
-        engine, texts = self._engine, []
+        engine, texts, shown_plans = self._engine, [], []
         options = {"source": source, "after": after, "most_lines": most_lines}
 
         def describe(plan: Plan, stats: Stats) -> Callable[[Sequence[Slot]], Executable]:
             def bind(slots: Sequence[Slot]) -> Executable:
-                texts.append(explanation(plan, most_lines))
+                shown_plans.append(plan)
                 if explain := getattr(engine.planner, "explain", None):
                     texts.append(explain(plan, slots, options))
                 return lambda scalars: None
@@ -198,6 +200,9 @@ class Backend:
             engine.enter()
             call = Call.planning(replace(engine.target, prepare=describe), steps, read)
             call.end()
+        # The log's header is not among the caller's reads.
+        plan = replace(shown_plans[0], reads=call.planned.scheduled.reads)
+        texts.insert(0, explanation(plan, most_lines))
         if after is not None:
             texts.append(programs_after(call.planned.scheduled, self.device, after))
         return "\n\n".join(filter(None, texts))
@@ -223,6 +228,8 @@ class Backend:
             self._engine.enter()
             call = Call.planning(replace(self._engine.target, prepare=profiler.prepare), steps, ())
             self._engine.run_first(call, None, scalars, None)
+            if self._engine.log.is_due:
+                self._engine.log.wait()
         return profiler.profile
 
     # The resident protocol

@@ -134,7 +134,8 @@ class Binder:
         flag = self._resolver.word(step.while_set, "while_set", written=True)
         rounds = self._resolver.word(step.rounds, "rounds", written=True)
         if step.times and (body or flag or rounds):
-            yield Loop(body, int(step.times), flag, rounds, f"step {path} (repeat)")
+            label = f"step {path} (repeat)"
+            yield Loop(body, int(step.times), flag, rounds, label, must_settle=not step.may_run_out)
         elif rounds:
             zero = self._scratch(4, DataType.U32)
             yield from self._elementwise(

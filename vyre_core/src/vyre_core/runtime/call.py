@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vyre_core.checks.wording import Postponed
 from vyre_core.errors import (
+    CheckFailed,
     CompileFailed,
     DispatchFailed,
     InvalidResource,
+    NotSettled,
     raise_from_driver,
 )
 from vyre_core.runtime.driver import Executable
@@ -34,6 +38,7 @@ class Call:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._executable: Executable | None = None
+        self._with_header: Executable | None = None
         self._allocations: list[Allocation] = []
         self._loans: list[Loan] = []
         self._has_run = False
@@ -87,9 +92,10 @@ class Call:
         for allocation in self._allocations:
             allocation.on_release.add(self.release)
 
-    def _bound(self) -> Executable:
+    def _bound(self, with_header: bool = False) -> Executable:
         try:
-            return self.planned.bind(self._allocations)
+            planned = self.planned
+            return (planned.bind_with_header if with_header else planned.bind)(self._allocations)
         except Exception as error:
             raise_from_driver(error, CompileFailed, "preparing a sequence")
 
@@ -100,7 +106,14 @@ class Call:
                 "Memory that this prepared sequence uses has been freed.",
                 "prepare it again with live arrays, and free them after its last run.",
             )
-        target, planned = self._target, self.planned
+        target, planned, executable = self._target, self.planned, self._executable
+        log = target.log
+        if planned.named:
+            log.expect(planned.named)
+        elif log.is_due and planned.read_bytes:
+            if self._with_header is None:
+                self._with_header = target.heap.with_room(partial(self._bound, True))
+            executable = self._with_header
         overwritten = () if self._has_run else self._clear_stale()
         try:
             for loan in self._loans:
@@ -108,23 +121,45 @@ class Call:
                     loan.source.check_writable()
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())
                 target.stats.bytes_uploaded += loan.region.nbytes
-            packed = self._executable(scalars)
-            if planned.only_waits:
+            packed = executable(scalars)
+            if planned.only_waits and not log.is_due:
                 target.stats.waits += 1
                 target.driver.wait()
         except Exception as error:
-            raise_from_driver(error, DispatchFailed, "running a sequence")
+            self._fail(error)
+            return _NOTHING
         for allocation in overwritten:
             allocation.is_stale = False
         self._has_run = True
         if packed is None:
+            if log.is_due and (planned.only_waits or planned.prints):
+                log.wait()
             return _NOTHING
         target.stats.bytes_downloaded += planned.read_bytes
+        if log.is_due:
+            try:
+                log.hear(packed[planned.read_bytes :].tobytes())
+            except NotSettled:
+                self._write_back(packed)
+                raise
+            packed = packed[: planned.read_bytes]
         if planned.returned:
-            written = (loan for loan in self._loans if loan.is_written)
-            for loan, extent in zip(written, planned.returned, strict=True):
-                loan.source.write_back(packed[extent.start : extent.stop])
+            self._write_back(packed)
         return packed
+
+    def _fail(self, error: Exception) -> None:
+        """Raise the driver's exception, or an earlier failure, unless it is for a later call."""
+        log, planned = self._target.log, self.planned
+        if not (log.is_due and isinstance(error, Postponed | CheckFailed)):
+            raise_from_driver(error, DispatchFailed, "running a sequence")
+        log.hold(error.error if isinstance(error, Postponed) else error)
+        if isinstance(error, CheckFailed) or planned.waits or planned.prints:
+            log.wait()
+
+    def _write_back(self, packed: NDArray[np.uint8]) -> None:
+        written = (loan for loan in self._loans if loan.is_written)
+        for loan, extent in zip(written, self.planned.returned, strict=True):
+            loan.source.write_back(packed[extent.start : extent.stop])
 
     def _clear_stale(self) -> list[Allocation]:
         """Clear the stale memory that the steps could show, and return the rest."""
@@ -144,7 +179,7 @@ class Call:
         if self.on_release:
             self.on_release()
             self.on_release = None
-        self._executable = None
+        self._executable = self._with_header = None
         self._loans = []
         for allocation in self._allocations:
             allocation.on_release.discard(self.release)

@@ -86,7 +86,7 @@ class MemoryDriver(Protocol):
     another, and to "unusable" if not. Core then refuses the child's calls, and makes none itself.
 
     Programs come lowered, with one axis to a buffer and no calls, unless the driver has a true
-    attribute `takes_programs_as_written`.
+    attribute `takes_programs_as_written`. Such a driver raises the failures of their checks itself.
     """
 
     device: DeviceInfo
@@ -165,3 +165,6 @@ class PlanDriver(MemoryDriver, Protocol):
         They add their compiles to `stats`, and the executable its launches and waits. Core calls
         no executable once any of its memory has been freed.
         """
+
+
+Preparer: TypeAlias = Callable[[Plan, Stats], Callable[[Sequence[Slot]], Executable]]

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import NDArray
 
-from vyre_core.errors import BackendUnavailable, DispatchFailed, InvalidLaunch, driver_failures
+from vyre_core.errors import (
+    BackendUnavailable,
+    DeviceLost,
+    DispatchFailed,
+    InvalidLaunch,
+    driver_failures,
+)
 from vyre_core.runtime import forks
 from vyre_core.runtime.cache import CallCache, PlanCache, structure_of
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, PlanDriver, Stats
 from vyre_core.runtime.lock import FairLock
+from vyre_core.runtime.log import Log
 from vyre_core.runtime.memory.heap import Heap
 from vyre_core.runtime.planned import PREPARED_RUNS, Target
 from vyre_core.runtime.steps import Key, Readable, Step, call_signature
@@ -34,7 +42,10 @@ class Engine:
         self._plans = PlanCache()
         self.heap = Heap(driver, self.stats, self._forget)
         self.planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
-        self.target = Target(driver, self.planner.prepare, self.heap, self.stats, optimize)
+        self.log = Log(driver, self.planner.prepare, self.heap, self.stats)
+        self.target = Target(
+            driver, self.planner.prepare, self.heap, self.stats, self.log, optimize
+        )
         self.lock = FairLock()
         self._closed = self._is_forked = False
         self._after_fork = getattr(driver, "after_fork", "works")
@@ -66,9 +77,27 @@ class Engine:
                 self.heap.collect()
             return replace(self.stats)
 
-    def close(self) -> None:
-        """Free all memory and let go of the device."""
-        with self.lock, driver_failures(DispatchFailed, "closing"):
+    def wait(self) -> None:
+        """Wait for all queued work, and raise any failure in it. The caller holds the lock."""
+        if self.log.is_due:
+            self.log.wait()
+        else:
+            self.stats.waits += 1
+        with driver_failures(DispatchFailed, "waiting for the device"):
+            self.driver.wait()
+
+    def close(self, hears: bool) -> None:
+        """Free all memory and let go of the device. If it `hears`, raise any lane's failure."""
+        with self.lock:
+            try:
+                if hears and self.log.is_due and not self._closed:
+                    with suppress(DeviceLost):
+                        self.log.wait()
+            finally:
+                self._close()
+
+    def _close(self) -> None:
+        with driver_failures(DispatchFailed, "closing"):
             if not self._closed:
                 self._closed = True
                 self._forget()

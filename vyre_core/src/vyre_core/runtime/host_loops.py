@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,10 @@ from numpy.typing import NDArray
 from vyre_core.ir.types import Triple
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep, View
 from vyre_core.runtime.driver import MemoryDriver, Slot
+from vyre_core.schedule.costs import seconds
+
+# A loop waits to see whether a lane has failed only after so much work has been queued, or done.
+_LOOK_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,32 @@ class HostLoops:
     def _loop(self, loop: Loop, scalars: bytes) -> None:
         # Steps without lanes leave a body empty, and counting to 2^32 here would take minutes.
         done = 0 if loop.body or loop.flag else loop.times
+        has_failed = self._looker(loop)
         while done < loop.times:
             if loop.flag:
                 self._write_word(loop.flag, 0)
             self._run(loop.body, scalars, done)
             done += 1
-            if loop.flag and not self._read_word(loop.flag):
+            if (loop.flag and not self._read_word(loop.flag)) or has_failed(done):
                 break
         if loop.rounds:
             self._write_word(loop.rounds, done)
+
+    def _looker(self, loop: Loop) -> Callable[[int], bool]:
+        """Says, after so many rounds, whether the loop is to stop."""
+        if not (stop := loop.stop):
+            return lambda done: False
+        each, due = seconds(loop.body, self.driver.device), time.monotonic() + _LOOK_SECONDS
+        stride = int(_LOOK_SECONDS / each) + 1
+
+        def has_failed(done: int) -> bool:
+            nonlocal due
+            if done == loop.times or (done % stride and time.monotonic() < due):
+                return False
+            word, due = self._read_word(stop), time.monotonic() + _LOOK_SECONDS
+            return bool(word)
+
+        return has_failed
 
     def _write_word(self, word: View, value: int) -> None:
         data = memoryview(value.to_bytes(4, "little"))

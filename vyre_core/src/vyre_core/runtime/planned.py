@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 
+from vyre_core.checks.plans import Watch
 from vyre_core.errors import CompileFailed, driver_failures
+from vyre_core.ir.types import DataType
 from vyre_core.lower.passes import lower
-from vyre_core.plan.plan import Plan
+from vyre_core.plan.log import HEADER_BYTES
+from vyre_core.plan.plan import Plan, View
 from vyre_core.runtime.bind import Binder
-from vyre_core.runtime.driver import Executable, MemoryDriver, Slot, Stats
+from vyre_core.runtime.driver import Executable, MemoryDriver, Preparer, Slot, Stats
+from vyre_core.runtime.log import Log
 from vyre_core.runtime.memory.borrowed import check_overlaps
-from vyre_core.runtime.memory.heap import Heap
+from vyre_core.runtime.memory.heap import Allocation, Heap
 from vyre_core.runtime.overwrites import overwrites
 from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
 from vyre_core.schedule.sequence import optimise
-
-Preparer: TypeAlias = Callable[[Plan, Stats], Callable[[Sequence[Slot]], Executable]]
 
 # How often a prepared sequence is taken to run.
 PREPARED_RUNS = 100
@@ -35,6 +36,7 @@ class Target:
     prepare: Preparer
     heap: Heap
     stats: Stats
+    log: Log
     optimize: bool
     is_prepared: bool = False
     runs: int = 1
@@ -50,6 +52,9 @@ class Planned:
 
     The last slots are scratch of `scratch_sizes`. After `runs_left` more runs, it would pay to
     plan again for `next_runs`.
+
+    `named` has the steps that may leave something in the log, whose slots follow the scratch. If
+    there are any, the plan's reads end with the log's header.
     """
 
     def __init__(
@@ -68,7 +73,15 @@ class Planned:
         self.returned = extents[len(reads) :]
         self.only_waits = bool(reads) and not ranges
 
-        plan = Plan(bound, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
+        self.waits = bool(reads or ranges)
+        self._target, self._first_log_slot = target, len(resolver.allocations)
+        self._log_memory: list[Allocation] = []
+        log, lines = (partial(self._view, name) for name in ("words", "lines"))
+        watch = Watch(device, log, lines, ranges, target.is_lowered)
+        watched = tuple(watch.sequence(bound))
+        self.named, self.prints = watch.named, watch.prints
+
+        plan = Plan(watched, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
         self.runs_left = math.inf
         if target.optimize:
             plan, payback = optimise(plan, device, target.runs)
@@ -77,10 +90,29 @@ class Planned:
         self.scheduled = plan
         self.read_bytes = plan.read_bytes
         self.readout = Readout(reads, extents[: len(reads)], self.read_bytes)
-        lowered = lower(plan, device, target.runs) if target.is_lowered else plan
+        self._lowered = lower(plan, device, target.runs) if target.is_lowered else plan
+        self.bind = self.bind_with_header if self.named else self._binder(self._lowered)
 
+    @cached_property
+    def bind_with_header(self) -> Callable[[Sequence[Slot]], Executable]:
+        """As `bind`, but any reads end with the log's header."""
+        plan, log = self._lowered, self._view("words")
+        header = log._replace(shape=(HEADER_BYTES,), dtype=DataType.U8)
+        bind = self._binder(replace(plan, reads=(*plan.reads, header)) if plan.reads else plan)
+        memory = self._log_memory
+        return lambda slots: bind([*slots, *memory])
+
+    def _view(self, name: str) -> View:
+        """The log's "words" or its "lines", in a slot of this plan."""
+        memory: Allocation = getattr(self._target.log, name)
+        if memory not in self._log_memory:
+            self._log_memory.append(memory)
+        slot = self._first_log_slot + self._log_memory.index(memory)
+        return View(slot, 0, (memory.nbytes // 4,), DataType.U32, memory.address)
+
+    def _binder(self, plan: Plan) -> Callable[[Sequence[Slot]], Executable]:
         def prepare() -> Callable[[Sequence[Slot]], Executable]:
             with driver_failures(CompileFailed, "preparing a sequence"):
-                return target.prepare(lowered, target.stats)
+                return self._target.prepare(plan, self._target.stats)
 
-        self.bind = target.heap.with_room(prepare)
+        return self._target.heap.with_room(prepare)

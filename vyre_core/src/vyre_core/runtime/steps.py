@@ -177,6 +177,7 @@ class Repeat(Step):
     times: int
     while_set: Resource | None
     rounds: Resource | None
+    may_run_out: bool
     _size: int = field(repr=False)
     _nesting: int = field(repr=False)
 
@@ -190,21 +191,32 @@ class Repeat(Step):
             )
         keys, scalars = sequence_signature(self.steps)
         parts = [*_keys(self.while_set, self.rounds), *([None] if keys is None else keys)]
-        return Signature(joined_key(int(self.times), parts), scalars, self._size)
+        return Signature(
+            joined_key((int(self.times), self.may_run_out), parts), scalars, self._size
+        )
 
 
 def repeat(
     steps: Iterable[Step],
-    times: int,
+    times: int | None = None,
     while_set: Resource | None = None,
     rounds: Resource | None = None,
+    *,
+    may_run_out: bool = False,
 ) -> Step:
     """A step that runs `steps` `times` times. Repeats nest.
 
     `while_set`, a one-element u32 array, is cleared before each round, and the loop ends after
-    a round that leaves it 0. If it is still set afterwards, `times` ran out. `rounds`, another
-    such array, receives the number of rounds that ran.
+    a round that leaves it 0. `times` is then optional. `rounds`, another such array, receives the
+    number of rounds that ran.
+
+    A repeat that uses up `times` with its flag still set raises `NotSettled`, unless it
+    `may_run_out`, or the same call reads the flag or `rounds`.
     """
+    if times is None:
+        if while_set is None:
+            raise InvalidLaunch("This repeat would never end.", "give times, while_set or both.")
+        times = (1 << 32) - 1
     body = listed(steps, "steps")
     nesting = 1 + max((step._nesting for step in check_steps(body)), default=0)
     if nesting > MAX_REPEAT_NESTING:
@@ -212,7 +224,8 @@ def repeat(
             f"Repeats are nested more than {MAX_REPEAT_NESTING} deep.",
             "merge neighbouring repeats by multiplying their counts.",
         )
-    return Repeat(body, times, while_set, rounds, 1 + sum(step._size for step in body), nesting)
+    size = 1 + sum(step._size for step in body)
+    return Repeat(body, times, while_set, rounds, bool(may_run_out), size, nesting)
 
 
 @dataclass(frozen=True, eq=False)

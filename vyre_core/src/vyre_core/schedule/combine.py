@@ -14,10 +14,11 @@ from typing import NamedTuple
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
-from vyre_core.ir.node import Node
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import Node, statements
 from vyre_core.ir.program import Lowered, Program, changed, per_program
-from vyre_core.ir.rewrite import Body, fresh_name, renamed, substituted
-from vyre_core.ir.terms import U32, apply, lane_value, number, scalar, variable
+from vyre_core.ir.rewrite import Body, fresh_name, renamed, rewrite, substituted
+from vyre_core.ir.terms import U32, apply, constant, lane_value, number, scalar, variable
 from vyre_core.plan.plan import Dispatch, View
 
 _ROUND_INDEX = lane_value("round_index")
@@ -120,6 +121,7 @@ def fused(steps: Sequence[Dispatch]) -> Dispatch:
         scalars=tuple([value for step in steps for value in step.scalars]),
         label=" + ".join(labels),
         notes=("fused",) if len(steps) > 1 else (),
+        log=next((step.log for step in steps if step.log), None),
     )
 
 
@@ -145,10 +147,24 @@ def _with_equal_scalars(program: Program, pairs: tuple[tuple[int, int], ...]) ->
 
 @lru_cache(256)
 def _fused(parts: tuple[Part, ...]) -> Program:
-    whole = Whole()
-    return whole.program(
-        [node for part in parts for node in whole.add(part)[0]], parts[0].program.workgroup
-    )
+    whole, body, time = Whole(), list[Node](), 0
+    for part in parts:
+        own, _ = whole.add(part)
+        can_fail = "record" in part.program.ops
+        body += _later(own, number(time)) if can_fail else own
+        time += can_fail
+    return whole.program(body, parts[0].program.workgroup)
+
+
+def _later(body: Body, delay: Expr) -> Body:
+    """The body, with the time of each failure put off."""
+
+    def on_node(node: Node) -> list[Node]:
+        if node.op != "record":
+            return [node]
+        return [replace(node, args=(apply("add", delay, node.args[0]), *node.args[1:]))]
+
+    return rewrite(body, None, on_node)
 
 
 def repeated(step: Dispatch, rounds: int, first: int = 0, stride: int = 0) -> Dispatch:
@@ -165,6 +181,8 @@ def _repeated(program: Program) -> Program:
     counter = variable(unused_name(program, "round"))
     start = apply("add", first, apply("mul", _ROUND_INDEX, stride))
     body = substituted(program.body, {_ROUND_INDEX: apply("add", start, counter)})
+    if times := [constant(node.args[0]) or 0 for node in statements(body) if node.op == "record"]:
+        body = _later(body, apply("mul", counter, max(times) + 1))
     scalars = (*program.scalars, *(ScalarDecl(name, U32) for name in names))
     return changed(
         program, body=(Node.loop(counter.name, number(0), rounds, body),), scalars=scalars

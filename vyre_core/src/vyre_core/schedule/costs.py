@@ -6,16 +6,18 @@ Only choices of speed rest on these numbers, never a result.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from vyre_core.analysis.cost import lane_cost
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import Dispatch
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep
 
 # Nothing can interrupt a launch, so a long repeat is cut into launches of this many nodes, which
 # take some tens of milliseconds: in all the lanes of a GPU together, or on each core of a CPU.
 GPU_SLICE_NODES = 1 << 40
 CORE_SLICE_NODES = 1 << 29
+_SLICE_SECONDS = 0.05
 # Under a watchdog, a GPU that is a hundred times slower must be done well within a second.
 WATCHED_SLICE_NODES = 1 << 34
 # Fewer lanes than fill a GPU are no quicker.
@@ -77,6 +79,17 @@ def rounds_in_a_launch(device: DeviceInfo, lanes: int, nodes: int) -> int:
 def rounds_on_one_core(nodes: int) -> int:
     """The same, for a launch that runs on one core of a CPU."""
     return max(1, CORE_SLICE_NODES // (nodes or 1))
+
+
+def seconds(steps: Sequence[PlanStep], device: DeviceInfo) -> float:
+    """The time that some steps typically take."""
+    slice_nodes = CORE_SLICE_NODES * device.cpu_cores or GPU_SLICE_NODES
+    return sum(
+        step.times * seconds(step.body, device)
+        if isinstance(step, Loop)
+        else speeds(device).launch + work(step).typical / slice_nodes * _SLICE_SECONDS
+        for step in steps
+    )
 
 
 def suits_one_core(device: DeviceInfo, cost: Work) -> bool:

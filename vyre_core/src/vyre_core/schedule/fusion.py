@@ -99,7 +99,8 @@ class Rounds(NamedTuple):
 class Group:
     """Launches, and repeats of launches, that can run as one.
 
-    Each of `members` is a launch as given with what fusion knows of it, or a repeat.
+    Each of `members` is a launch as given with what fusion knows of it, or a repeat. `checks`
+    counts the launches that can fail, and `has_checked_rounds` says that a repeat holds those.
     """
 
     lanes: Triple
@@ -111,12 +112,14 @@ class Group:
     nodes_run: int = 0
     scalars: int = 0
     steps: int = 0
+    checks: int = 0
+    has_checked_rounds: bool = False
 
     @staticmethod
     def of(step: Dispatch, known: Fusable) -> Group:
         """One launch by itself."""
         extents: set[object] = {view.extent for view in known.views}
-        sizes = known.program.size, known.nodes_run, len(step.scalars), 1
+        sizes = known.program.size, known.nodes_run, len(step.scalars), 1, int(step.log is not None)
         return Group(step.lanes, step.limit, [(step, known)], dict(known.uses), extents, *sizes)
 
     def repeated(self, loop: Loop) -> Group:
@@ -128,6 +131,7 @@ class Group:
             extents=set(self.extents),
             nodes_run=self.nodes_run * loop.times,
             scalars=self.scalars + 3,
+            has_checked_rounds=self.checks > 0,
         )
 
     @property
@@ -154,6 +158,8 @@ class Group:
             return "their lanes differ, in number or in shape"
         if (later.limit and later.limit.extent) != (self.limit and self.limit.extent):
             return "they have different limits"
+        if self.checks and later.checks and (self.has_checked_rounds or later.has_checked_rounds):
+            return "both are checked as they run, and one is a repeat"
         for extent, use in later.uses.items():
             if reason := self._conflict(extent, use):
                 return reason
@@ -183,6 +189,8 @@ class Group:
         self.nodes_run += later.nodes_run
         self.scalars += later.scalars
         self.steps += later.steps
+        self.checks += later.checks
+        self.has_checked_rounds |= later.has_checked_rounds
         for extent, use in later.uses.items():
             self.uses[extent] = self.uses[extent].joined(use) if extent in self.uses else use
 

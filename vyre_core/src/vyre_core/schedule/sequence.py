@@ -14,6 +14,7 @@ from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.types import DataType
 from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.log import MOST_TIMES
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
 from vyre_core.schedule.budget import Budget
 from vyre_core.schedule.combine import fused, repeated
@@ -93,6 +94,8 @@ class _Grouping:
         group = body[0]
         if len(body) > 1 or not isinstance(group, Group):
             reason = "its steps do not fuse into one"
+        elif group.has_checked_rounds:
+            reason = "it holds a repeat that is checked as it runs"
         elif name := group.shared_write():
             reason = (
                 f"several lanes write one element of {name!r}, and must do so a round at a time"
@@ -106,6 +109,7 @@ class _Grouping:
             )
         else:
             whole = group.repeated(loop)
+            rounds = min(rounds, MOST_TIMES // group.checks) if group.checks else rounds
             return whole if loop.times <= rounds else _Slices(whole, rounds)
         self.notes.append(f"{loop.label} does not run in registers: {reason}.")
         return _Repeat(loop, body)

@@ -92,7 +92,9 @@ class RemoteSequence:
 
     def _repeat(self, step: Repeat, scalar: Scalar) -> vy.Step:
         body = self._steps(step.body, scalar)
-        return vy.repeat(body, step.times, self._word(step.flag), self._word(step.rounds))
+        flag, rounds = self._word(step.flag), self._word(step.rounds)
+        # Whether a repeat has settled is for the client's own steps to say.
+        return vy.repeat(body, step.times, flag, rounds, may_run_out=True)
 
     def _launch(self, step: Launch, scalar: Scalar) -> vy.Step:
         program = self._sources[step.program].program

@@ -23,8 +23,8 @@ from vyre_reference.values import Indices, Values, canonical, per_lane, subset
 class RaceMachine(Machine):
     """Raises `CheckFailed` at the first race."""
 
-    def __init__(self, launch: Launch, subgroup_size: int) -> None:
-        super().__init__(launch, subgroup_size)
+    def __init__(self, launch: Launch, subgroup_size: int, bounds: bool) -> None:
+        super().__init__(launch, subgroup_size, bounds)
         self._accesses = accesses_of(launch.program)
         has_barriers = "barrier" in launch.program.ops
         self._stamps = Stamps(self.geometry, len(self._accesses.listed), has_barriers)

@@ -1,4 +1,4 @@
-"""The wording of a race and of an access outside a buffer."""
+"""The wording of a race."""
 
 from __future__ import annotations
 
@@ -34,17 +34,6 @@ def race(launch: Launch, earlier: Party, later: Party, is_contended: bool) -> Ch
         f"{_step(launch)}: a race on element {_place(later)} of {later.access.buffer!r}.\n"
         f"{_described(launch, earlier)}\n{_described(launch, later)}\n{cause}",
         _race_fix(launch, earlier, later, is_contended),
-    )
-
-
-def outside(launch: Launch, party: Party, shape: tuple[int, ...]) -> CheckFailed:
-    """The error for an index outside a buffer."""
-    size = f"shape is {shape}" if len(shape) > 1 else f"length is {shape[0]}"
-    fault = f"index {_place(party)} is outside {party.access.buffer!r}, whose {size}.\n"
-    fault += _described(launch, party)
-    return CheckFailed(
-        f"{_step(launch)}: {fault}",
-        "correct the index, guard the access with an if, or launch fewer lanes.",
     )
 
 

@@ -70,7 +70,7 @@ def capture(
     ]
     manifest = Manifest(
         format="vyre-job",
-        version=2,
+        version=3,
         note="",
         subgroup_size=backend.device.subgroup_size,
         programs=len(encoder.programs),
@@ -138,6 +138,7 @@ class _Encoder:
                 times=int(step.times),
                 while_set=self._word(step.while_set),
                 rounds=self._word(step.rounds),
+                must_settle=None if step.may_run_out or step.while_set is None else True,
             )
         if isinstance(step, Fill):
             array = self._view(step.array, step._dtype)

@@ -51,7 +51,8 @@ class _Decoder:
             return self._dispatch(entry)
         if isinstance(entry, RepeatEntry):
             flag, rounds = self._optional(entry.while_set), self._optional(entry.rounds)
-            return repeat(self.steps(entry.steps), entry.times, flag, rounds)
+            steps = self.steps(entry.steps)
+            return repeat(steps, entry.times, flag, rounds, may_run_out=not entry.must_settle)
         if isinstance(entry, FillEntry):
             return fill(self.array(entry.array), entry.array.type.from_bits(int(entry.value, 16)))
         return copy(self.array(entry.src), self.array(entry.dst))

@@ -1,0 +1,1 @@
+"""Turns a plan's checks, prints and repeats that must settle into entries in the log."""

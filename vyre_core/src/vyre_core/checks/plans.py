@@ -1,0 +1,118 @@
+"""Gives a plan's steps the log, and adds the launches that look after it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import count
+
+from vyre_core.checks.failures import checked
+from vyre_core.checks.prints import printing, start_program
+from vyre_core.ir.declarations import BufferDecl, ScalarDecl
+from vyre_core.ir.node import Node
+from vyre_core.ir.program import Program
+from vyre_core.ir.terms import U32, apply, load, number, scalar
+from vyre_core.plan.builtins import copy_program
+from vyre_core.plan.device import DeviceInfo, axes_of
+from vyre_core.plan.log import ROUNDS, STATE, UNSETTLED, log_buffer
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Serial, View, dispatches
+
+_ONE_LANE = (1, 1, 1)
+
+_serials = count()
+
+
+class Watch:
+    """Rewrites the steps of one plan. `named` has those that may report, by serial number.
+
+    `log` and `lines` give that memory, the first time that it is needed. A driver that takes
+    programs as written raises their failures itself. `reads` are those of the call.
+    """
+
+    def __init__(
+        self,
+        device: DeviceInfo,
+        log: Callable[[], View],
+        lines: Callable[[], View],
+        reads: Sequence[View],
+        is_lowered: bool,
+    ) -> None:
+        self._device = device
+        self._log, self._lines = log, lines
+        self._reads = reads
+        self._is_lowered = is_lowered
+        self._known: dict[object, Program] = {}
+        self.named: dict[int, PlanStep] = {}
+        self.prints = False
+
+    def sequence(
+        self, steps: Sequence[PlanStep], rounds: int = 1, depth: int = 0
+    ) -> Iterator[PlanStep]:
+        """Steps with the same effects, inside `depth` repeats of which the last has `rounds`."""
+        for step in steps:
+            if isinstance(step, Loop):
+                yield from self._loop(step, depth)
+            elif step.program.can_fail or "print" in step.program.ops:
+                yield from self._launch(step, rounds)
+            else:
+                yield step
+
+    def _name(self, step: PlanStep) -> Serial:
+        serial = next(_serials) % ((1 << 32) - 1) + 1
+        self.named[serial] = step
+        return Serial(serial)
+
+    def _word(self, place: int) -> View:
+        log, skip = self._log(), place * U32.itemsize
+        return View(log.slot, skip, (1,), U32, log.address + skip)
+
+    def _launch(self, given: Dispatch, rounds: int) -> Iterator[Dispatch]:
+        step = given
+        if "print" in step.program.ops:
+            self.prints = True
+            yield Dispatch(start_program(), (self._log(),), _ONE_LANE, (), None, step.label)
+            step = replace(
+                step,
+                program=printing(step.program, axes_of(step.lanes)),
+                views=(*step.views, self._log(), self._lines()),
+                scalars=(*step.scalars, self._name(given)),
+            )
+        if step.program.can_fail and not self._is_lowered:
+            self._name(given)
+        elif step.program.can_fail:
+            if (program := self._known.get(key := (step.structure, rounds))) is None:
+                program = self._known[key] = checked(step, self._device, rounds)
+            step = replace(step, program=program)
+            if len(program.scalars) > len(step.scalars):
+                step = replace(step, scalars=(*step.scalars, self._name(given)), log=self._log())
+        yield step
+
+    def _loop(self, loop: Loop, depth: int) -> Iterator[PlanStep]:
+        made = replace(loop, body=tuple(self.sequence(loop.body, loop.times, depth + 1)))
+        if any(step.log for step in dispatches(made.body)):
+            made = replace(made, stop=self._word(STATE))
+        words = [word for word in (loop.flag, loop.rounds) if word]
+        is_read = loop.must_settle and any(r.overlaps(word) for r in self._reads for word in words)
+        if is_read or not (loop.must_settle and loop.flag):
+            yield made
+            return
+        # The count tells a repeat that has run out from one that Ctrl-C has ended.
+        ran = self._word(ROUNDS + depth)
+        yield replace(made, rounds=ran)
+        scalars = Serial(ROUNDS + depth), Serial(loop.times), self._name(loop)
+        yield Dispatch(_settling(), (loop.flag, self._log()), _ONE_LANE, scalars, None, loop.label)
+        if loop.rounds:
+            yield Dispatch(copy_program(U32), (ran, loop.rounds), _ONE_LANE, (), None, loop.label)
+
+
+@cache
+def _settling() -> Program:
+    """Notes the first repeat that has run all its rounds and left its flag set."""
+    flag, log = BufferDecl.read("flag", 0, U32), log_buffer("log", 1)
+    names = ("count_at", "times", "serial")
+    count_at, times, serial = map(scalar, names)
+    is_set = apply("ne", load(flag, number(0)), 0)
+    note = Node.atomic("compare_exchange", log.name, number(UNSETTLED), number(0), serial)
+    body = [Node.if_then(apply("and_", is_set, apply("eq", load(log, count_at), times)), [note])]
+    return Program.wrapped([flag, log], 1, body, [ScalarDecl(n, U32) for n in names], "settled")
