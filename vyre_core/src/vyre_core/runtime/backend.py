@@ -35,7 +35,7 @@ from vyre_core.runtime.native import BackendAccess
 from vyre_core.runtime.prepared import Prepared
 from vyre_core.runtime.profile import Profile, Profiler
 from vyre_core.runtime.resolve import resident_region
-from vyre_core.runtime.steps import Readable, ResidentReadRange, Step, call_signature, repeat
+from vyre_core.runtime.steps import Copy, Readable, ResidentReadRange, Step, call_signature, repeat
 
 
 class Backend:
@@ -141,6 +141,11 @@ class Backend:
                 adopted.memory, nbytes, is_writable=adopted.is_writable, is_adopted=True
             )
             return Array(ResidentHandle(self, self._engine.heap, allocation), dtype, adopted.shape)
+
+    def _duplicate(self, array: Array) -> Array:
+        duplicate = self.empty(array.shape, array.dtype)
+        self.run([Copy(array, duplicate)])
+        return duplicate
 
     def _expose(self, array: Array) -> Any:
         with self._engine.lock, driver_failures(DispatchFailed, "sharing memory"):

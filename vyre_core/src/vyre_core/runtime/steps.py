@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
 
 from numpy.typing import NDArray
 
@@ -75,11 +75,20 @@ def _keys(*operands: object) -> list[Key | None]:
     return [NO_KEY if operand is None else getattr(operand, "_key", None) for operand in operands]
 
 
+def _refuse_deep_copy(self: object, memo: object) -> NoReturn:
+    """A copy would keep the original's cached key, and its arrays would no longer overlap."""
+    raise InvalidResource(
+        f"A {type(self).__name__} cannot be deep-copied: it refers to memory on a device.",
+        "copy the arrays, and make it again from the copies.",
+    )
+
+
 class Step:
     """Anything that can stand in a sequence."""
 
     _size = 1
     _nesting = 0
+    __deepcopy__ = _refuse_deep_copy
 
     @cached_property
     def _signature(self) -> Signature:
@@ -281,6 +290,8 @@ class ResidentReadRange:
     resource: Resource
     byte_offset: int
     byte_len: int
+
+    __deepcopy__ = _refuse_deep_copy
 
     @cached_property
     def _key(self) -> Key | None:
