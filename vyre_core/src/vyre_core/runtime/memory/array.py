@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import numbers
+import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +32,9 @@ class Array(_Buffer):
 
         a = backend.array(np.arange(1000, dtype=np.uint32))
         a[10:13].numpy()        # only these 12 bytes are read
+
+    An array of one element stands for it in `bool`, `int`, `float` and comparisons, which wait
+    for the device. `copy.copy` and `copy.deepcopy` give an array with memory of its own.
     """
 
     __slots__ = (
@@ -79,6 +85,13 @@ class Array(_Buffer):
     def __reduce__(self) -> tuple[Any, ...]:
         return Array, (self.handle, self._dtype, self._shape, self.byte_offset)
 
+    def __copy__(self) -> Array:
+        copied: Array = self.backend._duplicate(self)
+        return copied
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return self.__copy__()
+
     def __repr__(self) -> str:
         return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
 
@@ -86,6 +99,52 @@ class Array(_Buffer):
         if not self._shape:
             raise InvalidResource(f"{self!r} has no axes.", "reshape it to (1,) first.")
         return self._shape[0]
+
+    def _element(self) -> Any:
+        """The only element, as a NumPy scalar."""
+        if self.size != 1:
+            raise InvalidResource(
+                f"{self!r} has {self.size:,} elements, so it is not one number or truth value.",
+                "take one element, as in a[0], or work on a.numpy(), as in a.numpy().any(). "
+                "To see whether there is an array, write `a is not None`.",
+            )
+        return self.numpy().flat[0]
+
+    def __bool__(self) -> bool:
+        return bool(self._element())
+
+    def __int__(self) -> int:
+        return int(self._element())
+
+    def __float__(self) -> float:
+        return float(self._element())
+
+    def _compare(self, holds: Callable[[Any, Any], Any], other: object) -> Any:
+        if isinstance(other, Array):
+            return bool(holds(self._element(), other._element()))
+        if isinstance(other, numbers.Number | np.bool_):
+            return bool(holds(self._element(), other))
+        return NotImplemented
+
+    def __eq__(self, other: object) -> Any:
+        # Lists and dicts find an array with ==, which must not wait. Only `a[0]` is a number.
+        if other is self or (isinstance(other, Array) and self._shape and other._shape):
+            return other is self
+        return self._compare(operator.eq, other)
+
+    __hash__ = object.__hash__
+
+    def __lt__(self, other: float | Array) -> Any:
+        return self._compare(operator.lt, other)
+
+    def __le__(self, other: float | Array) -> Any:
+        return self._compare(operator.le, other)
+
+    def __gt__(self, other: float | Array) -> Any:
+        return self._compare(operator.gt, other)
+
+    def __ge__(self, other: float | Array) -> Any:
+        return self._compare(operator.ge, other)
 
     # Iterating would read element by element from the device.
     __iter__ = None
