@@ -8,6 +8,7 @@ A missed target is shown in the table; a wrong output ends the run.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import cupy
@@ -16,6 +17,7 @@ import torch
 import vyre_core as vy
 from timing import race, require
 from vyre_algorithms import primitives
+from vyre_core.plugin import uncleared
 
 LENGTH = 1 << 28
 SORT_LENGTH = 1 << 26
@@ -61,7 +63,7 @@ def prepared(steps: list[vy.Step], out: vy.Array) -> Callable[[], vy.Array]:
 
 
 def race_reduce(ours: vy.Array, theirs: cupy.ndarray) -> None:
-    """Every rival brings the sum to the host."""
+    """Every rival brings the sum to the host. The plain calls give all 64 bits of it."""
     expected = int(torch.from_dlpack(theirs.view(cupy.int32)).sum()) % 2**32
     out = ours.backend.zeros(1, vy.u32)
     call = ours.backend.prepare(primitives.reduce_steps(ours, out), read=[out])
@@ -71,7 +73,7 @@ def race_reduce(ours: vy.Array, theirs: cupy.ndarray) -> None:
         "Vyre, plain": lambda: primitives.reduce(ours),
         "Vyre, first call": lambda: primitives.reduce(ours[:]),
     }
-    compare("reduce, 2^28", 1.1, rivals, lambda total: int(total) == expected)
+    compare("reduce, 2^28", 1.1, rivals, lambda total: int(total) % 2**32 == expected)
 
 
 def race_scan(ours: vy.Array, theirs: cupy.ndarray) -> None:
@@ -80,12 +82,13 @@ def race_scan(ours: vy.Array, theirs: cupy.ndarray) -> None:
     tensor = torch.from_dlpack(theirs.view(cupy.int32))
     tensor_out = torch.empty_like(tensor)
     first, second = (ours.backend.zeros(len(ours), vy.u32) for _ in range(2))
+    new_array = partial(uncleared, ours.backend, len(ours), vy.u32)
     rivals = {
         "PyTorch": lambda: torch.cumsum(tensor, 0, dtype=torch.int32, out=tensor_out),
         "Vyre, prepared": prepared(primitives.scan_steps(ours, first), first),
         "Vyre, plain": lambda: primitives.scan(ours, out=second),
-        "Vyre, new array": lambda: primitives.scan(ours),
-        "Vyre, first call": lambda: primitives.scan(ours[:]),
+        "Vyre, new array": lambda: primitives.scan(ours, out=new_array()),
+        "Vyre, first call": lambda: primitives.scan(ours[:], out=new_array()),
     }
     compare("scan, 2^28", 1.25, rivals, lambda found: is_equal(found, expected))
 

@@ -123,7 +123,7 @@ class Client:
         return 1
 
     def _use_primitives(self) -> int:
-        sums = np.cumsum(self._twin, dtype=np.uint32)
+        sums = np.cumsum(self._twin)
         if self._dice.getrandbits(1):
             expect_equal(primitives.reduce(self._x), sums[-1], "reduce")
             return 1

@@ -44,12 +44,35 @@ def checker(request):
 
 
 @pytest.mark.parametrize("length", LENGTHS)
-def test_sums_of_any_length_wrap_as_in_numpy(vyre_backend, length):
+def test_sums_of_any_length_widen_as_in_numpy(vyre_backend, length):
     host = draw("u4", length)
-    x, sums = unaligned(vyre_backend, host), host.cumsum(dtype="u4")
-    assert_bits(primitives.reduce(x), host.sum(dtype="u4"))
+    x, sums = unaligned(vyre_backend, host), host.cumsum()
+    assert_bits(primitives.reduce(x), host.sum())
     assert_bits(primitives.scan(x), sums)
     assert_bits(primitives.scan(x, exclusive=True), sums - host)
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("u1", 200), ("i1", -100), ("i4", -(2**31))])
+def test_a_sum_that_passes_the_type_of_its_terms_is_numpys(vyre_backend, dtype, value):
+    host = np.full(3, value, dtype)
+    assert_bits(primitives.reduce(vyre_backend.array(host)), host.sum())
+    assert_bits(primitives.scan(vyre_backend.array(host)), host.cumsum())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "results"), [("u1", ["u1", "i2", "u4"]), ("i2", ["i2", "i8"]), ("f4", ["f8"])]
+)
+def test_a_sum_has_the_type_of_out(vyre_backend, dtype, results):
+    host = draw(dtype, TILE + 5)
+    x = unaligned(vyre_backend, host)
+    for result in map(np.dtype, results):
+        sums, total = vyre_backend.zeros(len(host), result), vyre_backend.zeros(1, result)
+        expected = host.cumsum(dtype=result)
+        assert_bits(primitives.scan(x, out=sums), expected)
+        steps = primitives.scan_steps(x, sums, exclusive=True) + primitives.reduce_steps(x, total)
+        vyre_backend.run(steps)
+        assert_bits(sums, expected - host)
+        assert_bits(total, expected[-1:])
 
 
 @pytest.mark.parametrize("op", UFUNCS)
@@ -57,7 +80,7 @@ def test_sums_of_any_length_wrap_as_in_numpy(vyre_backend, length):
 def test_reduce_agrees_with_numpy(vyre_backend, dtype, op):
     host = draw(dtype, TILE + 5)
     found = primitives.reduce(unaligned(vyre_backend, host), op)
-    assert_bits(found, UFUNCS[op].reduce(host, dtype=dtype))
+    assert_bits(found, UFUNCS[op].reduce(host))
 
 
 def test_nothing_reduces_to_the_identity_and_a_nan_wins(vyre_backend):
@@ -182,8 +205,8 @@ def test_steps_work_in_place_inside_a_repeat(vyre_backend, length):
 def test_every_kernel_is_free_of_races_and_stray_indices(checker):
     host = draw("u4", TILE + 77)
     x, keep = checker.array(host), host % 2
-    assert primitives.reduce(x) == host.sum(dtype="u4")
-    assert_bits(primitives.scan(x), host.cumsum(dtype="u4"))
+    assert primitives.reduce(x) == host.sum()
+    assert_bits(primitives.scan(x), host.cumsum())
     assert_bits(primitives.compact(x, checker.array(keep)), host[keep == 1])
     bits = bitset.pack(checker.array(keep))
     assert_bits(bitset.members(bits), np.flatnonzero(keep).astype("u4"))
@@ -202,6 +225,10 @@ def test_every_kernel_is_free_of_races_and_stray_indices(checker):
         (lambda x: primitives.sort(x.view(vy.bool_)), "holds bool"),
         (lambda x: primitives.reduce_steps(x, x), "length 8"),
         (lambda x: primitives.scan(x, out=x.view(vy.f32)), "holds f32"),
+        (lambda x: primitives.scan(x, out=x.view(vy.i32)), "holds i32"),
+        (lambda x: primitives.reduce_steps(x, x.view(vy.u8)[:1]), "holds u8"),
+        (lambda x: primitives.reduce_steps(x[2:], x.view(vy.u64)[:1], "max"), "holds u64"),
+        (lambda x: primitives.scan(x[:4], out=x.view(vy.u64)), "out overlaps values"),
         (lambda x: primitives.scan(x[1:], out=x[:-1]), "out overlaps values"),
         (lambda x: primitives.compact(x, x[1:]), "keep has length 7"),
         (lambda x: primitives.compact_steps(x[:4], x[:4], x[3:7], x[7:]), "out overlaps values"),

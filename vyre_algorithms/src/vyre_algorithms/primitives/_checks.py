@@ -55,5 +55,10 @@ def check_apart(name: str, written: vy.Array, **others: vy.Array) -> None:
 def check_result(name: str, result: vy.Array, source_name: str, source: vy.Array) -> None:
     """Require an array like `source`, which is either the same memory or apart from it."""
     check_array(name, result, beside=source, dtype=source.dtype, length=len(source))
-    if result.byte_offset != source.byte_offset:
+    check_same_or_apart(name, result, source_name, source)
+
+
+def check_same_or_apart(name: str, result: vy.Array, source_name: str, source: vy.Array) -> None:
+    """Require that an array either has exactly the memory of `source`, or none of it."""
+    if (result.byte_offset, result.nbytes) != (source.byte_offset, source.nbytes):
         check_apart(name, result, **{source_name: source})

@@ -6,6 +6,8 @@ import math
 import reprlib
 from typing import Any, Literal
 
+import numpy as np
+
 import vyre_core as vy
 
 Op = Literal["add", "min", "max"]
@@ -17,6 +19,21 @@ def check_op(op: object) -> None:
     """Require the name of an operator."""
     if not isinstance(op, str) or op not in OPERATORS:
         raise vy.InvalidInput(f"op is {reprlib.repr(op)}.", 'use "add", "min" or "max".')
+
+
+def result_type(op: Op, dtype: vy.DataType) -> vy.DataType:
+    """The type of a result that has no `out`. As in NumPy, integers are summed in 64 bits."""
+    if op != "add" or dtype.is_float:
+        return dtype
+    return vy.DataType.I64 if dtype.is_signed else vy.DataType.U64
+
+
+def check_result_type(out: vy.Array, op: Op, dtype: vy.DataType) -> None:
+    """Require that `out` has the values' type or, for a sum, a wider one of their kind."""
+    is_wider = out.dtype.is_float == dtype.is_float and np.can_cast(dtype.numpy, out.dtype.numpy)
+    if out.dtype is not dtype and not (op == "add" and is_wider):
+        wider = ", or of a wider type of that kind" if op == "add" else ""
+        raise vy.InvalidResource(f"out holds {out.dtype}.", f"give an array of {dtype}{wider}.")
 
 
 def identity_of(op: Op, dtype: vy.DataType) -> Any:

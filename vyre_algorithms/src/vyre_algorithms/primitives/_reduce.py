@@ -8,7 +8,15 @@ from typing import Any
 import vyre_core as vy
 from vyre_algorithms.primitives._at_once import remembered
 from vyre_algorithms.primitives._checks import check_array, check_numbers
-from vyre_algorithms.primitives._operators import OPERATORS, Op, check_op, identity_of, itself
+from vyre_algorithms.primitives._operators import (
+    OPERATORS,
+    Op,
+    check_op,
+    check_result_type,
+    identity_of,
+    itself,
+    result_type,
+)
 from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
 from vyre_algorithms.primitives._tiles import (
     DEPTH,
@@ -23,26 +31,30 @@ from vyre_core.plugin import uncleared
 
 
 def reduce(values: vy.Array, op: Op = "add") -> Any:
-    """The sum, least or greatest of the values, as a NumPy scalar of their type.
+    """The sum, least or greatest of the values, as a NumPy scalar.
 
-    Integer sums wrap. An empty array gives the operator's identity.
+    A sum of integers has 64 bits, as in NumPy. An empty array gives the operator's identity.
     """
     check_numbers("values", values)
     check_op(op)
 
     def prepare(values: vy.Array) -> vy.Prepared:
         backend: vy.Backend = values.backend
-        out = uncleared(backend, 1, values.dtype)
+        out = uncleared(backend, 1, result_type(op, values.dtype))
         return backend.prepare(reduce_steps(values, out, op), read=[out])
 
     return remembered(values, ("reduce", op), prepare)()[0][0]
 
 
 def reduce_steps(values: vy.Array, out: vy.Array, op: Op = "add") -> list[vy.Step]:
-    """Steps that store `reduce(values, op)` in the one-element array `out`."""
+    """Steps that store `reduce(values, op)` in the one-element array `out`.
+
+    A sum is worked out in the type of `out`, which may be wider than that of the values.
+    """
     check_numbers("values", values)
-    check_array("out", out, beside=values, dtype=values.dtype, length=1)
+    check_array("out", out, beside=values, length=1)
     check_op(op)
+    check_result_type(out, op, values.dtype)
     return reduce_terms(values, out, op, itself)
 
 
@@ -72,7 +84,7 @@ def _kernel(source: Any, dtype: Any, op: Op, term: Any, native: bool) -> vy.Kern
         load_column(column, values, padding)
         mine = identity
         for row in ROWS:
-            mine = combine(mine, term(column[row]))
+            mine = combine(mine, vy.cast(term(column[row]), dtype))
         _, ours = scan_team(mine)
         before = before_team(identity, ours)
         if vy.local_id_x() == WORKGROUP - 1:

@@ -7,8 +7,15 @@ from typing import Any
 
 import vyre_core as vy
 from vyre_algorithms.primitives._at_once import remembered
-from vyre_algorithms.primitives._checks import check_numbers, check_result
-from vyre_algorithms.primitives._operators import Op, check_op, identity_of, itself
+from vyre_algorithms.primitives._checks import check_array, check_numbers, check_same_or_apart
+from vyre_algorithms.primitives._operators import (
+    Op,
+    check_op,
+    check_result_type,
+    identity_of,
+    itself,
+    result_type,
+)
 from vyre_algorithms.primitives._reduce import total_tiles
 from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
 from vyre_algorithms.primitives._tiles import (
@@ -29,21 +36,23 @@ def scan(
     """The running sum, least or greatest of the values, in `out` or in a new array.
 
     Element i covers the values up to and including i or, if `exclusive`, those before i.
+    Sums have the type of `out`. Without it, those of integers have 64 bits, as in NumPy.
     """
     check_numbers("values", values)
-    if out is not None:
-        check_result("out", out, "values", values)
     check_op(op)
+    if out is not None:
+        _check_out(values, out, op)
     backend = values.backend
+    dtype = result_type(op, values.dtype) if out is None else out.dtype
 
     def prepare(values: vy.Array) -> tuple[vy.Array, vy.Prepared]:
-        starts, steps = tile_starts(values, values.dtype, op, itself)
+        starts, steps = tile_starts(values, dtype, op, itself)
         return starts, backend.prepare(steps)
 
-    starts, find_starts = remembered(values, ("scan", op), prepare)
+    starts, find_starts = remembered(values, ("scan", op, dtype), prepare)
     find_starts()
     # Only the last step depends on the output, and it is planned while the others run.
-    out = uncleared(backend, len(values), values.dtype) if out is None else out
+    out = uncleared(backend, len(values), dtype) if out is None else out
     backend.run([_scan_tiles(values, starts, out, op, exclusive)])
     return out
 
@@ -53,10 +62,16 @@ def scan_steps(
 ) -> list[vy.Step]:
     """Steps that store `scan(values, op)` in `out`, which may be `values` itself."""
     check_numbers("values", values)
-    check_result("out", out, "values", values)
     check_op(op)
-    starts, steps = tile_starts(values, values.dtype, op, itself)
+    _check_out(values, out, op)
+    starts, steps = tile_starts(values, out.dtype, op, itself)
     return [*steps, _scan_tiles(values, starts, out, op, exclusive)]
+
+
+def _check_out(values: vy.Array, out: vy.Array, op: Op) -> None:
+    check_array("out", out, beside=values, length=len(values))
+    check_result_type(out, op, values.dtype)
+    check_same_or_apart("out", out, "values", values)
 
 
 def tile_starts(values: vy.Array, dtype: Any, op: Op, term: Any) -> tuple[vy.Array, list[vy.Step]]:
@@ -71,16 +86,16 @@ def tile_starts(values: vy.Array, dtype: Any, op: Op, term: Any) -> tuple[vy.Arr
 def _scan_tiles(
     values: vy.Array, starts: vy.Array, out: vy.Array, op: Op, exclusive: bool
 ) -> vy.Step:
-    kernel = _kernel(values.dtype, op, bool(exclusive), has_native_teams(values.backend))
+    kernel = _kernel(values.dtype, out.dtype, op, bool(exclusive), has_native_teams(values.backend))
     return kernel.step(values, starts, out, lanes=len(starts) * WORKGROUP)
 
 
 @cache
-def _kernel(dtype: Any, op: Op, exclusive: bool, native: bool) -> vy.Kernel:
+def _kernel(source: Any, dtype: Any, op: Op, exclusive: bool, native: bool) -> vy.Kernel:
     identity, scan_tile = identity_of(op, dtype), tile_scan(dtype, op, exclusive, native)
 
     @tile_kernel
-    def scan_tiles(values: vy.Read[dtype], starts: vy.Read[dtype], out: vy.Write[dtype]) -> None:
+    def scan_tiles(values: vy.Read[source], starts: vy.Read[dtype], out: vy.Write[dtype]) -> None:
         column = vy.local(dtype, DEPTH)
         load_column(column, values, identity)
         scan_tile(column, starts[vy.workgroup_id_x()])

@@ -43,7 +43,7 @@ def load_column(column: Any, array: Any, padding: Any) -> None:
     """Fill `column` with this lane's elements, and with `padding` past the end of the array."""
     for row in ROWS:
         i = place(row, DEPTH)
-        column[row] = array[i] if i < len(array) else padding
+        column[row] = vy.cast(array[i], column.dtype) if i < len(array) else padding
 
 
 @cache
