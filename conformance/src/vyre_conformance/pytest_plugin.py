@@ -55,13 +55,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture(scope="session")
 def vyre_backend(pytestconfig: pytest.Config) -> Iterator[Backend]:
-    """The backend that `--vyre-backend` names. If it cannot open, tests fail and do not skip."""
+    """The backend that `--vyre-backend` names. If it cannot open, tests fail and do not skip.
+
+    The default, the reference without options, checks for races.
+    """
     # Every pytest run in the environment loads this module, so only users of the fixture pay.
     from vyre_core import BackendError, open_backend
 
     name = pytestconfig.getoption("--vyre-backend")
     try:
-        backend = open_backend(name)
+        backend = open_backend("reference:check=true" if name == "reference" else name)
     except BackendError as error:
         reason = f"--vyre-backend {name} cannot be opened. {error}"
         raise pytest.fail.Exception(reason, pytrace=False) from None
