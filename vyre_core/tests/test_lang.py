@@ -293,7 +293,7 @@ def test_each_call_of_a_helper_has_its_own_workgroup_memory(run):
     assert [node.op for node in kernel.program.body].count("barrier") == 2
 
 
-def test_captures_are_fixed_at_definition(run):
+def test_captures_are_fixed_when_the_kernel_is_defined_for_its_helpers_too(run):
     k = 1
 
     @vy.func
@@ -307,7 +307,7 @@ def test_captures_are_fixed_at_definition(run):
         out[0] = first() * 10 + k
 
     k = 3
-    assert run(kernel, zeros(1)) == [12]
+    assert run(kernel, zeros(1)) == [22]
 
 
 def test_a_library_function_takes_the_type_of_its_first_typed_argument():

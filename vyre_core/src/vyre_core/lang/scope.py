@@ -46,11 +46,13 @@ class Scope:
                 "give it a value before the if or the loop that assigns it.",
             )
         try:
-            return captured(self._b, self._definition[name])
+            value = self._definition[name]
         except KeyError:
             raise self._b.refusal(
                 f"The name {name!r} is not defined.", "define it before the kernel, or mend it."
             ) from None
+        self._b.captures.note_name(self._definition, name, value)
+        return captured(self._b, value)
 
     def assign(self, name: str, value: Any, keep_constants: bool = False) -> None:
         """Bind a local. With `keep_constants`, a Python number stays one if the name allows."""

@@ -1,4 +1,4 @@
-"""A Python function as it stood when it was defined, and places in its source."""
+"""A Python function, what its outer names mean, and places in its source."""
 
 from __future__ import annotations
 
@@ -13,8 +13,13 @@ from functools import cached_property, lru_cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.node import Location
+from vyre_core.ir.types import DataType
+from vyre_core.lang.buffers import BufferType
+from vyre_core.lang.loop_names import loop_names
 from vyre_core.lang.text import source_lines
 
 
@@ -32,7 +37,7 @@ class Definition:
         self.file = function.__code__.co_filename
         self.lines = source_lines(function)
         _fix_annotations(function)
-        self._captured = _referred_to(function)
+        self._at_definition = _referred_to(function)
         self.annotation_names = _annotation_names(function, self.lines)
 
     @cached_property
@@ -62,13 +67,34 @@ class Definition:
                         return name
         return None
 
+    @cached_property
+    def loop_names(self) -> set[str]:
+        """The outer names that a loop around the `def` sets anew for each function."""
+        tree, closure = self.tree, self.function.__code__.co_freevars
+        return loop_names(_module("".join(self.lines)), tree, closure)
+
+    def is_enclosed(self, name: str) -> bool:
+        """Whether an outer name is a variable of an enclosing function, and so not a global."""
+        return name in self.function.__code__.co_freevars
+
     def __getitem__(self, name: str) -> Any:
-        """What an outer name means. One that did not exist yet, a later helper, is found now."""
-        if name in self._captured:
-            return self._captured[name]
-        if name in self.function.__code__.co_freevars:
-            return _closure(self.function)[name]
-        return ChainMap(self.function.__globals__, vars(builtins))[name]
+        """What an outer name means now, so that a kernel and its helpers agree on it.
+
+        A type, a loop's name and a name that has been deleted mean what they did at the `def`.
+        """
+        function, earlier = self.function, self._at_definition
+        if name in earlier and (is_type(earlier[name]) or name in self.loop_names):
+            return earlier[name]
+        if self.is_enclosed(name):
+            return ChainMap(_closure(function), earlier)[name]
+        return ChainMap(function.__globals__, earlier, vars(builtins))[name]
+
+
+def is_type(value: object) -> bool:
+    """Whether this is the type of a number or of a buffer."""
+    if isinstance(value, type):
+        return value in (int, float, bool) or issubclass(value, np.generic)
+    return isinstance(value, DataType | BufferType | np.dtype)
 
 
 def _fix_annotations(function: FunctionType) -> None:
@@ -121,15 +147,19 @@ def _annotation_names(function: FunctionType, lines: list[str]) -> dict[str, Any
 
 
 @lru_cache(16)
+def _module(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError:
+        return ast.Module([], [])
+
+
+@lru_cache(16)
 def _functions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     """Every `def` in a file, by its name and its first line, decorators included."""
-    try:
-        module = ast.parse(text)
-    except SyntaxError:
-        return {}
     return {
         (node.name, min([node.lineno, *(mark.lineno for mark in node.decorator_list)])): node
-        for node in ast.walk(module)
+        for node in ast.walk(_module(text))
         if isinstance(node, ast.FunctionDef)
     }
 
