@@ -12,6 +12,7 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.limits import MAX_NODES, too_many_nodes
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
+from vyre_core.lang.captures import Captures
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Buffer, Kind, Statement, Term, Type, described, is_scalar
 
@@ -32,6 +33,7 @@ class Builder:
         self.functions: dict[str, Program] = {}
         # Each tuple that has been captured, and what it became, by the identity of either.
         self.tables: dict[int, tuple[object, tuple[Any, ...]]] = {}
+        self.captures = Captures(site.definition)
         self.loops = 0
         self._checks: list[tuple[Type, Callable[[DataType], bool], Site, str, str]] = []
         self._work = self._nodes = 0

@@ -122,7 +122,7 @@ class Expressions:
                 f"There is no attribute {name!r} on {described(owner)}.",
                 "use .shape or .dtype of a buffer, or a function such as vy.popcount(x).",
             )
-        return operations.fold(self._b, getattr, owner, name)
+        return operations.fold(self._b, self._b.captures.attribute, owner, name)
 
     def _field(self, node: ast.FormattedValue) -> messages.Text:
         value = self.value(node.value)
