@@ -9,6 +9,7 @@ For example:
         (head,) = backend.run([vy.fill(x, 7)], read=[x[:4]])
 """
 
+from vyre_core import direct_calls as _direct_calls
 from vyre_core.errors import (
     BackendError,
     BackendUnavailable,
@@ -168,6 +169,8 @@ from vyre_core.runtime.steps import (
     param,
     repeat,
 )
+
+_direct_calls.install()
 
 __version__ = "0.1.0"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import update_wrapper
-from typing import Any, NoReturn, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.program import Program
@@ -21,7 +21,7 @@ class KernelOnly:
         self.__name__ = name
         self.__doc__ = doc
 
-    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         raise InvalidProgram(
             f"{self.__name__} was called by Python, but it runs only inside a kernel.",
             "call it from a function that is marked @vy.kernel or @vy.func.",
@@ -34,9 +34,15 @@ class KernelOnly:
 class Helper(KernelOnly):
     """A function marked `@vy.func`. `__wrapped__` is the plain Python function."""
 
+    # How Python calls one. Running lies above this layer, so direct_calls.py installs it.
+    run: ClassVar[Callable[[Helper, tuple[Any, ...], dict[str, Any]], Any]]
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.definition = Definition(function)
         update_wrapper(self, function)
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        return Helper.run(self, args, kwargs)
 
 
 class LibraryFunction(KernelOnly):
@@ -60,6 +66,8 @@ def func(function: F) -> F:
         @vy.func
         def lerp(a: vy.f32, b: vy.f32, t: vy.f32) -> vy.f32:
             return a + t * (b - a)
+
+    Python can call it too, on numbers and NumPy arrays, and gets the bits that a kernel would.
     """
     return cast(F, Helper(function))
 

@@ -1,0 +1,228 @@
+"""Python's calls of a `@vy.func`: the reference runs a kernel that is written around the call."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import math
+import zlib
+from inspect import Parameter
+from typing import Any, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vyre_core.errors import InvalidInput, InvalidProgram, shown
+from vyre_core.ir.operators import LANE_VALUES
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType, data_type
+from vyre_core.lang.annotations import resolve
+from vyre_core.lang.buffers import BufferType
+from vyre_core.lang.builder import Builder
+from vyre_core.lang.compiler import DEFAULT_WORKGROUP, compile_kernel
+from vyre_core.lang.helpers import Helper
+from vyre_core.lang.intrinsics import gid_x
+from vyre_core.lang.source import Definition, Site
+from vyre_core.lang.values import Term, described
+from vyre_core.plugins.selection import open_backend
+from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.host import host_array
+from vyre_core.runtime.steps import ResidentDispatchStep
+
+
+def call(helper: Helper, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """What the helper gives, with a lane for each element of the arrays that stand for numbers."""
+    kernel = _Kernel(helper)
+    statement = f"{kernel.result} = {kernel.call(args, keywords)}"
+    shape = kernel.flatten_elements()
+    stores: list[str] = []
+
+    def output(value: Any, source: str) -> Any:
+        if isinstance(value, tuple):
+            return tuple([output(part, f"{source}[{k}]") for k, part in enumerate(value)])
+        if value is None:
+            return None
+        array = np.zeros(shape, _result_type(helper, value).numpy)
+        name = kernel.buffer("out", array.reshape(-1), is_written=True)
+        stores.append(f"{name}[{kernel.lane}] = {source}")
+        return array
+
+    outputs = output(kernel.result_of(statement), kernel.result)
+    program = kernel.compiled(f"{kernel.constant('gid_x', gid_x)}()", [statement, *stores])
+    resources = [array for array, _ in kernel.buffers.values()]
+    with open_backend("reference", check=True) as backend:
+        backend.run([ResidentDispatchStep(program, resources, lanes=math.prod(shape))])
+    return _unboxed(outputs)
+
+
+def install() -> None:
+    """Make helpers callable. `lang/` runs nothing, and so cannot do that itself."""
+    Helper.run = call
+
+
+class _Kernel:
+    """The text of a kernel that calls one helper, and the values of the names in it."""
+
+    def __init__(self, helper: Helper) -> None:
+        self._definition = helper.definition
+        self._names: dict[str, Any] = {}
+        self._elements: list[str] = []
+        self.buffers: dict[str, tuple[NDArray[Any], BufferType]] = {}
+        self._callee = self.constant(helper.definition.name, helper)
+        self.lane, self.result = self.constant("lane", None), self.constant("result", None)
+
+    def constant(self, name: str, value: object) -> str:
+        """Give a value a name like `name` that no other has."""
+        while name in self._names:
+            name += "_"
+        self._names[name] = value
+        return name
+
+    def buffer(self, name: str, array: NDArray[Any], is_written: bool = False) -> str:
+        """Add a parameter for an array."""
+        name, dtype = self.constant(name, None), data_type(array.dtype)
+        kind = BufferType("read_write" if is_written else "read", array.ndim, dtype)
+        self.buffers[name] = array, kind
+        return name
+
+    def call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+        """The text of the call."""
+        definition, signature = self._definition, self._definition.signature
+        try:
+            bound = signature.bind(*args, **keywords)
+        except TypeError as error:
+            raise InvalidInput(
+                f"{definition.name} cannot take these arguments: {error}.",
+                f"call it with ({', '.join(signature.parameters)}).",
+            ) from None
+        b = Builder(Site(definition, definition.tree), DataType.I32)
+        for name, value in bound.arguments.items():
+            wanted = resolve(b, definition, definition.function.__annotations__.get(name), {})
+            match signature.parameters[name].kind:
+                case Parameter.VAR_POSITIONAL:
+                    bound.arguments[name] = [self._argument(name, each, wanted) for each in value]
+                case Parameter.VAR_KEYWORD:
+                    bound.arguments[name] = {k: self.constant(name, v) for k, v in value.items()}
+                case _:
+                    bound.arguments[name] = self._argument(name, value, wanted, may_be_whole=True)
+        texts = [*bound.args, *(f"{name}={text}" for name, text in bound.kwargs.items())]
+        return f"{self._callee}({', '.join(texts)})"
+
+    def _argument(self, name: str, value: Any, wanted: Any, may_be_whole: bool = False) -> str:
+        if isinstance(value, Array | list):
+            raise InvalidInput(
+                f"{self._definition.name} was given {shown(value)} for {name!r}.",
+                f"pass a NumPy array, as in np.asarray({name}), or call it from a kernel.",
+            )
+        if type(value) is tuple and _has_numpy_parts(value):
+            kinds = get_args(wanted) if get_origin(wanted) is tuple else ()
+            if len(kinds) != len(value) or ... in kinds:
+                kinds = (kinds[0] if ... in kinds else None,) * len(value)
+            parts = (self._argument(name, *pair) for pair in zip(value, kinds, strict=True))
+            return f"({', '.join(parts)},)"
+        # As for a kernel's parameter, a NumPy scalar takes the declared type if it fits.
+        is_typed = isinstance(value, np.generic) and not isinstance(wanted, DataType)
+        if not (is_typed or isinstance(value, np.ndarray)):
+            return self.constant(name, value)
+        array, dtype = host_array(value, None)
+        declared = wanted.element if isinstance(wanted, BufferType) else wanted
+        if isinstance(declared, DataType) and declared is not dtype:
+            raise InvalidInput(
+                f"{name!r} of {self._definition.name} is {declared}, but the array holds {dtype}.",
+                f"convert it, as in {name}.astype(np.{declared.numpy}).",
+            )
+        if isinstance(wanted, BufferType):
+            return self._whole(name, array, wanted.kind != "read")
+        if may_be_whole and array.ndim and _indexes(self._definition, name):
+            return self._whole(name, array, array.flags.writeable)
+        self._elements.append(name := self.buffer(name, array))
+        return f"{name}[{self.lane}]"
+
+    def _whole(self, name: str, array: NDArray[Any], is_written: bool) -> str:
+        if not 1 <= array.ndim <= 3:
+            raise InvalidInput(
+                f"{name!r} of {self._definition.name} is a buffer, but has shape {array.shape}.",
+                "give an array of one to three axes.",
+            )
+        return self.buffer(name, array, is_written)
+
+    def flatten_elements(self) -> tuple[int, ...]:
+        """Give each array that stands for a number an element a lane. Returns their shape."""
+        shapes = {name: self.buffers[name][0].shape for name in self._elements}
+        try:
+            shape = np.broadcast_shapes(*shapes.values())
+        except ValueError:
+            raise InvalidInput(
+                f"{self._definition.name} works element by element, but the shapes are {shapes}.",
+                "give arrays that broadcast to one shape, or annotate a table as vy.Read.",
+            ) from None
+        for name in shapes:
+            array, kind = self.buffers[name]
+            flat = np.broadcast_to(array, shape).flatten()
+            self.buffers[name] = flat, BufferType("read", 1, kind.element)
+        return shape
+
+    def result_of(self, statement: str) -> Any:
+        """What the compiler holds as the result of the call, which says what outputs it needs."""
+        # An annotation is evaluated by Python, and sees the compiler's values of the locals.
+        seen: list[Any] = []
+        probe = f"{self.constant('_', None)}: {self.constant('see', seen.append)}({self.result})"
+        program = self.compiled("0", [statement, probe])
+        if program.runs_whole_workgroups or not program.ops.isdisjoint(LANE_VALUES):
+            raise InvalidProgram(
+                f"{self._definition.name} was called by Python, but it uses lane values, barriers "
+                "or subgroups, which exist only inside a kernel.",
+                "call it from a kernel, or pass it the lane's index as an argument.",
+            )
+        return seen[-1]
+
+    def compiled(self, lane: str, body: list[str]) -> Program:
+        """The program that runs `body`, where `lane` is the text of the lane's index."""
+        lines = [f"def {self._callee}({', '.join(self.buffers)}):\n"]
+        lines += [f"    {line}\n" for line in (f"{self.lane} = {lane}", *body)]
+        text = "".join(lines)
+        file = f"<call from Python {zlib.crc32(text.encode()):08x}>"
+        linecache.cache[file] = len(text), None, lines, file
+        made: dict[str, Any] = {}
+        exec(compile(text, file, "exec"), dict(self._names), made)
+        function = made[self._callee]
+        function.__annotations__ = {name: kind for name, (_, kind) in self.buffers.items()}
+        return compile_kernel(function, DEFAULT_WORKGROUP, DataType.I32).program
+
+
+def _indexes(definition: Definition, name: str) -> bool:
+    """Whether a function indexes its parameter, or asks for its length or shape."""
+    for node in ast.walk(definition.tree):
+        match node:
+            case (
+                ast.Subscript(ast.Name(used))
+                | ast.Attribute(ast.Name(used), "shape")
+                | ast.Call(ast.Name("len"), [ast.Name(used)])
+            ) if used == name:
+                return True
+    return False
+
+
+def _has_numpy_parts(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_has_numpy_parts, value))
+    return isinstance(value, np.ndarray | np.generic)
+
+
+def _result_type(helper: Helper, value: object) -> DataType:
+    """The type of one result. A number that has none of its own gets 64 bits."""
+    if isinstance(value, Term):
+        return value.type.known or (DataType.F64 if value.type.final.is_float else DataType.I64)
+    if isinstance(value, bool):
+        return DataType.BOOL
+    raise InvalidProgram(
+        f"{helper.definition.name} returns {described(value)}, which Python cannot be given.",
+        "call it from a kernel, or return numbers.",
+    )
+
+
+def _unboxed(outputs: Any) -> Any:
+    """With a NumPy scalar for each array of no axes."""
+    if isinstance(outputs, tuple):
+        return tuple(map(_unboxed, outputs))
+    return outputs if outputs is None else outputs[()]
