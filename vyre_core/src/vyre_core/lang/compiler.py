@@ -15,6 +15,7 @@ from vyre_core.ir.types import DataType, Triple
 from vyre_core.lang.annotations import resolve
 from vyre_core.lang.buffers import BufferType
 from vyre_core.lang.builder import Builder
+from vyre_core.lang.captures import Watch
 from vyre_core.lang.inlining import inline
 from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import cast
@@ -38,12 +39,14 @@ class Parameter:
 class Compiled:
     """A kernel's program, and its parameters in the function's order.
 
-    `index_axes` is the number of axes of its `vy.index()`, if it has one.
+    `index_axes` is the number of axes of its `vy.index()`, if it has one. `watch` has the captured
+    values that could change, if there are any.
     """
 
     program: Program
     parameters: tuple[Parameter, ...]
     index_axes: int | None
+    watch: Watch | None
 
 
 def compile_kernel(
@@ -79,7 +82,7 @@ def compile_kernel(
             f"vy.index() has {second} axes here, but {first} earlier in the kernel.",
             "take the whole place once, as in `i, j = vy.index()`, and use those names.",
         )
-    return Compiled(program, parameters, next(iter(lowering.index_axes), None))
+    return Compiled(program, parameters, next(iter(lowering.index_axes), None), b.captures.watch())
 
 
 def _parameter_nodes(b: Builder) -> list[ast.arg]:
