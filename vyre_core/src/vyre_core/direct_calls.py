@@ -187,7 +187,7 @@ class _Kernel:
         exec(compile(text, file, "exec"), dict(self._names), made)
         function = made[self._callee]
         function.__annotations__ = {name: kind for name, (_, kind) in self.buffers.items()}
-        return compile_kernel(function, DEFAULT_WORKGROUP, DataType.I32).program
+        return compile_kernel(function, DEFAULT_WORKGROUP, DataType.I32, is_checked=True).program
 
 
 def _indexes(definition: Definition, name: str) -> bool:
