@@ -56,6 +56,7 @@ nav:
   - docs/tutorial.md
   - Writing programs:
       - docs/language.md
+      - docs/launching.md
       - docs/maths.md
       - docs/protocol.md
       - docs/optimiser.md

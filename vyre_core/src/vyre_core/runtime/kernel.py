@@ -13,9 +13,11 @@ from vyre_core.errors import InvalidLaunch, InvalidProgram, OutOfBounds, shown
 from vyre_core.ir.arguments import triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.lang.captures import Change
 from vyre_core.lang.compiler import compile_kernel
 from vyre_core.plan.plan import SCALAR_BYTES
-from vyre_core.runtime.launch import buffer_shape, check_sizes, choose_lanes, default_workgroup
+from vyre_core.runtime.launch import buffer_shape, check_sizes, default_workgroup, launch_shape
+from vyre_core.runtime.launch_axes import check_axes_are_read, check_index_axes
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import ScalarPacker
@@ -24,6 +26,8 @@ from vyre_core.runtime.steps import NO_KEY, Key, ResidentDispatchStep, Resource,
 Outside = Literal["raise", "zero"]
 
 _INDEX_TYPES = (DataType.I32, DataType.U32, DataType.I64)
+
+_KEYWORDS = ("shape", "lanes", "workgroup", "over", "limit")
 
 _key_of = attrgetter("_key")
 
@@ -54,6 +58,7 @@ class Kernel:
         )
         compiled = compile_kernel(function, self._workgroup, self._index, outside == "raise")
         self.program: Program = compiled.program
+        self._index_axes, self._watch = compiled.index_axes, compiled.watch
         self._signature = inspect.signature(function)
         self._buffers = {k: p for k, p in enumerate(compiled.parameters) if p.axes}
         self._scalars = [k for k, p in enumerate(compiled.parameters) if not p.axes]
@@ -66,12 +71,14 @@ class Kernel:
 
     def __getstate__(self) -> dict[str, Any]:
         # The function has done its work, and pickle would find this object under its name.
-        return {name: value for name, value in vars(self).items() if name != "__wrapped__"}
+        state = {name: value for name, value in vars(self).items() if name != "__wrapped__"}
+        return state | {"_watch": None}
 
     def step(
         self,
         /,
         *args: Any,
+        shape: Sizes | None = None,
         lanes: Sizes | None = None,
         workgroup: Sizes | None = None,
         over: Resource | None = None,
@@ -80,14 +87,24 @@ class Kernel:
     ) -> ResidentDispatchStep:
         """A launch with these arguments, to go in a sequence.
 
-        `lanes` and `workgroup` take one to three numbers, x first. `over` gives a lane for each
-        element of an array, with x along its last axis, and is implied if all the arrays have
-        one shape. `limit`, a one-element u32 array, lowers the lanes along x on the device.
+        There is a lane for each place in `shape`, which is in an array's order. It defaults to
+        that of the array `over`, or to the one that all the arrays have. `lanes` gives the same
+        counts x first, as `workgroup` does. `limit`, a one-element u32 array, lowers the lanes
+        along x on the device. A parameter of the kernel with one of these names comes first.
         """
         if named or len(args) != self._arity:
-            args = self._bind(args, named)
+            args, (shape, lanes, workgroup, over, limit) = self._bind(
+                args, named, (shape, lanes, workgroup, over, limit)
+            )
+        if self._watch is not None and not self._watch.all_hold():
+            self._refuse_change(self._watch.change())
         shapes = {p.name: buffer_shape(p, args[k]) for k, p in self._buffers.items()}
-        lanes = choose_lanes(lanes, over, shapes)
+        is_given = shape is not None or lanes is not None
+        shape = launch_shape(lanes, shape, over, shapes)
+        check_index_axes(self.program, self._index_axes, shape)
+        check_axes_are_read(self.program, shape, is_given, shapes.values())
+        x, y, z, *_ = *reversed(shape), 1, 1
+        lanes = x, y, z
         if workgroup is None:
             workgroup = self._workgroup or default_workgroup(lanes)
         workgroup = triple(workgroup, "workgroup", 1, InvalidLaunch)
@@ -101,6 +118,7 @@ class Kernel:
         self,
         /,
         *args: Any,
+        shape: Sizes | None = None,
         lanes: Sizes | None = None,
         workgroup: Sizes | None = None,
         over: Resource | None = None,
@@ -109,12 +127,16 @@ class Kernel:
     ) -> None:
         """Run `step(...)` on the backend of its arrays. This does not wait for the device."""
         if named or len(args) != self._arity:
-            args = self._bind(args, named)
+            args, (shape, lanes, workgroup, over, limit) = self._bind(
+                args, named, (shape, lanes, workgroup, over, limit)
+            )
+        if self._watch is not None and not self._watch.all_hold():
+            self._refuse_change(self._watch.change())
         # The arrays settle all about a launch but its scalars, so a repeat of one builds no step.
         arrays = [args[k] for k in self._buffers]
         try:
             scalars = self._packer.pack([args[k] for k in self._scalars])
-            launch: tuple[Any, ...] = (self, lanes, workgroup)
+            launch: tuple[Any, ...] = (self, shape, lanes, workgroup)
             if self._strides:
                 launch += tuple([scalars[part] for part in self._strides])
             keys = [(launch, ()), *map(_key_of, arrays)]
@@ -127,7 +149,9 @@ class Kernel:
             raise
         except (AttributeError, IndexError, TypeError):
             key = None
-        step = self.step(*args, lanes=lanes, workgroup=workgroup, over=over, limit=limit)
+        step = self.step(
+            *args, shape=shape, lanes=lanes, workgroup=workgroup, over=over, limit=limit
+        )
         for resource in (*arrays, over, limit):
             if isinstance(resource, Array | ResidentHandle):
                 resource.backend._engine.run((step,), (), None, key)
@@ -137,7 +161,14 @@ class Kernel:
             f"pass arrays from backend.array, or use backend.run([{self.program.name}.step(...)]).",
         )
 
-    def _bind(self, args: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+    def _bind(
+        self, args: tuple[Any, ...], named: dict[str, Any], options: tuple[Any, ...]
+    ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """All the arguments by position, and the launch's `options` that no parameter takes."""
+        left = dict(zip(_KEYWORDS, options, strict=True))
+        for name in list(self._signature.parameters)[len(args) :]:
+            if left.get(name) is not None:
+                named[name], left[name] = left[name], None
         try:
             bound = self._signature.bind(*args, **named)
         except TypeError as error:
@@ -146,7 +177,16 @@ class Kernel:
                 f"call it with ({', '.join(self._signature.parameters)}).",
             ) from None
         bound.apply_defaults()
-        return tuple(bound.arguments.values())
+        return tuple(bound.arguments.values()), tuple(left.values())
+
+    def _refuse_change(self, change: Change | None) -> None:
+        if change is not None:
+            raise InvalidLaunch(
+                f"{self.program.name} was compiled when {change.name} was {shown(change.old)}, "
+                f"but it is now {shown(change.new)}.",
+                "define the kernel again. To vary a number, make it a parameter; to keep a value, "
+                "define the kernel in a function that takes it as an argument.",
+            )
 
     @functools.cached_property
     def _strides(self) -> list[slice]:

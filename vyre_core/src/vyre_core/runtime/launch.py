@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vyre_core.errors import InvalidLaunch, InvalidResource, shown
-from vyre_core.ir.arguments import triple
+from vyre_core.ir.arguments import is_count, triple
 from vyre_core.ir.types import DataType, Triple
 from vyre_core.lang.compiler import Parameter
 from vyre_core.plan.device import grid_for
@@ -38,26 +38,34 @@ def buffer_shape(parameter: Parameter, resource: object) -> Shape:
     return shape
 
 
-def choose_lanes(lanes: object, over: object, shapes: dict[str, Shape]) -> Triple:
-    """The lanes asked for, or one for each element of `over`, or of the arrays' common shape."""
+def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, Shape]) -> Shape:
+    """One to three lengths, x last: those asked for, or else the arrays' common shape."""
+    keywords = {"lanes=": lanes, "shape=": shape, "over=": over}
+    if len(given := [name for name, value in keywords.items() if value is not None]) > 1:
+        raise InvalidLaunch(f"A launch has both {given[0]} and {given[1]}.", "give only one.")
     if lanes is not None:
-        if over is not None:
-            raise InvalidLaunch("A launch has both lanes= and over=.", "give only one.")
-        return triple(lanes, "lanes", 0, InvalidLaunch)
+        axes = len(lanes) if isinstance(lanes, tuple | list) else 1
+        return triple(lanes, "lanes", 0, InvalidLaunch)[:axes][::-1]
     if over is not None:
         shape = getattr(over, "shape", None)
         if not isinstance(shape, tuple) or len(shape) > 3:
             raise InvalidLaunch(
-                f"over= is {shown(over)}.", "give an array of up to three axes, or use lanes=."
+                f"over= is {shown(over)}.", "give an array of up to three axes, or use shape=."
             )
-    elif len(set(shapes.values())) == 1:
+    elif shape is None:
+        if len(set(shapes.values())) != 1:
+            raise InvalidLaunch(
+                f"The arrays' shapes {shapes} do not say how many lanes to run.",
+                "give shape=, as in shape=out.shape for a lane per element of out.",
+            )
         (shape,) = set(shapes.values())
-    else:
+    lengths = (tuple(shape) or (1,)) if isinstance(shape, tuple | list) else (shape,)
+    if len(lengths) > 3 or not all(is_count(length, 0, 1 << 32) for length in lengths):
         raise InvalidLaunch(
-            f"The arrays' shapes {shapes} do not say how many lanes to run.",
-            "give over=array for a lane per element, or lanes=count.",
+            f"The launch's shape is {shown(shape)}.",
+            "give one to three integers, in an array's order, each at least 0 and below 2^32.",
         )
-    return triple(shape[::-1] or 1, "The launch's size", 0, InvalidLaunch)
+    return tuple(map(int, lengths))
 
 
 def default_workgroup(lanes: Triple) -> Triple:

@@ -1,0 +1,72 @@
+"""Refuses a launch whose axes are not those of its kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from vyre_core.analysis.accesses import memory_accesses
+from vyre_core.errors import InvalidLaunch
+from vyre_core.ir.node import STORES
+from vyre_core.ir.operators import ATOMICS
+from vyre_core.ir.program import Program, per_program
+from vyre_core.runtime.launch import Shape
+
+_UNPACKED = {1: "i", 2: "i, j", 3: "i, j, k"}
+
+
+class _Use(NamedTuple):
+    """The `axes` along which a lane reads its place, and how it treats the arrays it writes."""
+
+    axes: str
+    only_stores: bool
+    only_atomics: bool
+
+
+def check_index_axes(program: Program, index_axes: int | None, shape: Shape) -> None:
+    """Require as many axes as the kernel's `vy.index()` has, if it has one."""
+    if index_axes not in (None, len(shape)):
+        example = {1: "rows", 2: "(rows, columns)"}.get(index_axes or 0, "(planes, rows, columns)")
+        raise InvalidLaunch(
+            f"{program.name} takes `{_UNPACKED[index_axes or 0]} = vy.index()`, but is launched "
+            f"on the shape {shape}.",
+            f"give shape={example}, or write `{_UNPACKED[len(shape)]} = vy.index()`.",
+        )
+
+
+def check_axes_are_read(
+    program: Program, shape: Shape, is_given: bool, arrays: Collection[Shape]
+) -> None:
+    """Refuse an axis along which all lanes would do the same, unless that is plainly meant.
+
+    `is_given` says that the caller wrote the numbers in `shape`, and `arrays` has the shapes of
+    the arguments.
+    """
+    use = _use(program)
+    lanes = zip("xyz", reversed(shape), strict=False)
+    unread = [(axis, count) for axis, count in lanes if count > 1 and axis not in use.axes]
+    if not unread or (not use.axes and use.only_stores):
+        return
+    is_an_arrays = len(shape) > 1 and (shape in arrays or shape[::-1] in arrays)
+    if is_given and not is_an_arrays and (not use.axes or use.only_atomics):
+        return
+    axis, count = unread[-1]
+    whole = f"write `{_UNPACKED[len(shape)]} = vy.index()` for a lane per element."
+    raise InvalidLaunch(
+        f"The launch of {program.name} has an axis that the kernel never reads: its shape is "
+        f"{shape}, so {count:,} lanes along {axis} would each do the same work.",
+        f"give only the axes that it reads, as in shape=len(a) for a lane per row, or {whole}"
+        if use.axes
+        else f"give lanes=1 to run it once, or lanes=count to repeat it, or {whole}",
+    )
+
+
+@per_program
+def _use(program: Program) -> _Use:
+    places = ("gid", "local_id", "workgroup_id")
+    axes = "".join(axis for axis in "xyz" if any(f"{of}_{axis}" in program.ops for of in places))
+    written = program.written.intersection(buffer.name for buffer in program.bound_buffers)
+    ops = {access.op for access in memory_accesses(program.body) if access.name in written}
+    # Subgroups are cut from all the axes of a workgroup.
+    axes = "xyz" if "subgroup_lane" in program.ops else axes
+    return _Use(axes, ops.issubset(STORES), ops.issubset(ATOMICS))
