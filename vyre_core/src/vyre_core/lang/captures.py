@@ -156,6 +156,9 @@ def _same(old: Any, new: Any) -> bool:
     """Whether a kernel would be compiled alike from either."""
     if old is new or (type(old) is type(new) in (int, float) and old == new != 0):
         return True
+    if isinstance(old, Helper):
+        # A test may put the plain function in a helper's place, to run the same text in Python.
+        return new is old.definition.function
     old, new = (value.item() if isinstance(value, np.generic) else value for value in (old, new))
     if type(old) is not type(new):
         return False

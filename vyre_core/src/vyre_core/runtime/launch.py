@@ -40,9 +40,10 @@ def buffer_shape(parameter: Parameter, resource: object) -> Shape:
 
 def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, Shape]) -> Shape:
     """One to three lengths, x last: those asked for, or else the arrays' common shape."""
-    keywords = {"lanes=": lanes, "shape=": shape, "over=": over}
-    if len(given := [name for name, value in keywords.items() if value is not None]) > 1:
-        raise InvalidLaunch(f"A launch has both {given[0]} and {given[1]}.", "give only one.")
+    if (lanes is not None) + (shape is not None) + (over is not None) > 1:
+        first = "shape=" if lanes is None else "lanes="
+        second = "shape=" if over is None else "over="
+        raise InvalidLaunch(f"A launch has both {first} and {second}.", "give only one.")
     if lanes is not None:
         axes = len(lanes) if isinstance(lanes, tuple | list) else 1
         return triple(lanes, "lanes", 0, InvalidLaunch)[:axes][::-1]
@@ -58,7 +59,7 @@ def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, S
                 f"The arrays' shapes {shapes} do not say how many lanes to run.",
                 "give shape=, as in shape=out.shape for a lane per element of out.",
             )
-        (shape,) = set(shapes.values())
+        return next(iter(shapes.values()))
     lengths = (tuple(shape) or (1,)) if isinstance(shape, tuple | list) else (shape,)
     if len(lengths) > 3 or not all(is_count(length, 0, 1 << 32) for length in lengths):
         raise InvalidLaunch(

@@ -25,10 +25,10 @@ class _Use(NamedTuple):
 
 def check_index_axes(program: Program, index_axes: int | None, shape: Shape) -> None:
     """Require as many axes as the kernel's `vy.index()` has, if it has one."""
-    if index_axes not in (None, len(shape)):
-        example = {1: "rows", 2: "(rows, columns)"}.get(index_axes or 0, "(planes, rows, columns)")
+    if index_axes is not None and index_axes != len(shape):
+        example = {1: "rows", 2: "(rows, columns)"}.get(index_axes, "(planes, rows, columns)")
         raise InvalidLaunch(
-            f"{program.name} takes `{_UNPACKED[index_axes or 0]} = vy.index()`, but is launched "
+            f"{program.name} takes `{_UNPACKED[index_axes]} = vy.index()`, but is launched "
             f"on the shape {shape}.",
             f"give shape={example}, or write `{_UNPACKED[len(shape)]} = vy.index()`.",
         )
@@ -43,6 +43,8 @@ def check_axes_are_read(
     the arguments.
     """
     use = _use(program)
+    if use.axes.startswith("xyz"[: len(shape)]):
+        return
     lanes = zip("xyz", reversed(shape), strict=False)
     unread = [(axis, count) for axis, count in lanes if count > 1 and axis not in use.axes]
     if not unread or (not use.axes and use.only_stores):
