@@ -83,6 +83,17 @@ def test_a_buffer_parameter_takes_the_whole_array():
     assert_bits(at(np.float64([5, 6, 7]), np.int64([2, 0])), np.float64([7, 5]))
 
 
+def test_an_index_outside_raises_unless_it_goes_through_a_view():
+    @vy.func
+    def before(line, i):
+        return vy.padded(line, 7.0)[i - 1]
+
+    line = np.float32([1, 2])
+    assert_bits(before(line, np.arange(3)), np.float32([7, 1, 2]))
+    with pytest.raises(vy.OutOfBounds, match=r"table\[-1\]"):
+        at(line, np.int32([0, -1]))
+
+
 def test_a_written_buffer_is_changed_in_place():
     counts = np.zeros(3, np.uint32)
     assert tally(counts, np.int32([2, 0, 2])) is None

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidInput, InvalidProgram, shown
-from vyre_core.ir.operators import LANE_VALUES
+from vyre_core.ir.operators import ATOMICS, LANE_VALUES
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.lang.annotations import resolve
@@ -28,6 +28,8 @@ from vyre_core.plugins.selection import open_backend
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.host import host_array
 from vyre_core.runtime.steps import ResidentDispatchStep
+
+_TAKE_BUFFERS = {"len", "padded", "clamped", "wrapped", *ATOMICS}
 
 
 def call(helper: Helper, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -133,7 +135,7 @@ class _Kernel:
             )
         if isinstance(wanted, BufferType):
             return self._whole(name, array, wanted.kind != "read")
-        if may_be_whole and array.ndim and _indexes(self._definition, name):
+        if may_be_whole and array.ndim and _uses_as_buffer(self._definition, name):
             return self._whole(name, array, array.flags.writeable)
         self._elements.append(name := self.buffer(name, array))
         return f"{name}[{self.lane}]"
@@ -190,16 +192,17 @@ class _Kernel:
         return compile_kernel(function, DEFAULT_WORKGROUP, DataType.I32, is_checked=True).program
 
 
-def _indexes(definition: Definition, name: str) -> bool:
-    """Whether a function indexes its parameter, or asks for its length or shape."""
+def _uses_as_buffer(definition: Definition, name: str) -> bool:
+    """Whether a function itself uses its parameter in a way that only a buffer can be used."""
     for node in ast.walk(definition.tree):
         match node:
-            case (
-                ast.Subscript(ast.Name(used))
-                | ast.Attribute(ast.Name(used), "shape")
-                | ast.Call(ast.Name("len"), [ast.Name(used)])
-            ) if used == name:
+            case ast.Subscript(ast.Name(used)) | ast.Attribute(ast.Name(used), "shape") if (
+                used == name
+            ):
                 return True
+            case ast.Call(ast.Name(callee) | ast.Attribute(attr=callee), [ast.Name(used), *_]):
+                if used == name and callee in _TAKE_BUFFERS:
+                    return True
     return False
 
 
