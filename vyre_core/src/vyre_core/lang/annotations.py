@@ -13,11 +13,13 @@ from vyre_core.errors import pass_on_interruption
 from vyre_core.ir.types import DataType
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.source import Definition
+from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.values import Buffer, described
 
 
-def resolve(b: Builder, definition: Definition, annotation: Any, names: Mapping[str, Any]) -> Any:
+def resolve(
+    b: Builder | Site, definition: Definition, annotation: Any, names: Mapping[str, Any]
+) -> Any:
     """An annotation's value. `names` are the locals that it can see."""
     scope = ChainMap[str, Any](dict(names), definition.annotation_names, definition)  # type: ignore[arg-type]
     try:
