@@ -18,7 +18,6 @@ from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.lang.annotations import resolve
 from vyre_core.lang.buffers import BufferType
-from vyre_core.lang.builder import Builder
 from vyre_core.lang.compiler import DEFAULT_WORKGROUP, compile_kernel
 from vyre_core.lang.helpers import Helper
 from vyre_core.lang.intrinsics import gid_x
@@ -97,9 +96,9 @@ class _Kernel:
                 f"{definition.name} cannot take these arguments: {error}.",
                 f"call it with ({', '.join(signature.parameters)}).",
             ) from None
-        b = Builder(Site(definition, definition.tree), DataType.I32)
+        site = Site(definition, definition.tree)
         for name, value in bound.arguments.items():
-            wanted = resolve(b, definition, definition.function.__annotations__.get(name), {})
+            wanted = resolve(site, definition, definition.function.__annotations__.get(name), {})
             match signature.parameters[name].kind:
                 case Parameter.VAR_POSITIONAL:
                     bound.arguments[name] = [self._argument(name, each, wanted) for each in value]
