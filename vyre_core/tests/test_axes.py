@@ -131,7 +131,7 @@ def wrapped(a: Read, b: Write):
 @vy.func
 def beside(a: Read, x: vy.i32, y: vy.i32, dx: vy.i32, dy: vy.i32) -> vy.f32:
     row = y + dy
-    return a[row, x + dx]
+    return vy.padded(a)[row, x + dx]
 
 
 @vy.kernel
@@ -185,7 +185,7 @@ def test_the_interior_neither_clamps_nor_wraps(kernel):
 
 def test_a_step_may_give_the_shapes_of_handles_after_its_scalars(fast):
     x = fast.array(np.arange(6, dtype=np.uint32))
-    step = vy.ResidentDispatchStep(double.program, [x.handle], lanes=(4, 1), scalars=[2, 3])
+    step = vy.ResidentDispatchStep(double.program, [x.handle], lanes=(3, 1), scalars=[2, 3])
     assert fast.run([step], [x])[0].tolist() == [0, 2, 4, 3, 4, 5]
 
 
@@ -196,7 +196,7 @@ def box(a: vy.Read2[vy.u32], b: vy.Write2[vy.u32]):
     for j in range(top, bottom):
         for i in range(x - 1, x + 2):
             if i != x or j != y:
-                total += a[j, i] + 1
+                total += vy.padded(a)[j, i] + 1
     b[y, x] = total
 
 

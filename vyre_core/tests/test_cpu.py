@@ -106,7 +106,7 @@ def test_a_loop_without_checks_reaches_the_same_elements_as_one_with_them(seed, 
 @vy.kernel
 def spread(old: vy.Read2[vy.u32], new: vy.Write2[vy.u32], moved: vy.Write[vy.u32]):
     x, y = vy.gid_x(), vy.gid_y()
-    most = max(old[y, x], max(old[y, max(x - 1, 0)], old[y - 1, x]))
+    most = max(old[y, x], max(old[y, max(x - 1, 0)], vy.padded(old)[y - 1, x]))
     new[y, x] = most
     if most != old[y, x]:
         moved[0] = 1

@@ -59,12 +59,12 @@ def all_but_last(y: vy.Write[vy.u32]):
         y[vy.gid_x()] = 1
 
 
-@vy.kernel
+@vy.kernel(outside="zero")
 def shifted(y: vy.Write[vy.u32]):
     y[vy.gid_x() + 1] = 1
 
 
-@vy.kernel
+@vy.kernel(outside="zero")
 def transposed(y: vy.Write2[vy.u32]):
     y[vy.gid_x(), vy.gid_y()] = 1
 

@@ -20,7 +20,8 @@ from vyre_core.runtime import planned
 
 TRIALS = int(os.environ.get("VYRE_SEQUENCES", "12"))
 
-GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "expand", "guard", "flatten"]
+GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "records"]
+GPU += ["expand", "guard", "flatten"]
 CPU = [
     "simplify",
     "orient",
@@ -28,6 +29,7 @@ CPU = [
     "flags",
     "inline",
     "spans",
+    "records",
     "barriers",
     "expand",
     "guard",

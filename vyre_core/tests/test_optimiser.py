@@ -27,7 +27,7 @@ def mix(x: vy.Read[vy.u32], y: vy.Write[vy.u32], k: vy.u32):
 @vy.kernel
 def shift(x: vy.Read[vy.u32], y: vy.Write[vy.u32]):
     i = vy.gid_x()
-    y[i] = x[i + 1]
+    y[i] = vy.padded(x)[i + 1]
 
 
 @vy.kernel

@@ -22,6 +22,11 @@ typedef double f64;
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 typedef char i8; typedef short i16; typedef int i32; typedef long i64; typedef float f32;
 enum { vy_x, vy_y, vy_z };
+#ifdef __clang__
+#define VY_RARELY(a) __builtin_expect(a, 0)
+#else
+#define VY_RARELY(a) (a)
+#endif
 """
 
 _ENTRY = """\
@@ -71,6 +76,7 @@ OPENCL = Dialect(
     unroll="#pragma unroll",
     no_unroll="#pragma unroll 1",
     scalar="#pragma clang loop vectorize(disable) unroll(disable)",
+    rarely="VY_RARELY({})",
     workgroup_memory="__local",
     barrier="barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     compare_exchange="atom_cmpxchg({p}, {a}, {b})",

@@ -14,6 +14,7 @@ from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import (
     CONTENDED,
     INTERLEAVED,
+    RARE,
     ROLLED,
     SCALAR,
     Node,
@@ -79,7 +80,8 @@ class _Lane:
             case "assign":
                 out.line(f"{self._variables[node.name]} = {args[0]};")
             case "if":
-                with self._scope(f"if ({args[0]})"):
+                condition = dialect.rarely.format(args[0]) if node.mode == RARE else args[0]
+                with self._scope(f"if ({condition})"):
                     self.block(node.blocks[0])
                 if node.blocks[1]:
                     with self._scope("else"):

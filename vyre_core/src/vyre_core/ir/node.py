@@ -15,7 +15,7 @@ STORES = frozenset({"store", "vector_store"})
 ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
 # The `mode` of a lowered statement, which docs/lowering.md explains.
 UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
-ROLLED, INTERLEAVED, SCALAR = "rolled", "interleaved", "scalar"
+ROLLED, INTERLEAVED, SCALAR, RARE = "rolled", "interleaved", "scalar", "rare"
 
 LOOPS = frozenset({"loop", "while"})
 FAILURES = frozenset({"fail", "fail_index"})

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import count, zip_longest
+from itertools import count, groupby, zip_longest
 
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import is_known_at_start
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, statements
+from vyre_core.ir.node import RARE, Node, statements
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import Body, rewrite
 from vyre_core.ir.terms import apply, load, number, variable
@@ -38,7 +38,8 @@ def write_records(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with the log as a last buffer, if it can fail."""
     if step.log is None or "record" not in step.program.ops:
         return step
-    program = _written(step.program, _is_timed((step.origin or step).program))
+    program = _with_rare_branches(step.program) if device.cpu_cores else step.program
+    program = _written(program, _is_timed((step.origin or step).program))
     notes = (*step.notes, "checked as it runs")
     return replace(step, program=program, views=(*step.views, step.log), notes=notes)
 
@@ -70,6 +71,17 @@ def _seal() -> Program:
 
 
 @per_program
+def _with_rare_branches(program: Program) -> Program:
+    """A CPU skips a branch that it has predicted sooner than it chooses between values."""
+
+    def on_node(node: Node) -> list[Node]:
+        is_rare = node.op == "if" and any(inner.op == "record" for inner in node.blocks[0])
+        return [replace(node, mode=RARE) if is_rare else node]
+
+    return changed(program, body=rewrite(program.body, None, on_node))
+
+
+@per_program
 def _written(program: Program, is_timed: bool) -> Program:
     return _Writer(program, is_timed).program()
 
@@ -97,26 +109,37 @@ class _Writer:
         return rewrite(self._program.body, None, on_node)
 
     def _at_the_end(self) -> Body:
-        words = [
-            first
-            if {first} == {*column} and is_known_at_start(first)
-            else variable(next(self._names))
-            for column in self._columns[1:]
-            for first in column[:1]
-        ]
-        time = variable(next(self._names))
-        kept = {k: word for k, word in enumerate([time, *words]) if word.op == "var"}
+        """A record notes only its time and its number, and the words that cannot be had later."""
+        total, earliest = len(self._columns[0]), variable(next(self._names))
+        words = [variable(next(self._names)) for _ in self._columns[1:]]
+        numbers = count()
 
         def on_node(node: Node) -> list[Node]:
             if node.op != "record":
                 return [node]
-            notes = [Node.assign(kept[k].name, arg) for k, arg in enumerate(node.args) if k in kept]
-            return [Node.if_then(apply("lt", node.args[0], time), notes)]
+            first, pairs = (
+                apply("mul", node.args[0], total),
+                zip(words, node.args[1:], strict=False),
+            )
+            notes = [Node.assign(earliest.name, apply("add", first, next(numbers)))]
+            notes += [Node.assign(w.name, arg) for w, arg in pairs if not is_known_at_start(arg)]
+            return [Node.if_then(apply("lt", apply("add", first, total - 1), earliest), notes)]
 
+        which, report = apply("rem", earliest, total), []
+        for word, column in zip(words, self._columns[1:], strict=True):
+            start = 0
+            for value, run in groupby(column):
+                length = len([*run])
+                if is_known_at_start(value):
+                    is_among = apply("lt", apply("sub", which, start), length)
+                    report.append(Node.assign(word.name, apply("select", is_among, value, word)))
+                start += length
+        report += self._report([apply("div", earliest, total), *words])
         return (
-            *(Node.let(each.name, number(0 if k else MOST_TIMES)) for k, each in kept.items()),
+            Node.let(earliest.name, number(-1)),
+            *(Node.let(word.name, _ZERO) for word in words),
             *rewrite(self._program.body, None, on_node),
-            Node.if_then(apply("lt", time, MOST_TIMES), self._report([time, *words])),
+            Node.if_then(apply("ne", earliest, -1), report),
         )
 
     def _report(self, operands: Sequence[Expr]) -> list[Node]:
