@@ -1,23 +1,23 @@
-"""Which statements a launch can reach, from the range of each integer that it computes."""
+"""The range of each integer at one point of a program, given the conditions that lead there."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import TypeAlias
 
 from vyre_core.analysis.polynomials import Interval
 from vyre_core.analysis.uniformity import sources
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, statements
-from vyre_core.ir.terms import BOOL, variable
+from vyre_core.ir.terms import BOOL
 
 # What a path has learnt or changed. It is None if no lane comes out of it.
 _Facts: TypeAlias = dict[Expr, Interval] | None
 
-# A larger expression can have any value. A loop nested deeper is not searched for an invariant.
-_LARGEST, _DEEPEST = 400, 3
+# A larger expression can have any value.
+_LARGEST = 400
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
@@ -33,39 +33,44 @@ _MONOTONIC: dict[str, Callable[..., int]] = {
 }
 
 
-def reachable(body: Sequence[Node], given: Mapping[Expr, Interval], op: str) -> frozenset[str]:
-    """The names of the statements of an `op` that can be the first which a lane reaches.
-
-    No two of the body's variables share a name. `given` has the ranges of sizes and lane values.
-    """
-    walker = _Walker(body, given, op)
-    walker.block(body)
-    return frozenset(walker.reached)
-
-
-def _bounds(expr: Expr) -> Interval:
+def bounds(expr: Expr) -> Interval:
+    """The range of an integer's type, or a `bool`'s."""
     return (0, 1) if expr.dtype is BOOL else expr.dtype.bounds
 
 
-def _hull(first: Interval, second: Interval) -> Interval:
+def hull(first: Interval, second: Interval) -> Interval:
+    """The least range that holds both."""
     return min(first[0], second[0]), max(first[1], second[1])
 
 
-class _Knowledge:
-    """The ranges that hold at one point. `branch` explores another path, and comes back."""
+class Ranges:
+    """`given` has those of sizes and lane values. Variables that are `changing` are assigned to."""
 
     def __init__(self, given: Mapping[Expr, Interval], changing: frozenset[str]) -> None:
         self.known = dict(given)
         self._changing = changing
         self._trail: list[tuple[Expr, Interval | None]] = []
+        # For a bool's value that only one of two paths gives it: when they met, and that path's
+        # facts. This follows `i < n and a[i] > 0`, which needs a branch and a variable.
+        self._implied: dict[tuple[Expr, bool], tuple[int, dict[Expr, Interval]]] = {}
+        self._clock = count()
+        self._assigned_at: dict[Expr, int] = {}
 
-    def set(self, expr: Expr, found: Interval) -> None:
+    def assign(self, variable: Expr, found: Interval) -> None:
+        """Give a variable a new value."""
+        self._assigned_at[variable] = next(self._clock)
+        self._set(variable, found)
+
+    def _set(self, expr: Expr, found: Interval) -> None:
         self._trail.append((expr, self.known.get(expr)))
         self.known[expr] = found
 
     def branch(self, path: Callable[[], bool]) -> _Facts:
-        start = len(self._trail)
+        """Follow a path, which says whether any lane comes out of it, and then forget it."""
+        start, implied = len(self._trail), len(self._implied)
         facts = {expr: self.known[expr] for expr, _ in self._trail[start:]} if path() else None
+        while len(self._implied) > implied:
+            self._implied.popitem()
         while len(self._trail) > start:
             expr, old = self._trail.pop()
             if old is None:
@@ -84,14 +89,18 @@ class _Knowledge:
             for expr in (*first, *second):
                 ends = [facts.get(expr) or self.known.get(expr) for facts in (first, second)]
                 if ends[0] and ends[1]:
-                    joined[expr] = _hull(ends[0], ends[1])
+                    joined[expr] = hull(ends[0], ends[1])
+                    for end, facts in zip(ends, (second, first), strict=True):
+                        if expr.op == "var" and expr.dtype is BOOL and end in ((0, 0), (1, 1)):
+                            key = expr, end == (0, 0)
+                            self._implied.setdefault(key, (next(self._clock), facts))
         for expr, found in (joined or {}).items():
-            self.set(expr, found)
+            self._set(expr, found)
         return joined is not None
 
     def of(self, expr: Expr) -> Interval:
         """The range of an integer or a `bool`."""
-        low, high = whole = _bounds(expr)
+        low, high = whole = bounds(expr)
         if expr.op == "literal":
             return (value := expr.bits - (expr.bits > high) * (high - low + 1)), value
         found = self._computed(expr) if expr.args and expr.size <= _LARGEST else None
@@ -106,7 +115,7 @@ class _Knowledge:
             arms: list[Interval] = []
             for holds, arm in ((True, args[1]), (False, args[2])):
                 self.branch(partial(self._arm, args[0], holds, arm, arms))
-            return _hull(arms[0], arms[-1]) if arms else None
+            return hull(arms[0], arms[-1]) if arms else None
         if op == "load" or expr.dtype is BOOL or args[0].dtype.is_float:
             return None
         return _applied(op, [self.of(arg) for arg in args], expr.dtype.bits)
@@ -128,6 +137,11 @@ class _Knowledge:
             return first() and second() if holds == (op == "and_") else self.either(first, second)
         if op in _OPPOSITE and not args[0].dtype.is_float:
             return self._compare(op if holds else _OPPOSITE[op], *args)
+        when, facts = self._implied.get((condition, holds), (-1, {}))
+        if self._assigned_at.get(condition, -1) < when:
+            for expr, found in facts.items():
+                if self._assigned_at.get(expr, -1) < when and not self._narrow(expr, *found):
+                    return False
         return self._narrow(condition, int(holds), int(holds))
 
     def _compare(self, op: str, left: Expr, right: Expr) -> bool:
@@ -156,7 +170,7 @@ class _Knowledge:
             return low <= high
         found = sources(expr)
         if expr.op == "var" or (found is not None and not self._changes(found)):
-            self.set(expr, (low, high))
+            self._set(expr, (low, high))
         return self._narrow_operands(expr, low, high)
 
     def _changes(self, found: Iterable[Expr]) -> bool:
@@ -168,7 +182,7 @@ class _Knowledge:
             args[0].dtype.is_integer and expr.dtype.is_integer
         ):
             return True
-        least, most = _bounds(expr)
+        least, most = bounds(expr)
         exact = self._computed(expr)
         if op == "cast" and args[0].dtype.bits == expr.dtype.bits:
             # Signed or not, the numbers that both types hold have the same bits.
@@ -212,73 +226,3 @@ def _applied(op: str, operands: Sequence[Interval], bits: int) -> Interval | Non
         case "popcount" | "clz" | "ctz":
             return 0, bits
     return None
-
-
-class _Walker:
-    def __init__(self, body: Sequence[Node], given: Mapping[Expr, Interval], op: str) -> None:
-        changing = frozenset(node.name for node in statements(body) if node.op == "assign")
-        self._ranges = _Knowledge(given, changing)
-        self._op = op
-        # For each enclosing loop, the variables that it changes, and where its paths leave them.
-        self._loops: list[dict[Expr, Interval]] = []
-        self.reached: set[str] = set()
-
-    def block(self, nodes: Sequence[Node]) -> bool:
-        return all(self._statement(node) for node in nodes)
-
-    def _statement(self, node: Node) -> bool:
-        ranges = self._ranges
-        match node.op:
-            case self._op:
-                self.reached.add(node.name)
-                return False
-            case "let" | "assign" if not (value := node.args[0]).dtype.is_float:
-                ranges.set(variable(node.name, value.dtype), ranges.of(value))
-            case "if":
-                return ranges.either(
-                    partial(self._arm, node, True), partial(self._arm, node, False)
-                )
-            case "loop" | "while":
-                self._loop(node)
-            case "break" | "continue":
-                return self._end_iteration()
-        return node.op != "return"
-
-    def _arm(self, node: Node, holds: bool) -> bool:
-        return self._ranges.assume(node.args[0], holds) and self.block(node.blocks[not holds])
-
-    def _loop(self, loop: Node) -> None:
-        """Widen the range of each variable that an iteration takes beyond it, until none does."""
-        ranges, counter = self._ranges, None
-        if loop.op == "loop":
-            counter = ranges.of(loop.args[0])[0], ranges.of(loop.args[1])[1] - 1
-        assigned = (node for node in statements(loop.blocks[0]) if node.op == "assign")
-        changed = {variable(node.name, node.args[0].dtype): None for node in assigned}
-        is_deep = len(self._loops) >= _DEEPEST
-        wider = {each: _bounds(each) for each in changed if is_deep and each in ranges.known}
-        for attempt in range(4):
-            for each, found in wider.items():
-                ranges.set(each, found)
-            before = {each: ranges.known[each] for each in changed if each in ranges.known}
-            self._loops.append(dict(before))
-            ranges.branch(partial(self._iteration, loop, counter))
-            after = self._loops.pop()
-            if after == before:
-                return
-            for each, (low, high) in before.items():
-                (least, most), (start, end) = _bounds(each), after[each]
-                widened = least if start < low else low, most if end > high else high
-                wider[each] = widened if attempt < 2 else (least, most)
-
-    def _iteration(self, loop: Node, counter: Interval | None) -> bool:
-        if counter is None:
-            runs = self._ranges.assume(loop.args[0], True)
-        elif runs := counter[0] <= counter[1]:
-            self._ranges.set(variable(loop.name, loop.args[0].dtype), counter)
-        return runs and self.block(loop.blocks[0]) and self._end_iteration()
-
-    def _end_iteration(self) -> bool:
-        ends = self._loops[-1]
-        for each, found in ends.items():
-            ends[each] = _hull(found, self._ranges.known[each])
-        return False

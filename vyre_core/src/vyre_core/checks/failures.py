@@ -14,7 +14,7 @@ from vyre_core.analysis.accesses import LONG
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.polynomials import Interval
 from vyre_core.analysis.propagation import propagated
-from vyre_core.analysis.ranges import reachable
+from vyre_core.analysis.reachability import reachable
 from vyre_core.analysis.uniformity import GIDS
 from vyre_core.checks.exits import with_exits
 from vyre_core.ir.declarations import ScalarDecl

@@ -121,18 +121,23 @@ class Call:
                     loan.source.check_writable()
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())
                 target.stats.bytes_uploaded += loan.region.nbytes
-            packed = executable(scalars)
-            if planned.only_waits and not log.is_due:
+            packed, must_wait = executable(scalars), planned.only_waits or planned.prints
+            if must_wait and not log.is_due:
                 target.stats.waits += 1
                 target.driver.wait()
         except Exception as error:
-            self._fail(error)
-            return _NOTHING
-        for allocation in overwritten:
-            allocation.is_stale = False
-        self._has_run = True
+            if not (log.is_due and isinstance(error, Postponed | CheckFailed)):
+                raise_from_driver(error, DispatchFailed, "running a sequence")
+            # It is raised by the wait, after any earlier failure and what has been printed.
+            log.hold(error.error if isinstance(error, Postponed) else error)
+            packed = None
+            must_wait = isinstance(error, CheckFailed) or planned.waits or planned.prints
+        else:
+            for allocation in overwritten:
+                allocation.is_stale = False
+            self._has_run = True
         if packed is None:
-            if log.is_due and (planned.only_waits or planned.prints):
+            if must_wait and log.is_due:
                 log.wait()
             return _NOTHING
         target.stats.bytes_downloaded += planned.read_bytes
@@ -146,15 +151,6 @@ class Call:
         if planned.returned:
             self._write_back(packed)
         return packed
-
-    def _fail(self, error: Exception) -> None:
-        """Raise the driver's exception, or an earlier failure, unless it is for a later call."""
-        log, planned = self._target.log, self.planned
-        if not (log.is_due and isinstance(error, Postponed | CheckFailed)):
-            raise_from_driver(error, DispatchFailed, "running a sequence")
-        log.hold(error.error if isinstance(error, Postponed) else error)
-        if isinstance(error, CheckFailed) or planned.waits or planned.prints:
-            log.wait()
 
     def _write_back(self, packed: NDArray[np.uint8]) -> None:
         written = (loan for loan in self._loans if loan.is_written)
