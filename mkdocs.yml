@@ -57,6 +57,8 @@ nav:
   - Writing programs:
       - docs/language.md
       - docs/launching.md
+      - docs/types.md
+      - docs/errors.md
       - docs/maths.md
       - docs/protocol.md
       - docs/optimiser.md
