@@ -101,3 +101,17 @@ def test_a_shared_expression_is_written_once():
         value = Expr.add(value, value)
     program = Program.wrapped([BufferDecl.output("y", 0, vy.u32)], 64, [Node.store("y", I, value)])
     assert len(generate(program, Dialect()).text.splitlines()) < 300
+
+
+def test_a_kernels_own_program_is_spelled_without_its_checks():
+    def shift(a: vy.ReadWrite[vy.u32]):
+        assert len(a) > 1
+        a[vy.index()] = a[vy.index() + 1]
+
+    def talk(a: vy.Read[vy.u32]):
+        print(a[0])
+
+    plain = vy.kernel(outside="zero")(shift).program
+    assert generate(vy.kernel(shift).program, Dialect()) == generate(plain, Dialect())
+    with pytest.raises(vy.Unsupported, match="'talk' prints"):
+        generate(vy.kernel(talk).program, Dialect())

@@ -217,3 +217,25 @@ def test_a_team_counts_the_rounds_of_a_repeat_without_steps(monkeypatch):
         flag, rounds = backend.array([1], vy.u32), backend.zeros(1, vy.u32)
         steps = [vy.repeat([], 5, while_set=flag, rounds=rounds)]
         assert [word[0] for word in backend.run(steps, [flag, rounds])] == [0, 1]
+
+
+@vy.kernel
+def stride_on(a: vy.Read[vy.u32], at: vy.ReadWrite[vy.u32], moved: vy.Write[vy.u32]):
+    i = vy.index()
+    vy.atomic_add(at, i, 1 + a[at[i]])
+    moved[0] = 1
+
+
+@pytest.mark.parametrize("kind", ["plain", "flagged", "nested"])
+def test_a_team_ends_an_endless_repeat_after_a_failure(kind, monkeypatch):
+    def as_one(plan, device, runs):
+        return replace(plan, steps=(as_team(passes.lower(plan, device, runs).steps, 32, 2),))
+
+    lowering(monkeypatch, as_one)
+    with vy.open_backend("reference", lower="gpu") as backend:
+        a, at, moved = (backend.zeros(length, vy.u32) for length in (70, 3, 1))
+        body = [stride_on.step(a, at, moved, over=at)]
+        body = [vy.repeat(body, 127)] if kind == "nested" else body
+        endless = vy.repeat(body, 2**32 - 1, moved if kind == "flagged" else None)
+        with pytest.raises(vy.OutOfBounds, match=r"(?s)a\[70\].*round 70"):
+            backend.run([endless], read=[at])

@@ -56,7 +56,7 @@ def checked(step: Dispatch, device: DeviceInfo, rounds: int) -> Program:
     program = step.program
     kept = _reachable(program, tuple(_ranges(step, device, rounds).items()))
     if not kept:
-        return _unchecked(program)
+        return unchecked(program)
     room = device.limits.max_workgroup_bytes - program.workgroup_bytes
     return _recording(program, kept, axes_of(step.lanes), rounds > 1, longest(step), room)
 
@@ -93,7 +93,10 @@ def _with_every_check(program: Program) -> Body:
 
 
 @per_program
-def _unchecked(program: Program) -> Program:
+def unchecked(program: Program) -> Program:
+    """The program without its checks and failures."""
+    if not program.can_fail:
+        return program
     return changed(program, body=_written_out(program, (), LONG, lambda _, node: node))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from vyre_core.checks.failures import unchecked
 from vyre_core.emit import primitives
 from vyre_core.emit.access import vector_types
 from vyre_core.emit.dialect import Dialect
@@ -12,6 +13,7 @@ from vyre_core.emit.frame import Frame, parameter_list
 from vyre_core.emit.lane import lane_function, required
 from vyre_core.emit.place import PLACE_TYPE, write_place
 from vyre_core.emit.writer import Writer, identifier
+from vyre_core.errors import Unsupported
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
 from vyre_core.lower.flatten import flattened
@@ -46,10 +48,15 @@ def generate(program: Program, dialect: Dialect) -> KernelSource:
     """The code of a program that a driver has been given to compile.
 
     Any other program is first lowered as far as it must be. The shapes of its buffers with several
-    axes then follow its scalars, as u32.
+    axes then follow its scalars, as u32. Only a backend has a log, so its checks are left out.
     """
+    if "print" in program.ops:
+        raise Unsupported(
+            f"{program.name!r} prints, which it can do only in a backend's call.",
+            "remove the print, or get the code from backend.explain(steps, source=True).",
+        )
     # No pass validates what it makes. Here a fault in one becomes an error, and not wrong code.
-    frame = Frame(replace(flattened(guarded(expanded(inlined(program))))), dialect)
+    frame = Frame(replace(flattened(guarded(expanded(inlined(unchecked(program)))))), dialect)
     threads, name = program.workgroup, identifier("vyre_kernel", program.name)
     entry = dialect.entry.format(
         name=name,

@@ -110,6 +110,7 @@ class Engine:
     def _forget(self) -> None:
         self._calls.clear()
         self._plans.clear()
+        self.log.shed()
 
     def run(
         self,

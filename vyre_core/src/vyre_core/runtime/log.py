@@ -58,6 +58,10 @@ class Log:
         """Keep a failure that the driver has raised, unless there is an earlier one."""
         self._held = self._held or error
 
+    def shed(self) -> None:
+        """Let go of what is kept only for speed."""
+        vars(self).pop("_header", None)
+
     def wait(self) -> None:
         """Wait for the device, and `hear` it."""
         self._stats.waits += 1
