@@ -83,7 +83,7 @@ class DataType(enum.Enum):
     def to_bits(self, value: object) -> int:
         """The bit pattern of `value` in this type. Raises `ValueError` if it does not fit.
 
-        A float rounds to nearest, and every NaN becomes the canonical one.
+        A float rounds to nearest, but not to 0 or infinity. Every NaN becomes the canonical one.
         """
         if isinstance(value, np.bool_):
             value = bool(value)
@@ -104,9 +104,12 @@ class DataType(enum.Enum):
         if self is DataType.F32 and isinstance(value, numbers.Integral):
             value = _rounded_to_odd(int(value))  # type: ignore[assignment]
         try:
-            return int.from_bytes(struct.pack(f"<{self.numpy.char}", float(value)), "little")
+            pattern = int.from_bytes(struct.pack(f"<{self.numpy.char}", float(value)), "little")
         except OverflowError:
             raise ValueError(f"{shown(value)} is too large for {self}") from None
+        if value and not pattern % (1 << (self.bits - 1)):
+            raise ValueError(f"{shown(value)} is too small for {self}, and would become 0")
+        return pattern
 
     def from_bits(self, bits: int) -> Any:
         """The NumPy scalar that has this bit pattern."""

@@ -11,6 +11,8 @@ from vyre_core.ir.declarations import ScalarDecl
 from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import SCALAR_BYTES
 
+_LEAST_F32 = 2.0**-149
+
 
 def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
     """A number as its slot in a call's scalars."""
@@ -18,7 +20,8 @@ def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
         return dtype.to_bits(value).to_bytes(SCALAR_BYTES, "little")
     except ValueError as error:
         raise InvalidLaunch(
-            f"Bad value for {name!r}: {error}.", f"pass a number that fits {dtype}."
+            f"Bad value for {name!r}: {error}.",
+            f"pass a number that fits {dtype}, or declare a type that holds this one.",
         ) from None
 
 
@@ -29,18 +32,23 @@ class ScalarPacker:
         self._scalars = scalars
         self._plain_types = [type(scalar.dtype.from_bits(0).item()) for scalar in scalars]
         self._pack_plain = struct.Struct("<" + "".join(_slot_format(s.dtype) for s in scalars)).pack
+        self._singles = [k for k, scalar in enumerate(scalars) if scalar.dtype is DataType.F32]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A Struct cannot be pickled, and a kernel that is sent to another process holds one.
         return ScalarPacker, (self._scalars,)
 
-    def pack(self, values: Sequence[object]) -> bytes:
+    def pack(self, values: Sequence[Any]) -> bytes:
         """Eight bytes for each value. Raises `InvalidLaunch` if one does not fit its type."""
         if [*map(type, values)] == self._plain_types:
-            try:
-                return self._pack_plain(*values)
-            except (struct.error, OverflowError):
-                pass  # pack_scalar says which value does not fit.
+            for place in self._singles:
+                if -_LEAST_F32 < values[place] < _LEAST_F32 and values[place]:
+                    break  # Struct would round this to 0 without a word.
+            else:
+                try:
+                    return self._pack_plain(*values)
+                except (struct.error, OverflowError):
+                    pass  # pack_scalar says which value does not fit.
         pairs = zip(values, self._scalars, strict=True)
         return b"".join([pack_scalar(value, scalar.dtype, scalar.name) for value, scalar in pairs])
 
