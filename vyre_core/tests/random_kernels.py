@@ -127,7 +127,9 @@ class Expressions:
             *[arithmetic] * 6,
             lambda: f"({value()} {self.pick(['<<', '>>'])} {self.count(scope, kind, depth)})",
             lambda: f"({value()} ** {self.pick([0, 1, 2, 3])})",
-            lambda: f"({self.pick(['-', '~', 'abs'])}({value()}))",
+            lambda: (
+                f"({self.pick(['-', '~', 'abs'][: 2 + TYPES[self.types[kind]].signed])}({value()}))"
+            ),
             lambda: f"{self.pick(['min', 'max'])}({value()}, {value()})",
             lambda: f"({value()} if {self.condition(scope, depth)} else {value()})",
             lambda: f"({value()} {self.pick(['and', 'or'])} {value()})",

@@ -240,7 +240,7 @@ def test_literals_take_the_type_that_they_meet(run):
         out[3] = vy.f64(tenth)
         out[4] = x[0] ** 3 * math.sqrt(2)
 
-    expected = [0.1 + 0.3, 3 * 2**40, 2**50, float(np.float32(0.1)), 0.3 * 0.3 * 0.3 * 2**0.5]
+    expected = [0.1 + 0.3, 3 * 2**40, 2**50, 0.1, 0.3 * 0.3 * 0.3 * 2**0.5]
     assert run(kernel, np.array([0.3]), zeros(5, np.float64)) == expected
 
 
@@ -310,7 +310,7 @@ def test_captures_are_fixed_when_the_kernel_is_defined_for_its_helpers_too(run):
     assert run(kernel, zeros(1)) == [22]
 
 
-def test_a_library_function_takes_the_type_of_its_first_typed_argument():
+def test_a_library_function_takes_the_type_of_its_arguments_or_of_what_it_meets():
     @vy.kernel
     def kernel(x: vy.f64, out: vy.Write[vy.f64]):
         out[0], out[1], out[2] = (
@@ -319,4 +319,4 @@ def test_a_library_function_takes_the_type_of_its_first_typed_argument():
             vy.f64(vy.pow(1.0, y=2)),
         )
 
-    assert re.findall(r"= (pow_f\d+)", str(kernel.program)) == ["pow_f64", "pow_f32", "pow_f32"]
+    assert re.findall(r"= (pow_f\d+)", str(kernel.program)) == ["pow_f64", "pow_f32", "pow_f64"]

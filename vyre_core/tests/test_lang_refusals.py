@@ -2,6 +2,7 @@
 
 import runpy
 import textwrap
+import traceback
 
 import pytest
 
@@ -14,8 +15,8 @@ import vyre_core as vy
 
 TABLE = [1, 2]
 
-def plain(x):
-    return x
+def plain(x): return x
+def exp(x): return x
 
 @vy.func
 def forever(x):
@@ -38,9 +39,10 @@ def kernel(a: vy.Write[vy.i32], r: vy.Read[vy.i32], m: vy.Write2[vy.u8], u: vy.u
 # A body, the text that the carets must stand under, and a part of the message.
 CASES = [
     ("a[0] = i + u", "i + u", "types differ"),
-    ("a[0] = i * 0.5", "i * 0.5", "types differ"),
+    ("a[0] = i * 0.5", "a[0]", "drops its fraction"),
+    ("x = i * f", "i * f", "types differ"),
     ("a[0] = f", "a[0]", "types differ"),
-    ("a[0] = i / 2", "i / 2", "needs floats"),
+    ("a[0] = i / 2", "a[0]", "i32 is needed here, not a float"),
     ("x = f // 2", "f // 2", "needs integers"),
     ("x = (i < 1) + 1", "(i < 1) + 1", "needs numbers"),
     ("x = u + -1", "u + -1", "does not fit"),
@@ -53,8 +55,14 @@ CASES = [
     ("x = max(u - 1, 0)", "max(u - 1, 0)", "never below 0"),
     ("x = vy.bitcast(f, vy.u64)", "vy.bitcast(f, vy.u64)", "bitcast"),
     ("x = i\nx = f", "x", "types differ"),
-    ("x = 0\nx += m[0, 0]", "x += m[0, 0]", "only literals"),
-    ("for k in range(4):\n    x = k * f", "k * f", "types differ"),
+    ("x = 0\nx += m[0, 0]", "x += m[0, 0]", "wrap early"),
+    ("x: int = f", "x: int = f", "asks for an int"),
+    ("x = r + 1", "r + 1", "one of its elements"),
+    ("x = r[1:]", "r[1:]", "loop over the range"),
+    ("x = clear(a) + i", "clear(a) + i", "unless it returns"),
+    ("x = vy.gid_x + i", "vy.gid_x + i", "parentheses"),
+    ("x = a if i else r", "a if i else r", "a[i] if c else b[i]"),
+    ("x = exp(f)", "exp(f)", "mark it @vy.func"),
     ("if i:\n    x = 1\na[0] = x", "x", "every path"),
     ("for k in range(i):\n    pass\na[0] = k", "k", "every path"),
     ("x = a\nif i:\n    x = r\na[0] = x[0]", "x", "different buffers"),
@@ -68,7 +76,7 @@ CASES = [
     ("r[0] = 0", "r[0]", "read-only"),
     ("x = TABLE[0]", "TABLE[0]", "Python list"),
     ("x = [1, 2]", "[1, 2]", "List"),
-    ("x: np.uint64 = 0", "np.uint64", "NumPy"),
+    ("x: np.uint64 = 0", "np.uint64", "use vy.u64"),
     ("x = 'é', missing", "missing", "not defined"),
     ("x = vy.gid()", "vy.gid", "no attribute"),
     ("x = math.sqrt(f)", "math.sqrt(f)", "use vy.sqrt"),
@@ -113,12 +121,20 @@ def test_a_refusal_in_a_helper_also_quotes_the_call(tmp_path):
     assert f"called from {tmp_path / 'user.py'}:26\n    a[0] = sometimes(a)" in error.message
 
 
+@pytest.mark.parametrize("body", ["a[0] = sometimes(a)", "x = u + 2**40", "x = 1 // 0"])
+def test_a_refusal_has_none_of_the_compilers_frames(tmp_path, body):
+    error = refusal(tmp_path, f"{PRELUDE}    {body}\n")
+    files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    assert len(files[files.index(str(tmp_path / "user.py")) + 1 :]) <= 3
+    assert "".join(traceback.format_exception(error)).count("Traceback") == 1
+
+
 @pytest.mark.parametrize(
     ("definition", "cause"),
     [
-        ("def k(x): pass", "needs one of Vyre's types"),
-        ("def k(x: int): pass", "needs one of Vyre's types"),
-        ("def k(x: vy.Read): pass", "needs one of Vyre's types"),
+        ("def k(x): pass", "`x: int`, `x: float`"),
+        ("def k(x: vy.Write2[__import__('numpy').uint8]): pass", "`x: vy.Write2[vy.u8]`"),
+        ("def k(x: vy.Read[float]): pass", "`x: vy.Read[vy.f64]`"),
         ("def k(*x: vy.u32): pass", "plain parameters"),
         ("def k(): vy.barrier()", "workgroup=256"),
         ("def k(): vy.subgroup_add(1)", "workgroup=256"),

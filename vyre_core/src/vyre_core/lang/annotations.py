@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args, get_origin
 
 import numpy as np
 
-from vyre_core.errors import pass_on_interruption
-from vyre_core.ir.types import DataType
+from vyre_core.errors import InvalidInput, pass_on_interruption
+from vyre_core.ir.types import DataType, data_type
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
+from vyre_core.lang.operations import fold
 from vyre_core.lang.source import Definition, Site
-from vyre_core.lang.values import Buffer, described
+from vyre_core.lang.values import Buffer, Term, described
 
 
 def resolve(
@@ -38,13 +40,30 @@ def resolve(
     if isinstance(generic, type) and issubclass(generic, np.generic):
         raise b.refusal(
             f"NumPy's {generic.__name__} is not a type of the kernel language.",
-            "use one such as vy.u32 or vy.f32.",
+            f"use {_counterpart(generic)!r}.",
         )
     return DataType.BOOL if annotation is bool else annotation
 
 
+def with_element_type(wanted: BufferType) -> str:
+    """The annotation that was probably meant by one such as `vy.Read[np.float32]`."""
+    access = {"read": "Read", "output": "Write"}.get(wanted.kind, "ReadWrite")
+    axes = wanted.axes if wanted.axes > 1 else ""
+    return f"vy.{access}{axes}[{_counterpart(wanted.element)!r}]"
+
+
+def _counterpart(foreign: object) -> DataType:
+    """Vyre's type for one of NumPy's or Python's, as NumPy reads it. Any other gets f32."""
+    if isinstance(foreign, type) and issubclass(foreign, np.number | np.bool_ | int | float):
+        with suppress(TypeError, InvalidInput):
+            return data_type(np.dtype(foreign))
+    return DataType.F32
+
+
 def conformed(b: Builder, value: Any, annotation: Any) -> Any:
-    """`value` as its annotation describes it. One that is not Vyre's, like `int`, allows all."""
+    """`value` as its annotation describes it. One that means nothing here allows all."""
+    if annotation is int or annotation is float:
+        return _plain(b, value, annotation)
     if isinstance(annotation, DataType):
         is_flag = annotation is DataType.BOOL and isinstance(value, bool)
         return value if is_flag else b.typed(value, annotation)
@@ -60,6 +79,19 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
                 "make the value and the annotation agree.",
             )
         return tuple([conformed(b, *pair) for pair in zip(value, parts, strict=True)])
+    return value
+
+
+def _plain(b: Builder, value: Any, wanted: type[int] | type[float]) -> Any:
+    """A value that has a type keeps it, if it is of the right kind."""
+    of = b.scalar(value).type
+    if wanted is float and not of.final.is_float:
+        return b.as_float(value) if isinstance(value, Term) else fold(b, float, value)
+    if wanted is int and of.final.is_float:
+        raise b.refusal(
+            f"The annotation asks for an int, not {of}.",
+            "annotate it as float, or drop the fraction with int(x).",
+        )
     return value
 
 

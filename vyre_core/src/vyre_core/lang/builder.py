@@ -1,10 +1,12 @@
-"""Collects a kernel's statements, and infers the types of its values."""
+"""Collects a kernel's statements, and checks the types of the values that meet in them."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.declarations import BufferDecl
@@ -12,9 +14,46 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.limits import MAX_NODES, too_many_nodes
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
+from vyre_core.lang import mismatches, widths
 from vyre_core.lang.captures import Captures
+from vyre_core.lang.flow import Flow
 from vyre_core.lang.source import Site
-from vyre_core.lang.values import Buffer, Kind, Statement, Term, Type, described, is_scalar
+from vyre_core.lang.values import (
+    FLOAT,
+    INT,
+    Buffer,
+    Kind,
+    Statement,
+    Term,
+    Type,
+    is_scalar,
+    whole_constant,
+)
+
+_Result = TypeVar("_Result")
+
+# A variable, in every reading of a kernel: its place, its name, and how many came there before.
+_VariableKey = tuple[Site, str, int]
+
+
+def build(site: Site, index: DataType, read: Callable[[Builder], _Result]) -> _Result:
+    """Give what `read` gives, once all that it has added to a builder has its final type.
+
+    After `total = 0`, a later line may give `total` an f32. The lines between were then read with
+    the wrong type, so the function is read again, with `total` an f32 from the start.
+    """
+    promoted: dict[_VariableKey, Type] = {}
+    while True:
+        before = dict(promoted)
+        b = Builder(site, index, promoted)
+        try:
+            result = read(b)
+        except InvalidProgram:
+            if promoted == before:
+                raise
+        if promoted == before:
+            b.settle()
+            return result
 
 
 class Builder:
@@ -24,7 +63,7 @@ class Builder:
     keeps Python's order, and gives each access to memory its own source line.
     """
 
-    def __init__(self, site: Site, index: DataType) -> None:
+    def __init__(self, site: Site, index: DataType, promoted: dict[_VariableKey, Type]) -> None:
         self.site = site
         self.index = index
         self.block: list[Statement] = []
@@ -35,22 +74,30 @@ class Builder:
         self.tables: dict[int, tuple[object, tuple[Any, ...]]] = {}
         self.captures = Captures(site.definition)
         self.loops = 0
-        self._checks: list[tuple[Type, Callable[[DataType], bool], Site, str, str]] = []
+        self._flow = Flow()
+        self._promoted = promoted
+        self._promotable: dict[Term, _VariableKey] = {}
+        self._variables_made: Counter[tuple[Site, str]] = Counter()
+        self._put_off: list[tuple[Term, Callable[[DataType], None], Site]] = []
         self._work = self._nodes = 0
 
     def refusal(self, message: str, fix: str) -> InvalidProgram:
         """The error for the piece of source that is being read."""
         return self.site.refusal(message, fix)
 
-    def refuse_if(self, of: Type, wrong: Callable[[DataType], bool], text: str, fix: str) -> None:
-        """Refuse the current piece of source if a type, once it is settled, is wrong for it."""
-        self._checks.append((of, wrong, self.site, text, fix))
+    def once_typed(self, term: Term, action: Callable[[DataType], None]) -> None:
+        """Call `action` with the term's type, for the current piece of source, once it has one."""
+        if term.type.known:
+            action(term.type.known)
+        else:
+            self._put_off.append((term, action, self.site))
 
-    def check_types(self) -> None:
-        """Raise what `refuse_if` has put off."""
-        for of, wrong, site, text, fix in self._checks:
-            if wrong(of.final):
-                raise site.refusal(text.format(of.final), fix)
+    def settle(self) -> None:
+        """Give every plain number its width, and do what has waited for that."""
+        widths.settle(self._flow, self.index)
+        for term, action, site in self._put_off:
+            with self.at(site):
+                action(term.type.final)
 
     @contextmanager
     def at(self, site: Site) -> Iterator[None]:
@@ -87,16 +134,29 @@ class Builder:
             error = too_many_nodes()
             raise self.refusal(error.message, error.fix)
 
-    def emit(self, op: str, *args: Term, **fields: Any) -> None:
+    def emit(self, op: str, *args: Term, **fields: Any) -> Statement:
         """Add a statement to the current block."""
         self.count_nodes(1 + bool(args))
-        self.block.append(Statement(op, self.site, args, **fields))
+        statement = Statement(op, self.site, args, **fields)
+        self.block.append(statement)
+        self._flow.note(statement)
+        return statement
+
+    @contextmanager
+    def counting(self, name: str, bounds: Sequence[Term], body: list[Statement]) -> Iterator[Term]:
+        """Add a loop over a range with this `body`, and give its counter while that is built."""
+        counter = self.term("var", bounds[0].type, name=name)
+        self.emit("range", *bounds, blocks=(body,), variable=counter)
+        with self.looping(), self.into(body):
+            yield counter
 
     def term(self, op: str, of: Type | DataType, *args: Term, **fields: Any) -> Term:
         """A term whose operands have been checked already."""
         if len(args) > 1:
             self.count_nodes(len(args) - 1 if op == "pick" else 1)
-        return Term(op, of if isinstance(of, Type) else Type(of), self.site, args, **fields)
+        term = Term(op, of if isinstance(of, Type) else Type(of), self.site, args, **fields)
+        self._flow.note(term)
+        return term
 
     def let(self, name: str, value: Term) -> Term:
         """A new variable that holds `value` as it is now."""
@@ -104,85 +164,112 @@ class Builder:
         self.emit("set", value, variable=variable)
         return variable
 
+    def variable(self, name: str, first: object, mutable: bool = False) -> Term:
+        """A new variable that several statements may `assign`, the first of them from `first`."""
+        variable = self.term("var", self.scalar(first).type, name=name, mutable=mutable)
+        if variable.type.plain:
+            self._variables_made[self.site, name] += 1
+            key = self._promotable[variable] = (
+                self.site,
+                name,
+                self._variables_made[self.site, name],
+            )
+            variable.type = self._promoted.get(key, variable.type)
+        return variable
+
+    def assign(self, variable: Term, value: object) -> None:
+        """Set a variable. One that began as a plain number takes a type that holds the value."""
+        given = self.scalar(value).type
+        if variable in self._promotable and _rank(given) > _rank(variable.type):
+            if given.final.bits < 32:
+                raise self.refusal(*mismatches.too_narrow(variable.name, given.final))
+            variable.type = self._promoted[self._promotable[variable]] = given
+        self.emit("set", self.typed(value, variable.type), variable=variable)
+
     def frozen(self, value: Any, name: str = "t") -> Any:
         """`value` in a form that is cheap to use again, and that no assignment changes."""
         if isinstance(value, tuple):
             return tuple([self.frozen(part, name) for part in value])
-        if isinstance(value, Term) and (value.args or value.mutable):
-            return self.let(name, value)
-        return value
+        if not isinstance(value, Term):
+            return value
+        source = value.args[0] if value.op in ("meet", "fit") else value
+        return self.let(name, value) if source.args or source.mutable else value
 
     def scalar(self, value: object) -> Term:
-        """`value` as a term. A Python number gets an open type."""
+        """`value` as a term. A Python number is a plain one."""
         if isinstance(value, Term):
             return value
         if not is_scalar(value):
-            raise self.refusal(
-                f"A number is needed here, not {described(value)}.",
-                "index a buffer or a tuple to get a number, and pass arrays as parameters.",
-            )
+            raise self.refusal(*mismatches.not_a_number(value))
         if isinstance(value, bool):
             return self.term("literal", DataType.BOOL, number=value)
-        kind: Kind = "float" if isinstance(value, float) else "number"
-        return self.term("literal", Type(kind=kind), number=value)
+        return self.term("literal", FLOAT if isinstance(value, float) else INT, number=value)
 
     def typed(self, value: object, wanted: Type | DataType) -> Term:
-        """`value` as a term of the wanted type. Only literals adapt."""
+        """`value` where a type is asked for. Only a plain number adapts."""
         if isinstance(wanted, DataType):
             wanted = Type(wanted)
             if isinstance(value, int):  # Refused even if nothing goes on to use it.
                 literal(self.term("literal", wanted, number=value))
-        if isinstance(value, int) and wanted.known is not None:
-            return self.term("literal", wanted, number=value)
-        term = self.scalar(value)
-        self.join(wanted, term.type)
+        term = self._adapted(value, wanted, "fit")
+        if term is None:
+            raise self.refusal(*mismatches.given(self.scalar(value).type, wanted))
         return term
 
     def alike(self, values: Sequence[object]) -> list[Term]:
-        """The values as terms of one type."""
-        lead = next((value for value in values if isinstance(value, Term)), values[0])
-        common = self.scalar(lead).type
-        return [self.typed(value, common) for value in values]
+        """The values as terms of one type, which plain numbers take from the others."""
+        types = [self.scalar(value).type for value in values if not isinstance(value, int)]
+        common = max(types, key=_rank) if types else self.scalar(values[0]).type
+        terms = []
+        for value in values:
+            if (term := self._adapted(value, common, "meet")) is None:
+                raise self.refusal(*mismatches.meeting(self.scalar(value).type, common))
+            terms.append(term)
+        return terms
+
+    def _adapted(self, value: object, wanted: Type, op: str) -> Term | None:
+        is_float = isinstance(value, float) and wanted.final.is_float
+        if is_float or (isinstance(value, int) and wanted != INT):
+            return self.term("literal", wanted, number=value)
+        term = self.scalar(value)
+        if term.type == wanted:
+            return term
+        source, target = term.type.final, wanted.final
+        if source.is_integer and target.is_float and (term.type.plain or wanted.plain):
+            term, source = self.as_float(term), target
+        if term.type == wanted:
+            return term
+        if term.type.known or source.is_float != target.is_float or target is DataType.BOOL:
+            return None
+        met = self.term(op, wanted, term)
+        return replace(term, type=wanted) if term.op == "literal" else met
+
+    def as_float(self, term: Term) -> Term:
+        """A number as a plain float."""
+        if term.op == "literal" and term.type.plain:
+            return replace(term, type=FLOAT)
+        if term.op in ("select", "pick") and term.type.plain:
+            # A choice between literals needs no conversion when it runs.
+            chooser, *arms = term.args
+            return self.term(term.op, FLOAT, chooser, *map(self.as_float, arms))
+        return self.term("cast", FLOAT, term)
 
     def integer(self, value: object, what: str) -> Term:
         """An index or a count, which may have any integer type."""
-        if isinstance(value, int) and abs(value) >= 1 << 31:
-            return self.typed(value, DataType.I64)
         term = self.scalar(value)
         self.restrict(term.type, "integer", what)
+        if term.type.plain and abs(whole_constant(term) or 0) >= 1 << 31:
+            return self.typed(term, DataType.I64)
+        if term.type.plain:
+            self._flow.indices.append(term)
         return term
 
     def restrict(self, of: Type, kind: Kind, what: str) -> None:
-        """Require a type to be of a kind, now or when it is settled."""
-        root = of.root
-        if root.dtype is None and root.kind == "number":
-            root.kind = kind
-        elif not _is_of_kind(root.final, kind):
-            cast = "vy.f32(x)" if kind == "float" else "vy.i32(x)"
-            raise self.refusal(f"{what} needs {kind}s, not {root}.", f"convert, as in {cast}.")
-
-    def join(self, first: Type, second: Type) -> None:
-        """Make two types one, or refuse."""
-        kept, other = (first.root, second.root) if first.known else (second.root, first.root)
-        if kept is other or (kept.dtype is not None and kept.dtype is other.dtype):
-            return
-        if kept.dtype is None and kept.kind == "number":
-            kept.kind = other.kind
-        if other.dtype is not None or not _is_of_kind(kept.final, other.kind):
-            target = (
-                kept.final if other.dtype is not None or other.kind != "float" else DataType.F32
-            )
-            raise self.refusal(
-                f"The types differ: {first} meets {second}, and nothing is promoted.",
-                f"convert one side, as in {target!r}(x).",
-            )
-        if other.of_local and kept.final.bits < 32:
-            raise self.refusal(
-                f"A local that was given only literals meets {kept}, and would wrap early.",
-                f"widen the other value, as in vy.i32(x), or declare `name: {kept.dtype!r} = 0`.",
-            )
-        kept.of_local |= other.of_local
-        other.joined = kept
+        """Require a type to be of a kind."""
+        dtype = of.final
+        if dtype is DataType.BOOL or (kind != "number" and dtype.is_float != (kind == "float")):
+            convert = "float(x)" if kind == "float" else "int(x)"
+            raise self.refusal(f"{what} needs {kind}s, not {of}.", f"convert, as in {convert}.")
 
 
 def literal(term: Term) -> Expr:
@@ -190,11 +277,12 @@ def literal(term: Term) -> Expr:
     try:
         return Expr.literal(term.number, term.type.final)
     except InvalidProgram as error:
-        wider = DataType.F64 if term.type.final.is_float else DataType.I64
-        fix = f"change the value, or state a type that holds it, as in {wider!r}(x)."
+        fix = mismatches.literal_fix(term.number, term.type.final)
         raise term.site.refusal(error.message, fix) from None
 
 
-def _is_of_kind(dtype: DataType, kind: Kind) -> bool:
-    kinds = {"number": dtype is not DataType.BOOL, "integer": dtype.is_integer}
-    return kinds.get(kind, dtype.is_float)
+def _rank(of: Type) -> int:
+    """Of values that meet, the one of the highest rank gives its type to the others."""
+    if of.known is DataType.BOOL:
+        return -1
+    return 2 * of.final.is_float + (of.known is not None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from types import FunctionType
 from typing import Any
 
 from vyre_core.ir.limits import MAX_NODES
@@ -24,6 +25,11 @@ _ARITIES = {
 }
 _KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
 _ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
+_OTHER_NAMES = {
+    "isnan": "is_nan", "isinf": "is_inf", "isfinite": "is_finite", "power": "pow",
+    "fabs": "abs", "absolute": "abs", "minimum": "min", "maximum": "max",
+}
+_CONVERSIONS = {bool: operations.truth, int: operations.to_int, float: operations.to_float}
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 
 
@@ -150,9 +156,9 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if callee is abs:
         _count(b, name, args, 1)
         return operations.apply(b, name, args, name)
-    if callee is bool:
+    if callee is bool or callee is int or callee is float:
         _count(b, name, args, 1)
-        return operations.truth(b, args[0])
+        return _CONVERSIONS[callee](b, args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
     raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee, name))
@@ -167,8 +173,11 @@ def _listed(b: Builder, items: Range) -> tuple[int, ...]:
 
 
 def _advice(callee: object, name: str) -> str:
-    if callee is int or callee is float:
-        return "name the width, as in vy.i32(x) or vy.f32(x)."
+    if isinstance(callee, FunctionType):
+        return "if the function is your own, mark it @vy.func."
+    if any(callee is known for known in (round, math.floor, math.ceil, math.trunc)):
+        return f"write int(vy.{name}(x))."
+    name = _OTHER_NAMES.get(name, name)
     if name in OPERATORS or name in ("exp", "log", "sin", "cos", "tanh", "pow"):
         return f"use vy.{name}."
-    return "call vy.<name>, len, abs, min, max, range, or a function marked @vy.func."
+    return "write it with operators, loops and the functions that docs/language.md lists."

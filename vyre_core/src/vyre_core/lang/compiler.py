@@ -12,16 +12,16 @@ from vyre_core.ir import terms
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Triple
-from vyre_core.lang.annotations import resolve
+from vyre_core.lang.annotations import resolve, with_element_type
 from vyre_core.lang.buffers import BufferType
-from vyre_core.lang.builder import Builder
+from vyre_core.lang.builder import Builder, build
 from vyre_core.lang.captures import Watch
 from vyre_core.lang.inlining import inline
 from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import cast
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.statements import Body
-from vyre_core.lang.values import Buffer
+from vyre_core.lang.values import Buffer, Term, Type
 
 DEFAULT_WORKGROUP = (256, 1, 1)
 
@@ -57,19 +57,24 @@ def compile_kernel(
     Buffers are bound in the order of the parameters. So are the scalars. Unless the kernel
     `is_checked`, a load outside an array gives 0 and a store there does nothing.
     """
-    definition = Definition(function)
-    b = Builder(Site(definition, definition.tree), index)
     try:
-        body = Body(b, inline)
-        parameters = tuple([_declare(body, node) for node in _parameter_nodes(b)])
-        body.run()
-        b.check_types()
+        return _compiled(Definition(function), workgroup, index, is_checked)
+    except InvalidProgram as error:
+        # The message quotes the user's line. The compiler's own frames would only bury it.
+        raise error.with_traceback(None) from None
+
+
+def _compiled(definition: Definition, workgroup: Triple | None, index: DataType, is_checked: bool) -> Compiled:
+    site = Site(definition, definition.tree)
+    try:
+        b, declared = build(site, index, _read)
         lowering = Lowering(b.block, is_checked)
     except RecursionError:
-        raise b.refusal(
+        raise site.refusal(
             "The kernel's expressions, branches or calls are nested too deeply.",
             "give parts of a long expression names, or use a loop.",
         ) from None
+    parameters = tuple(map(_parameter, declared))
     program = _program(b, lowering, workgroup or DEFAULT_WORKGROUP, parameters)
     if workgroup is None and program.runs_whole_workgroups:
         raise b.refusal(
@@ -85,6 +90,19 @@ def compile_kernel(
     return Compiled(program, parameters, next(iter(lowering.index_axes), None), b.captures.watch())
 
 
+def _read(b: Builder) -> tuple[Builder, list[Term | Buffer]]:
+    body = Body(b, inline)
+    declared = [_declare(body, node) for node in _parameter_nodes(b)]
+    body.run()
+    return b, declared
+
+
+def _parameter(declared: Term | Buffer) -> Parameter:
+    if isinstance(declared, Term):
+        return Parameter(declared.name, declared.type.final, 0)
+    return Parameter(declared.name, declared.dtype, len(declared.shape))
+
+
 def _parameter_nodes(b: Builder) -> list[ast.arg]:
     given = b.site.definition.tree.args
     for node in (*given.posonlyargs, given.vararg, *given.kwonlyargs, given.kwarg):
@@ -95,17 +113,23 @@ def _parameter_nodes(b: Builder) -> list[ast.arg]:
     return given.args
 
 
-def _declare(body: Body, node: ast.arg) -> Parameter:
+def _declare(body: Body, node: ast.arg) -> Term | Buffer:
     b, name, definition = body.b, node.arg, body.definition
     with b.at(body.expressions.site(node)):
         wanted = resolve(b, definition, definition.function.__annotations__.get(name), {})
-        if isinstance(wanted, DataType):
-            body.scope.assign(name, b.term("scalar", wanted, name=name))
-            return Parameter(name, wanted, 0)
-        if not isinstance(wanted, BufferType) or not isinstance(wanted.element, DataType):
+        if isinstance(wanted, DataType) or wanted is int or wanted is float:
+            of = wanted if isinstance(wanted, DataType) else Type(plain=wanted)
+            body.scope.assign(name, scalar := b.term("scalar", of, name=name))
+            return scalar
+        if not isinstance(wanted, BufferType):
             raise b.refusal(
-                f"The parameter {name!r} needs one of Vyre's types.",
-                f"annotate it, as in `{name}: vy.f32` or `{name}: vy.Read[vy.f32]`.",
+                f"The parameter {name!r} needs the type of a number or of an array.",
+                f"annotate it, as in `{name}: int`, `{name}: float` or `{name}: vy.Read[vy.f32]`.",
+            )
+        if not isinstance(wanted.element, DataType):
+            raise b.refusal(
+                f"The array {name!r} needs one of Vyre's types for its elements.",
+                f"annotate it, as in `{name}: {with_element_type(wanted)}`.",
             )
         declared = BufferDecl(name, wanted.kind, wanted.element, len(b.buffers), rank=wanted.axes)
         b.buffers.append(declared)
@@ -114,8 +138,9 @@ def _declare(body: Body, node: ast.arg) -> Parameter:
             for size in terms.sizes(declared)
         ]
         shape = tuple([b.scalar(cast(b, size, b.index)) for size in sizes])
-        body.scope.assign(name, Buffer(name, wanted.element, shape, wanted.kind != "read"))
-        return Parameter(name, wanted.element, wanted.axes)
+        buffer = Buffer(name, wanted.element, shape, wanted.kind != "read")
+        body.scope.assign(name, buffer)
+        return buffer
 
 
 def _program(

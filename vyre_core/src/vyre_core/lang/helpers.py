@@ -60,8 +60,8 @@ class LibraryFunction(KernelOnly):
 def func(function: F) -> F:
     """Mark a helper, which kernels and other helpers may call.
 
-    It may take numbers, buffers and tuples, and return them. A parameter without one of Vyre's
-    types takes the type of its argument.
+    It may take numbers, buffers and tuples, and return them. A parameter without an
+    annotation takes the type of its argument.
 
         @vy.func
         def lerp(a: vy.f32, b: vy.f32, t: vy.f32) -> vy.f32:
@@ -73,9 +73,6 @@ def func(function: F) -> F:
 
 
 def library_function(name: str, versions: Mapping[DataTypeLike, F]) -> F:
-    """A function whose parameters and result all have the type of its first typed argument.
-
-    If all the arguments are literals, that is `f32`.
-    """
+    """A function whose parameters and result all have one type: that of its arguments."""
     by_type = {data_type(dtype): cast(Helper, helper) for dtype, helper in versions.items()}
     return cast(F, LibraryFunction(name, by_type))

@@ -13,13 +13,13 @@ from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
 from vyre_core.lang import jumps
 from vyre_core.lang.annotations import conformed, resolve
-from vyre_core.lang.builder import Builder
+from vyre_core.lang.builder import Builder, build
 from vyre_core.lang.helpers import Helper, LibraryFunction
 from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.statements import Body
-from vyre_core.lang.values import Region, Term, described, is_scalar, same
+from vyre_core.lang.values import INT, Region, Statement, Term, described, is_scalar, same
 
 
 def inline(
@@ -61,33 +61,42 @@ def _arguments(
 def _library_call(
     b: Builder, function: LibraryFunction, args: Sequence[Any], keywords: dict[str, Any]
 ) -> Term:
-    name, given = function.__name__, [*args, *keywords.values()]
-    types = (arg.type.known for arg in given if isinstance(arg, Term) and arg.type.known)
-    dtype = next(types, DataType.F32)
-    if dtype not in function.versions:
-        raise b.refusal(
-            f"{name} takes {' or '.join(map(str, function.versions))}, not {dtype}.",
-            f"convert the argument, as in {next(iter(function.versions))!r}(x).",
-        )
-    helper = function.versions[dtype]
+    name, helper = function.__name__, next(iter(function.versions.values()))
     values = _arguments(b, helper.definition, args, keywords).values()
-    operands = [b.typed(captured(b, value), dtype) for value in values]
-    if dtype not in function.compiled:
-        function.compiled[dtype] = _function(b.site, helper, dtype, f"{name}_{dtype}")
-    called = function.compiled[dtype]
-    b.functions[called.name] = called
-    b.count_nodes(called.size)
-    result = b.term("var", dtype, name=name)
-    b.emit("call", *operands, name=called.name, variable=result)
+    operands = b.alike([captured(b, value) for value in values])
+    if operands[0].type == INT:
+        operands = [b.as_float(operand) for operand in operands]
+    if operands[0].type.final not in function.versions:
+        raise b.refusal(
+            f"{name} takes {' or '.join(map(str, function.versions))}, not {operands[0].type}.",
+            "convert the argument, as in float(x).",
+        )
+    result = b.term("var", operands[0].type, name=name)
+    statement = b.emit("call", *operands, variable=result)
+
+    def choose_version(dtype: DataType) -> None:
+        if dtype not in function.compiled:
+            version = function.versions[dtype]
+            function.compiled[dtype] = _function(b.site, version, dtype, f"{name}_{dtype}")
+        called = function.compiled[dtype]
+        b.functions[called.name], statement.name = called, called.name
+        b.count_nodes(called.size)
+
+    b.once_typed(result, choose_version)
     return result
 
 
 def _function(call: Site, helper: Helper, dtype: DataType, name: str) -> Program:
-    b, names = Builder(call, DataType.I32), helper.definition.signature.parameters
-    b.let("result", inline(b, helper, [b.term("scalar", dtype, name=each) for each in names], {}))
-    b.check_types()
+    names = helper.definition.signature.parameters
+
+    def read(b: Builder) -> list[Statement]:
+        arguments = [b.term("scalar", dtype, name=each) for each in names]
+        b.let("result", inline(b, helper, arguments, {}))
+        return b.block
+
+    body = Lowering(build(call, DataType.I32, read)).body
     scalars = [ScalarDecl(each, dtype) for each in names]
-    return Program.wrapped((), 1, _unlocated(Lowering(b.block).body), scalars, name)
+    return Program.wrapped((), 1, _unlocated(body), scalars, name)
 
 
 def _unlocated(body: Sequence[Node]) -> tuple[Node, ...]:
@@ -141,11 +150,11 @@ class _Inlined(Body):
             return tuple(map(self._variables, value))
         if not is_scalar(value):
             return value
-        return self.b.term("var", self.b.scalar(value).type, name=self.definition.name)
+        return self.b.variable(self.definition.name, value)
 
     def _hand_over(self, result: Any, value: Any) -> None:
         if isinstance(result, Term) and is_scalar(value):
-            self.b.emit("set", self.b.typed(value, result.type), variable=result)
+            self.b.assign(result, value)
         elif isinstance(result, tuple) and isinstance(value, tuple) and len(result) == len(value):
             for pair in zip(result, value, strict=True):
                 self._hand_over(*pair)

@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from vyre_core.ir.operators import COLLECTIVES, OPERATORS
 from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.values import (
+    FLOAT,
+    INT,
     Kind,
     Statement,
     Term,
@@ -96,24 +99,37 @@ def apply(b: Builder, name: str, values: Sequence[Any], label: str = "") -> Term
     if row.types == (_BOOL,):
         common = [truth(b, value) for value in common]
     terms = b.alike(common)
-    of = terms[0].type
+    if row.types == FLOATS and terms[0].type == INT:
+        terms = [b.as_float(term) for term in terms]
+    lead, of = terms[0], terms[0].type
     if row.types in _KINDS:
         b.restrict(of, _KINDS[row.types], label)
     args = []
     for role, value in roles:
         if role == "T":
             args.append(terms.pop(0))
+        elif role == "bool":
+            args.append(b.scalar(truth(b, value)))
         else:
-            args.append(b.scalar(truth(b, value)) if role == "bool" else b.integer(value, label))
-    if name in ("shl", "shr") and (count := written_constant(values[1])) is not None:
-        b.refuse_if(
-            of,
-            lambda dtype: not 0 <= count < dtype.bits,
-            f"A shift by {count} is outside the width of {{}}.",
-            "shift by less than the width, or widen the value first, as in vy.u64(x).",
-        )
+            args.append(b.scalar(value))
+            b.restrict(args[-1].type, "integer", label)
+    if name == "abs":
+        refuse_unsigned(b, lead)
     term = b.term(name, row.result if isinstance(row.result, DataType) else of, *args)
+    if name in ("shl", "shr") and (count := written_constant(values[1])) is not None:
+        b.once_typed(term, partial(_check_shift, b, count))
     return b.let(name, term) if row.collective else term
+
+
+def _check_shift(b: Builder, count: int, dtype: DataType) -> None:
+    if 0 <= count < dtype.bits:
+        return
+    wider = DataType(f"{'i' if dtype.is_signed else 'u'}{32 if count < 32 else 64}")
+    fix = f"widen the value first, as in {wider!r}(x)."
+    raise b.refusal(
+        f"A shift by {count} is outside the width of {dtype}.",
+        fix if 0 <= count < 64 else f"shift by 0 to {dtype.bits - 1}.",
+    )
 
 
 def truth(b: Builder, value: object) -> Term | bool:
@@ -158,16 +174,18 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
         )
     if name == "power":
         return _power(b, left, right)
+    if name == "div" and not any(b.scalar(side).type.final.is_float for side in (left, right)):
+        left, right = to_float(b, left), to_float(b, right)
     terms = [left, right] if name in ("shl", "shr") else b.alike([left, right])
     if name in ("floor_div", "floor_mod"):
+        if terms[0].type.final.is_float:
+            floored = "vy.floor(x / y)" if name == "floor_div" else "x - y * vy.floor(x / y)"
+            raise b.refusal(
+                f"`{symbol}` needs integers, not {terms[0].type}.",
+                f"write `x {symbol} y` on floats as {floored}.",
+            )
         b.restrict(terms[0].type, "integer", f"`{symbol}`")
         return _folded(b.term(name, terms[0].type, *terms), function)
-    if name == "div":
-        if terms[0].type.known in INTEGERS:
-            raise b.refusal(
-                f"`/` needs floats, not {terms[0].type}.", "use //, or convert, as in vy.f32(x)."
-            )
-        b.restrict(terms[0].type, "float", "`/`")
     if name in _ON_BOOLS and terms[0].type.known is _BOOL:
         name = _ON_BOOLS[name]
     result = apply(b, name, terms, f"`{symbol}`")
@@ -206,12 +224,14 @@ def _power(b: Builder, base: object, exponent: object) -> Term:
     factor, times = b.scalar(base), whole_constant(exponent)
     b.restrict(factor.type, "number", "`**`")
     if isinstance(exponent, float) and exponent.is_integer():
-        b.restrict(factor.type, "float", "`**` with a float exponent")
-        times = int(exponent)
+        factor, times = (
+            to_float(b, factor) if factor.type.final.is_integer else factor,
+            int(exponent),
+        )
     if times is None or not 0 <= times < MAX_DEPTH:
         raise b.refusal(
             f"`**` needs a constant whole exponent from 0 to {MAX_DEPTH - 1}.",
-            "use vy.pow(x, y) for floats, or 1 << n for a power of two.",
+            "use vy.pow(x, y), with float(n) for an integer; or 1 << n for a power of two.",
         )
     product = factor if times else b.typed(1, factor.type)
     for _ in range(times - 1):
@@ -228,27 +248,35 @@ def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
     if is_number(value):
         return b.typed(value, dtype)
     term = b.scalar(value)
-    root = term.type.root
-    # In vy.u64(1 << n), the literal has met nothing but the cast.
-    is_literal = root.dtype is None and not root.of_local
-    if is_literal and root.final.is_float == dtype.is_float and dtype.bits >= 32:
-        return b.typed(term, dtype)
-    return term if root.dtype is dtype else b.term("cast", dtype, term)
+    return term if term.type.known is dtype else b.term("cast", dtype, term)
+
+
+def to_float(b: Builder, value: object) -> Term:
+    """`float(value)`. It is plain, unless it is an f64, which has all that it could lose."""
+    term = b.scalar(value)
+    return term if term.type.final is DataType.F64 else b.as_float(term)
+
+
+def to_int(b: Builder, value: object) -> Term:
+    """`int(value)`, which is plain."""
+    term = b.scalar(value)
+    return term if term.type == INT else b.term("cast", INT, term)
 
 
 def bitcast(b: Builder, value: object, dtype: DataType) -> Term:
-    """`vy.bitcast(value, dtype)`. A literal takes the width of the target."""
-    if isinstance(value, float):
+    """`vy.bitcast(value, dtype)`. A plain number takes the width of the target."""
+    if b.scalar(value).type == FLOAT:
         value = b.typed(value, DataType.F64 if dtype.bits == 64 else DataType.F32)
     elif isinstance(value, int):
         value = b.typed(value, DataType(f"i{dtype.bits}") if value < 0 else dtype.unsigned)
+    elif b.scalar(value).type == INT:
+        value = cast(b, value, DataType(f"i{dtype.bits}"))
     term = b.scalar(value)
-    b.refuse_if(
-        term.type,
-        lambda source: source.bits != dtype.bits or _BOOL in (source, dtype),
-        f"A bitcast cannot turn {{}} into {dtype}.",
-        "bitcast between number types of one width, or convert, as in vy.u32(x).",
-    )
+    if term.type.final.bits != dtype.bits or _BOOL in (term.type.known, dtype):
+        raise b.refusal(
+            f"A bitcast cannot turn {term.type} into {dtype}.",
+            f"bitcast between number types of one width; or, for the value, write {dtype!r}(x).",
+        )
     return b.term("bitcast", dtype, term)
 
 
@@ -275,14 +303,15 @@ def choose(
         if not (is_scalar(first) and is_scalar(second)):
             raise b.refusal(
                 f"Lanes cannot choose between {described(first)} and {described(second)}.",
-                "choose between numbers, or use an if statement.",
+                "choose between numbers, as in a[i] if c else b[i], or tuples of one length.",
             )
         arms = b.alike([first, second])
         if not branches:
             return _select(b, holds, *arms)
         result = b.term("var", arms[0].type, name="chosen")
         for block, arm in zip(blocks, arms, strict=True):
-            block.append(Statement("set", b.site, (arm,), variable=result))
+            with b.into(block):
+                b.emit("set", arm, variable=result)
         return result
 
     result = merged(first, second)
@@ -305,11 +334,14 @@ def _select(b: Builder, holds: Term, first: Term, second: Term) -> Term:
 
 
 def refuse_unsigned(b: Builder, value: object) -> None:
-    """Refuse a test against zero that an unsigned value would always pass, or always fail."""
-    if isinstance(value, Term):
-        b.refuse_if(
-            value.type,
-            lambda dtype: dtype.is_integer and not dtype.is_signed,
-            "This value is {}, and so is never below 0: it would have wrapped around instead.",
-            "compare before subtracting, or convert first, as in vy.i32(x).",
+    """Refuse what would show that a value is below 0, if it is unsigned and so never is."""
+    dtype = value.type.known if isinstance(value, Term) else None
+    if dtype and dtype.is_integer and not dtype.is_signed:
+        signed = "vy.i32" if dtype.bits < 32 else "vy.i64"
+        fix = f"convert before subtracting, as in {signed}(a) - {signed}(b)"
+        if dtype.bits == 64:
+            fix = "compare before subtracting, as in `a < b` or max(a, b) - min(a, b)"
+        raise b.refusal(
+            f"This value is {dtype}, and so is never below 0: it would have wrapped instead.",
+            f"{fix}. If it cannot have wrapped, leave this out.",
         )

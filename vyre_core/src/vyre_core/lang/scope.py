@@ -74,15 +74,11 @@ class Scope:
             return b.frozen(value, name)
         if name not in self.changing:
             term = b.frozen(value, name) if isinstance(value, Term) else None
-            stored: Term = term or replace(b.scalar(value), name=name)
-        else:
-            if (name, path) not in self._variables:
-                of = b.scalar(value).type
-                self._variables[name, path] = b.term("var", of, name=name, mutable=True)
-            stored = self._variables[name, path]
-            b.emit("set", b.typed(value, stored.type), variable=stored)
-        stored.type.root.of_local = True
-        return stored
+            return term or replace(b.scalar(value), name=name)
+        if (name, path) not in self._variables:
+            self._variables[name, path] = b.variable(name, value, mutable=True)
+        b.assign(self._variables[name, path], value)
+        return self._variables[name, path]
 
     def check_loop(self, before: Path, entry: Path, ends: Iterable[Path]) -> None:
         """Refuse a loop whose next iteration would need other bindings than it was compiled with.

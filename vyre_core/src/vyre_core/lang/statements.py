@@ -241,14 +241,12 @@ class Body:
                 raise b.refusal("The step of a range cannot be 0.", "use another step.")
             bounds = b.alike([items.start, items.stop, items.step])
             b.restrict(bounds[0].type, "integer", "range")
-        counter = b.term("var", bounds[0].type, name=ast.unparse(node.target))
         body: list[Statement] = []
-        with b.looping(), b.into(body):
+        with b.counting(ast.unparse(node.target), bounds, body) as counter:
             self._assign(node.target, counter)
             entry = self.scope.bound.path
             self._iteration(loop, node.body, body)
         self.scope.check_loop(before, entry, loop.continues)
-        b.emit("range", *bounds, blocks=(body,), variable=counter)
         return self.scope.bound.merge([before, *loop.breaks, *loop.continues])
 
     def _unrolled(self, node: ast.For, items: Sequence[Any]) -> bool:

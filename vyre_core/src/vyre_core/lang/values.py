@@ -15,49 +15,38 @@ from vyre_core.lang.source import Site
 Kind = Literal["number", "integer", "float"]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Type:
-    """A type that may still be open, because only literals have had it so far.
+    """A value's type: one that is `known`, or else a plain `int` or `float`.
 
-    Types that meet are joined, and `root` speaks for all of them. While it is open, `kind` says
-    what it may become, and `of_local` whether a local has it.
+    A plain number has no width until the whole kernel has been read, when widths.py gives it one.
     """
 
-    dtype: DataType | None = None
-    kind: Kind = "number"
-    of_local: bool = False
-    joined: Type | None = None
-
-    @property
-    def root(self) -> Type:
-        """The type that stands for all those joined with this one."""
-        root = self
-        while root.joined is not None:
-            root.joined = root.joined.joined or root.joined
-            root = root.joined
-        return root
-
-    @property
-    def known(self) -> DataType | None:
-        """The type, if a typed value has settled it."""
-        return self.root.dtype
+    known: DataType | None = None
+    plain: type[int] | type[float] | None = None
 
     @property
     def final(self) -> DataType:
-        """The type, with the default if nothing has settled it."""
-        return self.known or (DataType.F32 if self.root.kind == "float" else DataType.I32)
+        """The type, or the default for a plain number that has no width yet."""
+        return self.known or (DataType.F64 if self.plain is float else DataType.I32)
 
     def __str__(self) -> str:
-        return str(self.known or ("a float" if self.root.kind == "float" else "an integer"))
+        return str(self.known or ("a float" if self.plain is float else "an int"))
+
+
+INT, FLOAT = Type(plain=int), Type(plain=float)
 
 
 @dataclass(eq=False)
 class Term:
-    """An expression without side effects, whose type may still be open.
+    """An expression without side effects.
 
     `op` is one of the IR's, or one that lowering.py expands. A variable is one "var" term,
     shared by all its uses; `mutable` says that it may be set again after it has been read. A
     literal has a `name` if a local holds it.
+
+    Two more ops give a plain number a known type, until widths.py makes casts of them: "meet"
+    beside an operand of that type, and "fit" where that type is asked for, as by a store.
     """
 
     op: str
@@ -148,7 +137,7 @@ def same(first: object, second: object) -> bool:
 def described(value: object) -> str:
     """A value in a message."""
     if isinstance(value, Term):
-        return f"a value of type {value.type.final}"
+        return f"a value of type {value.type}" if value.type.known else str(value.type)
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     if isinstance(value, Buffer):

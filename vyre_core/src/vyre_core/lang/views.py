@@ -50,10 +50,10 @@ def load(b: Builder, source: View, index: Sequence[Term]) -> Term:
 
 
 def _moved(b: Builder, rule: str, index: Term, size: Term) -> Term:
-    b.refuse_if(
-        index.type,
-        lambda dtype: not dtype.is_signed,
-        f"An index of a {rule} array must be signed: below 0, {{}} wraps around to a large number.",
-        "convert before any subtraction, as in vy.i64(i) - 1.",
-    )
-    return b.term(rule, index.type, index, size)
+    if index.type.known and not index.type.known.is_signed:
+        raise b.refusal(
+            f"An index of a {rule} array must be signed: "
+            f"below 0, {index.type} wraps around to a large number.",
+            "convert before any subtraction, as in vy.i64(i) - 1.",
+        )
+    return b.term(rule, size.type, index, size)
