@@ -1,11 +1,17 @@
 """Writes random kernels as source text, which CPython can run too.
 
-A kernel has two integer types, and a buffer of each: `flat`, and `table` with two axes. A lane
-keeps to its own part of both, so nothing races. A name's first letter says what it holds:
+A kernel has two integer types, and a buffer of each: `flat`, and `table` with two axes. Floats are
+in `singles` and `doubles`. A lane keeps to its own part of all four, so nothing races. A name's
+first letter says what it holds:
 
 - `a`, `b`: a value of the first or second type, which wraps in CPython too.
 - `i`, `j`: the same, but perhaps a plain `int` in CPython, as literals and `range` give. It is
   only ever combined with a value that wraps.
+- `x`, `y`: an f32 or an f64.
+- `k`: a plain `int`, which stays far within 32 bits, and may meet any type.
+- `c`: a plain `int` that is assigned once, and whose square needs 64 bits.
+- `s`: a plain `float` that meets only f32.
+- `t`: a plain `float` that is cast to f64, and may meet f32 as well.
 - `p`: a bool.
 """
 
@@ -21,6 +27,9 @@ WIDE = ["u32", "i32", "u64", "i64"]
 ARITHMETIC = ["+", "-", "*", "//", "%", "&", "|", "^", "+", "-"]
 COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 PLAIN = {"a": "i", "b": "j"}
+FLOATS = {"x": "f32", "y": "f64"}
+FRACTIONS = ["0.1", "0.5", "-0.3", "2.7", "1e-3", "1e9"]
+BUFFERS = "flat, table, singles, doubles"
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,7 @@ def indented(lines):
 
 
 class Expressions:
-    """A `kind` is "a" or "b", for the kernel's first or second type."""
+    """A `kind` is "a" or "b", for the kernel's first or second type, or "x" or "y" for a float."""
 
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -69,7 +78,86 @@ class Expressions:
         plain = scope.names(PLAIN[kind])
         if plain and self.chance(0.5):
             return self.pick(plain)
+        if self.chance(0.002):  # This may not fit, and is then to be refused.
+            return self.whole(scope, 1)
         return self.literal(kind) if self.chance(0.3) else self.value(scope, kind, depth)
+
+    def whole(self, scope, depth=2):
+        """A plain int."""
+        name = self.pick(scope.names("k"))
+        if depth <= 0 or self.chance(0.3):
+            return name
+        inner, small = self.whole(scope, depth - 1), self.pick([1, 2, 3, 7])
+        forms = [
+            lambda: f"({inner} {self.pick(['+', '-', '*', '//', '%', '>>', '&', '^'])} {small})",
+            lambda: f"({inner} {self.pick('+-')} {name})",
+            lambda: f"{self.pick(['-', 'abs'])}({inner})",
+            lambda: f"{self.pick(['min', 'max'])}({inner}, {name})",
+            lambda: f"({inner} if {self.condition(scope, 0)} else {small})",
+            lambda: f"(c0 * c0 // {self.pick([10**8, 3**17])})",
+            lambda: f"int({self.tame(scope)})",
+            lambda: f"int({self.value(scope, self.pick('ab'), 0)} & 63)",
+        ]
+        return self.pick(forms)()
+
+    def large(self, scope):
+        """A plain int that may need 64 bits."""
+        return self.pick(["c0 * c0", f"c0 * c0 * {self.whole(scope, 0)}", self.whole(scope)])
+
+    def tame(self, scope):
+        """A float that Python's `int` can take."""
+        name = self.pick(scope.names("xy"))
+        return f"{name} if abs({name}) < 99 else -1.5"
+
+    def fraction(self, scope, kind, depth=1):
+        """A plain float, which is to meet the kind's type. Python does not work it out alone."""
+        integer, literal = self.value(scope, self.pick("ab"), 0), self.pick(FRACTIONS)
+        forms = [
+            self.pick(scope.names("s" if kind == "x" else "t")),
+            f"float({self.pick([integer, self.whole(scope, 1)])})",
+            f"({integer} {self.pick('+-*/')} {literal})",
+            f"({integer} / 7)",
+        ]
+        if kind == "y":
+            forms += [f"({self.large(scope)} * {literal})", f"({self.whole(scope, 1)} / 3)"]
+        if depth > 0:
+            inner = self.fraction(scope, kind, depth - 1)
+            forms += [f"({inner} {self.pick('+-*/')} {literal})", f"({inner} + {forms[0]})"]
+        return self.pick(forms)
+
+    def beside_real(self, scope, kind, depth):
+        """What may be combined with a float of this kind."""
+        forms = [
+            *[lambda: self.real(scope, kind, depth)] * 2,
+            *[lambda: self.fraction(scope, kind)] * 2,
+            lambda: self.pick([*FRACTIONS, "2", "-3"]),
+            lambda: self.pick(scope.names("t")),
+            lambda: f"({self.large(scope)})",
+        ]
+        return self.pick(forms)()
+
+    def real(self, scope, kind, depth=2):
+        """An f32 or an f64."""
+        if depth <= 0 or self.chance(0.15):
+            return (
+                self.element(scope, kind, 0) if self.chance(0.3) else self.pick(scope.names(kind))
+            )
+        depth -= 1
+        cast, value = f"vy.{FLOATS[kind]}", self.real(scope, kind, depth)
+
+        def pair():
+            return self.random.sample([value, self.beside_real(scope, kind, depth)], 2)
+
+        forms = [
+            *[lambda: "(" + f" {self.pick('+-*/')} ".join(pair()) + ")"] * 6,
+            lambda: f"{self.pick(['-', 'abs', 'vy.sqrt', 'vy.floor'])}({value})",
+            lambda: f"{self.pick(['min', 'max'])}({', '.join(pair())})",
+            lambda: f"({value} if {self.condition(scope, depth)} else {value} * 0.5)",
+            lambda: f"{cast}({self.real(scope, self.pick('xy'), depth)})",
+            lambda: f"{cast}({self.value(scope, self.pick('ab'), depth)})",
+            lambda: f"{cast}({self.pick([self.fraction(scope, kind), self.large(scope)])})",
+        ]
+        return self.pick(forms)()
 
     def pair(self, scope, kind, depth):
         operands = [self.value(scope, kind, depth), self.operand(scope, kind, depth)]
@@ -91,7 +179,8 @@ class Expressions:
         return f"lane, {value} % {SLOTS + 2} - 1"
 
     def element(self, scope, kind, depth):
-        return f"{'flat' if kind == 'a' else 'table'}[{self.index(scope, kind, depth)}]"
+        buffer = {"a": "flat", "b": "table", "x": "singles", "y": "doubles"}[kind]
+        return f"{buffer}[{self.index(scope, kind, depth)}]"
 
     def atomic(self, scope, depth):
         name = self.pick(list(ATOMICS))
@@ -106,7 +195,9 @@ class Expressions:
     def call(self, scope, name, depth):
         a, b = (self.value(scope, kind, depth) for kind in "ab")
         arguments = self.pick([f"{a}, {b}", f"{a}, {b}", f"b0={b}, a0={a}"])
-        return f"{name}(flat, table, lane, base, {arguments})"
+        reals = f"{self.real(scope, 'x', 0)}, {self.real(scope, 'y', 0)}"
+        plain = f"{self.whole(scope, 0)}, c0, {self.fraction(scope, 'x', 0)}, t0"
+        return f"{name}({BUFFERS}, lane, base, {reals}, {plain}, {arguments})"
 
     def value(self, scope, kind, depth=2):
         """A value that wraps in CPython."""
@@ -137,15 +228,28 @@ class Expressions:
             lambda: f"{cast}({self.comparison(scope, depth)})",
             lambda: self.element(scope, kind, depth),
             lambda: f"{cast}({self.atomic(scope, depth)})",
+            lambda: f"{cast}({self.real(scope, self.pick('xy'), depth)})",
+            lambda: f"{cast}({self.large(scope)})",
         ]
         if kind == "a":
             forms += [lambda: self.atomic(scope, depth), lambda: self.clash(scope, depth)]
+            forms += [lambda: f"({value()} {self.pick('+-*^')} {self.whole(scope)})"] * 2
         if helpers := [name for name, results in self.helpers.items() if results == kind]:
             forms.append(lambda: self.call(scope, self.pick(helpers), depth))
         return self.pick(forms)()
 
     def comparison(self, scope, depth):
-        kind = self.pick("ab")
+        kind, compares = self.pick("ab"), self.pick(COMPARISONS)
+        if self.chance(0.2):
+            kind = self.pick("xy")
+            return (
+                f"({self.real(scope, kind, depth)} {compares} {self.beside_real(scope, kind, 0)})"
+            )
+        if self.chance(0.2):
+            # No type holds both a negative number and every u64.
+            is_typed = self.types[kind] != "u64" and self.chance(0.6)
+            other = self.value(scope, kind, depth) if is_typed else self.large(scope)
+            return f"({self.whole(scope, depth)} {compares} {other})"
         text = self.operand(scope, kind, depth)
         for _ in range(self.pick([1, 1, 2, 3])):
             text += f" {self.pick(COMPARISONS)} {self.value(scope, kind, depth)}"
@@ -185,6 +289,29 @@ class Statements(Expressions):
         name = self.variable("i")
         value = self.pick([self.random.randrange(9), self.value(scope, "a", 1)])
         return [f"{name} = {value}"], scope.plus(name)
+
+    def assign_whole(self, scope):
+        name, known = self.variable("k"), self.pick(scope.names("k"))
+        if self.chance(0.5):
+            return [f"{known} {self.pick('+-')}= {self.pick([1, 1, 5])}"], scope
+        value = self.pick([self.random.randrange(9), f"{self.whole(scope)} % 100 - 50"])
+        return [f"{name} = {value}"], scope.plus(name)
+
+    def assign_fraction(self, scope):
+        letter, kind = self.pick(["sx", "ty"])
+        name, operator = self.variable(letter), "="
+        if name in scope.assigned and self.chance(0.6):
+            operator = self.pick(["+=", "*="])
+        value = self.pick([self.pick(FRACTIONS), self.fraction(scope, kind)])
+        return [f"{name} {operator} {value}", self.remember(name)], scope.plus(name)
+
+    def assign_real(self, scope):
+        kind = self.pick("xy")
+        target, value = self.target(scope, kind), self.real(scope, kind)
+        if not target.isidentifier():
+            return [f"{target} = {self.pick([value, self.fraction(scope, kind)])}"], scope
+        start = [f"{target} = {self.pick([0, 0.1])}"] if self.chance(0.3) else []
+        return [*start, f"{target} {'+=' if start else '='} {value}"], scope.plus(target)
 
     def assign_bool(self, scope):
         name = self.variable("p")
@@ -246,6 +373,9 @@ class Statements(Expressions):
         if kind == "a":
             forms += ["3", f"1, 6, {step}", f"4, -1, {-abs(step)}"]
         name = self.variable(PLAIN[kind])
+        if self.chance(0.25):
+            name, end = self.variable("k"), f"{self.whole(scope, 1)} % 4"
+            forms = [end, f"{end} - 1", f"-2, {end}", f"{end}, -2, -1", f"1, 6, {step}"]
         body, _ = self.block(scope.inside(loop=True).plus(name), self.pick([1, 2, 3]))
         return [f"for {name} in range({self.pick(forms)}):", *indented(body)], scope
 
@@ -261,11 +391,16 @@ class Statements(Expressions):
 
     def remember(self, name):
         """Without this, a wrong value that is later overwritten would go unseen."""
+        if name[0] in "xs":
+            name = f"vy.bitcast(vy.f32({name}), vy.i32)"
+        elif name[0] in "yt":
+            name = f"vy.bitcast(vy.f64({name}), vy.i64) % 1000003"
         return f"flat[base + {SLOTS}] = 31 * flat[base + {SLOTS}] + vy.{self.types['a']}({name})"
 
     def block(self, scope, length):
         forms = [self.assign, self.augment, self.unpack] * 2
         forms += [self.assign_plain, self.assign_bool, self.discard]
+        forms += [self.assign_whole, self.assign_fraction, self.assign_real] * 2
         if scope.depth < 3:
             nested = [self.branch, self.branch, self.for_range, self.for_range, self.while_loop]
             forms += nested * (2 if scope.depth == 0 else 1)
@@ -273,16 +408,18 @@ class Statements(Expressions):
         for _ in range(length):
             more, scope = self.pick(forms)(scope)
             lines += more
-        return [*lines, self.remember(self.pick(scope.names("abijp")))], scope
+        return [*lines, self.remember(self.pick(scope.names("abijpkxy")))], scope
 
 
 def generate(seed):
-    """The source of a module that defines the kernel `main`, and the types of its two buffers."""
+    """The source of a module that defines the kernel `main`, and its two integer types."""
     writer = Statements(seed)
     a, b = (f"vy.{name}" for name in writer.types.values())
     buffers = f"flat: vy.ReadWrite[{a}], table: vy.ReadWrite2[{b}]"
-    parameters = f"{buffers}, lane: vy.i32, base: vy.i32, a0: {a}, b0: {b}"
-    given = frozenset({"a0", "b0"})
+    buffers += ", singles: vy.ReadWrite2[vy.f32], doubles: vy.ReadWrite2[vy.f64]"
+    numbers = f"x0, y0: float, k0: int, c0: int, s0: float, t0, a0: {a}, b0: {b}"
+    parameters = f"{buffers}, lane: vy.i32, base: vy.i32, {numbers}"
+    given = frozenset({"a0", "b0", "x0", "y0", "k0", "s0", "t0"})
     lines = ["from __future__ import annotations"]
     for number in range(writer.pick([0, 1, 2])):
         results = writer.pick(["a", "b", "ab", "ba", "aa"])
@@ -294,8 +431,11 @@ def generate(seed):
         "lane = vy.gid_x()",
         f"base = lane * {SLOTS + 1}",
         "a0, b0 = flat[base], table[lane, 0]",
+        "x0, y0 = singles[lane, 0], doubles[lane, 0]",
+        f"c0 = {writer.pick([65536, 100000, 123457])}",
+        writer.remember("t0"),
     ]
     body, end = writer.block(Scope(given, results=""), 4)
-    lines += ["@vy.kernel", f"def main({buffers}):"]
-    lines += indented([*start, *body, *map(writer.remember, end.names("abijp"))])
+    lines += ["@vy.kernel", f"def main({buffers}, k0: int, s0: float, t0: float):"]
+    lines += indented([*start, *body, *map(writer.remember, end.names("abijpkxy"))])
     return "\n".join(lines) + "\n", list(writer.types.values())

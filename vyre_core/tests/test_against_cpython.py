@@ -1,10 +1,12 @@
-"""A compiled kernel does what CPython does with the same source, on integers that wrap.
+"""A compiled kernel does what CPython does with the same source, under the manual's widths.
 
 Set VYRE_SEEDS to try more kernels than usual.
 """
 
 import ast
+import functools
 import os
+import re
 import runpy
 
 import numpy as np
@@ -29,20 +31,53 @@ def inputs(seed, types):
         pools = [small.astype(np.uint64), halfway, random.integers(2**64, size=shape, dtype="u8")]
         chosen = np.choose(random.integers(3, size=shape), pools)
         arrays.append(chosen.astype(getattr(vy, name).numpy))
-    return arrays
+    for dtype in (np.float32, np.float64):
+        shape = (LANES, SLOTS)
+        special = random.choice([0.0, -0.0, 1.0, 3e9, -1e20, np.inf, np.nan], shape)
+        ordinary = random.normal(0, 10, shape)
+        arrays.append(np.where(random.random(shape) < 0.1, special, ordinary).astype(dtype))
+    return arrays, [int(random.integers(9)), random.normal(), random.normal()]
+
+
+def exactly(arrays):
+    """The elements as text, which tells -0.0 from 0.0 and makes every NaN the same."""
+    return [[repr(value) for value in array.ravel().tolist()] for array in arrays]
+
+
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """Gives a seed's kernel, or its refusal."""
+    folder = tmp_path_factory.mktemp("random_kernels")
+
+    @functools.cache
+    def compiled(seed):
+        file = folder / f"kernel_{seed}.py"
+        file.write_text(generate(seed)[0])
+        try:
+            return runpy.run_path(str(file), {"vy": vy})["main"]
+        except vy.InvalidProgram as error:
+            return error
+
+    return compiled
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_kernel_is_accepted_and_agrees_with_cpython(backend, tmp_path, seed):
-    source, types = generate(seed)
-    file = tmp_path / "random_kernel.py"
-    file.write_text(source)
-    kernel = runpy.run_path(str(file), {"vy": vy})["main"]
-    expected = inputs(seed, types)
+def test_a_random_kernel_agrees_with_cpython_or_is_refused(backend, compiled, seed):
+    (source, types), kernel = generate(seed), compiled(seed)
+    if isinstance(kernel, vy.InvalidProgram):
+        # All that is generated is in the language, so only a value that may not fit is at fault.
+        assert re.search("plain int meets|does not fit|No integer type holds", kernel.message)
+        return
+    expected, scalars = inputs(seed, types)
     arrays = [backend.array(host) for host in expected]
-    found = backend.run([kernel.step(*arrays, lanes=LANES)], read=arrays)
-    wrapping.run(source, expected, LANES)
-    assert [array.tolist() for array in found] == [array.tolist() for array in expected], source
+    found = backend.run([kernel.step(*arrays, *scalars, lanes=LANES)], read=arrays)
+    wrapping.run(source, expected, scalars, LANES)
+    assert exactly(found) == exactly(expected), source
+
+
+def test_nine_in_ten_random_kernels_compile(compiled):
+    accepted = [seed for seed in SEEDS if isinstance(compiled(seed), vy.Kernel)]
+    assert len(accepted) >= 0.9 * len(SEEDS)
 
 
 def holds(node, kind):

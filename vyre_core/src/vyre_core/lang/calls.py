@@ -26,8 +26,14 @@ _ARITIES = {
 _KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
 _ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
 _OTHER_NAMES = {
-    "isnan": "is_nan", "isinf": "is_inf", "isfinite": "is_finite", "power": "pow",
-    "fabs": "abs", "absolute": "abs", "minimum": "min", "maximum": "max",
+    "isnan": "is_nan",
+    "isinf": "is_inf",
+    "isfinite": "is_finite",
+    "power": "pow",
+    "fabs": "abs",
+    "absolute": "abs",
+    "minimum": "min",
+    "maximum": "max",
 }
 _CONVERSIONS = {bool: operations.truth, int: operations.to_int, float: operations.to_float}
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
