@@ -62,7 +62,7 @@ def _counterpart(foreign: object) -> DataType:
 
 def conformed(b: Builder, value: Any, annotation: Any) -> Any:
     """`value` as its annotation describes it. One that means nothing here allows all."""
-    if annotation is int or annotation is float:
+    if (annotation is int or annotation is float) and value is not None:
         return _plain(b, value, annotation)
     if isinstance(annotation, DataType):
         is_flag = annotation is DataType.BOOL and isinstance(value, bool)

@@ -64,7 +64,9 @@ def compile_kernel(
         raise error.with_traceback(None) from None
 
 
-def _compiled(definition: Definition, workgroup: Triple | None, index: DataType, is_checked: bool) -> Compiled:
+def _compiled(
+    definition: Definition, workgroup: Triple | None, index: DataType, is_checked: bool
+) -> Compiled:
     site = Site(definition, definition.tree)
     try:
         b, declared = build(site, index, _read)

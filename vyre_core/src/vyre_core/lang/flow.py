@@ -69,7 +69,7 @@ class Flow:
             plain = [operand for operand in operands(step) if operand.type.plain]
             if plain or produced(step).type.plain:
                 sources.setdefault(produced(step), []).extend(plain)
-        return {term: [] for term in self.indices + self.shown} | sources
+        return sources | {term: [] for term in self.indices + self.shown if term not in sources}
 
     @cached_property
     def readers(self) -> dict[Term, list[Term]]:

@@ -30,7 +30,16 @@ _MARGIN = 1 << 16
 
 
 class IntegerWidths:
-    """The `types` of a kernel's plain integers, and of the operands of each test of some."""
+    """The `types` of a kernel's plain integers, and of the operands of each test of some.
+
+    The choice rests on sets of terms, each closed along the flow of values:
+
+    - observed: more than the low bits of the value are looked at, later on;
+    - indexed: the value goes into an index;
+    - unbounded: literals alone do not bound it, as it comes from a parameter or grows in a loop;
+    - from data: it comes from `int(x)` of a typed integer, which may have any of its values;
+    - wide: it comes from something that is known to need 64 bits.
+    """
 
     def __init__(self, flow: Flow, index: DataType) -> None:
         self._flow = flow
@@ -149,9 +158,11 @@ class IntegerWidths:
                 given[term] = _own_values(self.types[term])
         self._bounds = bounds = Bounds(flow, given)
         endless = [term for term in self._terms if not bounds[term].is_finite]
-        sized = [term for term in given if term.op != "cast" or self.types[term].bits == 32]
         self._unbounded = reached([*given, *endless], flow.readers)
-        large = [term for term in given if term not in sized and _source(term)] + [
+        converted = [term for term in given if _source(term)]
+        self._from_data = reached(converted, flow.readers)
+        large = [term for term in converted if self.types[term].bits == 64]
+        large += [
             term
             for term in self._terms
             if term not in self._unbounded and not _holding(bounds[term], among=(_I32, _U32))
@@ -166,15 +177,25 @@ class IntegerWidths:
             self._bounds = Bounds(flow, given)
 
     def _counts_by_ones(self, variable: Term) -> bool:
-        """Whether it starts within 32 bits, and would take billions of steps to leave them."""
+        """Whether it starts well within 32 bits, and would take a billion steps to leave them."""
 
         def is_small(value: Term) -> bool:
-            steps = [arg for arg in value.args if arg is not variable]
-            if value.op not in ("add", "sub") or len(steps) != 1:
-                return self._bounds[value].fits(_I32)
-            return bool(self._bounds[steps[0]].low >= -1 and self._bounds[steps[0]].high <= 1)
+            steps = [self._bounds[arg] for arg in value.args if arg is not variable]
+            if value.op in ("add", "sub") and len(steps) == 1:
+                return bool(steps[0].low >= -1 and steps[0].high <= 1)
+            if value in self._unbounded and value not in self._from_data:
+                return self._nearly(value, self._bounds[value]).fits(_I32)
+            return max(map(abs, self._bounds[value])) <= 1 << 30
 
         return all(map(is_small, self._flow.sources[variable]))
+
+    def _nearly(self, term: Term, held: Interval) -> Interval:
+        """The values, less those that only a parameter or a counter at its limit would give."""
+        if term in self._from_data:
+            return held
+        return Interval(
+            held.low + _MARGIN if held.low < -_MARGIN else held.low, held.high - _MARGIN
+        )
 
     def _for_growing(self, variable: Term) -> DataType:
         dtype = self._wanted(variable) or self._usual(variable)
@@ -211,10 +232,7 @@ class IntegerWidths:
             return _at_64_bits(wanted) if term in self._wide else wanted
         if (wanted or usual).bits == 64:
             return _I64 if held.low < 0 else usual
-        nearly = Interval(
-            held.low + _MARGIN if held.low < -_MARGIN else held.low, held.high - _MARGIN
-        )
-        return _holding(nearly, among=(usual, _I32)) or _I64
+        return _holding(self._nearly(term, held), among=(usual, _I32)) or _I64
 
     def _for_operands(self, term: Term) -> DataType:
         """The type of a step that is right only in one that holds its operands."""
