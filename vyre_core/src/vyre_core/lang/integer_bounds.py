@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from vyre_core.lang import intervals
 from vyre_core.lang.flow import COUNTED, Flow, Step, operands, produced
@@ -70,6 +70,19 @@ class Bounds:
             is_known = count.type.plain or count.op == "literal"
             values.append(self[count] if is_known else ANY)
         return intervals.OPERATORS[step.op](*values)
+
+
+def repeated_products(flow: Flow) -> Iterator[tuple[Statement, Term, int]]:
+    """Each `variable *= factor` in a loop of a known length, with that factor and that length."""
+    for loop in (step for step in flow.steps if isinstance(step, Statement)):
+        if loop.op != "range" or any(bound.op != "literal" for bound in loop.args):
+            continue
+        start, stop, step = (bound.number for bound in loop.args)
+        for statement in loop.blocks[0]:
+            if statement.op == "set" and statement.args[0].op == "mul":
+                factors = [arg for arg in statement.args[0].args if arg is not statement.variable]
+                if len(factors) == 1 and factors[0].type.plain is int:
+                    yield statement, factors[0], max(0, -((start - stop) // step))
 
 
 def _counted(start: Interval, stop: Interval, step: Interval) -> Interval:

@@ -7,13 +7,15 @@ a float.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from vyre_core.ir.operators import COLLECTIVES
 from vyre_core.ir.types import DataType
-from vyre_core.lang import intervals
+from vyre_core.lang import intervals, mismatches
 from vyre_core.lang.flow import COUNTED, Flow, produced, reached
-from vyre_core.lang.integer_bounds import Bounds
+from vyre_core.lang.integer_bounds import Bounds, repeated_products
 from vyre_core.lang.intervals import Interval, union
 from vyre_core.lang.values import Term
 
@@ -38,7 +40,8 @@ class IntegerWidths:
     - indexed: the value goes into an index;
     - unbounded: literals alone do not bound it, as it comes from a parameter or grows in a loop;
     - from data: it comes from `int(x)` of a typed integer, which may have any of its values;
-    - wide: it comes from something that is known to need 64 bits.
+    - wide: it comes from data of 32 bits or more, or from a constant that needs 64;
+    - exact: it is wide, or comes from a product of a parameter that nothing cuts to a type.
     """
 
     def __init__(self, flow: Flow, index: DataType) -> None:
@@ -50,6 +53,7 @@ class IntegerWidths:
         self._indexed = reached(flow.indices, flow.sources)
         self.types = {term: self._leaf_type(term) for term in self._terms if _is_leaf(term)}
         self._find_bounds()
+        self._refuse_overflow()
         for term in sorted(self._terms, key=lambda term: term.op != "literal"):
             if term not in self.types and (term.op == "literal" or self._is_modular(term)):
                 self.types[term] = self._chosen(term)
@@ -102,7 +106,7 @@ class IntegerWidths:
                 self._narrow[term].add(dtype)
         self._met = {group: min(types, key=_by_width) for group, types in met.items()}
         wants += [(term, index if index.is_signed else self._usual(term)) for term in flow.indices]
-        wants += [(term, self._usual(term)) for term in self._counts()]
+        wants += [(term, self._usual(term)) for term in self._sized()]
         self._wants = flow.upstream(wants)
 
     def _usual(self, term: Term) -> DataType:
@@ -118,9 +122,12 @@ class IntegerWidths:
             return usual
         return min((dtype for dtype in self._wants[term] if dtype.bits == bits), key=_by_width)
 
-    def _counts(self) -> Iterator[Term]:
+    def _sized(self) -> Iterator[Term]:
+        """Counts, and the operands of such as `popcount`, which take their group's usual type."""
         counts = (step.args[1] for step in self._flow.steps if step.op in COUNTED)
-        return (count for count in counts if count.type.plain)
+        yield from (count for count in counts if count.type.plain)
+        for term in filter(_is_leaf, self._terms):
+            yield from self._flow.sources[term]
 
     def _observations(self) -> Iterator[Term]:
         """The terms of which more than the low bits is looked at."""
@@ -141,7 +148,7 @@ class IntegerWidths:
                 self._usual(term)
             )
         if term.op != "cast":
-            return self._wanted(term) or self._usual(term)
+            return (term.op in COLLECTIVES and self._wanted(term)) or self._usual(term)
         source = term.args[0].type.final
         if source.is_float:
             return _I32 if self._wants[term] == {_I32} else _I64
@@ -152,16 +159,16 @@ class IntegerWidths:
         flow = self._flow
         given = {term: _own_values(_source(term) or dtype) for term, dtype in self.types.items()}
         for term in self._terms:
-            if term.op == "bitnot" and not (self._wanted(term) or _I32).is_signed:
+            wanted = self._wanted(term) if term.op == "bitnot" else None
+            if wanted and not wanted.is_signed and not self._usual(term).is_signed:
                 # `~mask` beside an unsigned value stands for its bits, not for a negative number.
-                self.types[term] = self._wanted(term) or _U32
-                given[term] = _own_values(self.types[term])
+                self.types[term], given[term] = wanted, _own_values(wanted)
         self._bounds = bounds = Bounds(flow, given)
         endless = [term for term in self._terms if not bounds[term].is_finite]
         self._unbounded = reached([*given, *endless], flow.readers)
         converted = [term for term in given if _source(term)]
         self._from_data = reached(converted, flow.readers)
-        large = [term for term in converted if self.types[term].bits == 64]
+        large = [term for term in converted if given[term].size >= 1 << 16]
         large += [
             term
             for term in self._terms
@@ -169,12 +176,42 @@ class IntegerWidths:
         ]
         self._wide = reached(large, flow.readers)
         growing = [term for term in endless if term.mutable]
+        parameters = reached([term for term in given if term.op == "scalar"], flow.readers)
+        products = reached([term for term in parameters if term.op == "mul"], flow.readers)
+        self._exact = self._wide | products - reached([*growing, *self._cut()], flow.sources)
         for term in growing:
             if self._counts_by_ones(term) or self._wants[term]:
                 self.types[term] = self._for_growing(term)
                 given[term] = bounds[term].within(self.types[term])
         if growing:
             self._bounds = Bounds(flow, given)
+
+    def _cut(self) -> Iterator[Term]:
+        """The terms that go into an index, or into typed arithmetic, as in `i // (n * n)`."""
+        yield from self._flow.indices
+        for step in self._flow.steps:
+            if produced(step).type.known is not DataType.BOOL:
+                met = (arg.args[0] for arg in step.args if arg.op == "meet")
+                yield from (term for term in met if term.type.plain is int)
+
+    def _refuse_overflow(self) -> None:
+        """Refuse what is known to be too large for the only type that it could be given."""
+        for term in self._terms:
+            is_cut = _is_leaf(term) and self.types[term].bits < 64
+            if is_cut and any(self._loses(term, each) for each in self._flow.sources[term]):
+                raise term.site.refusal(
+                    f"vy.{term.op} depends on a width, and this integer may not fit 32 bits.",
+                    "give it a type, as in vy.u64(x) or vy.i64(x).",
+                )
+        for statement, factor, times in repeated_products(self._flow):
+            variable = produced(statement)
+            has_no_type = variable in self._observed and not self._wants[variable]
+            bits = times * math.log2(max(self._bounds[factor].size, 1))
+            if has_no_type and factor not in self._unbounded and bits >= 63:
+                raise statement.site.refusal(*mismatches.past_64_bits())
+
+    def _loses(self, term: Term, operand: Term) -> bool:
+        return operand in self._wide and not self._bounds[operand].fits(self.types[term])
 
     def _counts_by_ones(self, variable: Term) -> bool:
         """Whether it starts well within 32 bits, and would take a billion steps to leave them."""
@@ -185,7 +222,7 @@ class IntegerWidths:
                 return bool(steps[0].low >= -1 and steps[0].high <= 1)
             if value in self._unbounded and value not in self._from_data:
                 return self._nearly(value, self._bounds[value]).fits(_I32)
-            return max(map(abs, self._bounds[value])) <= 1 << 30
+            return self._bounds[value].size <= 1 << 30
 
         return all(map(is_small, self._flow.sources[variable]))
 
@@ -222,14 +259,11 @@ class IntegerWidths:
                 return dtype
             if term.op == "literal":
                 return _I64  # It is refused if it is used as it is.
-            raise term.site.refusal(
-                "This integer can be too large for 64 bits.",
-                "compute with floats, as in float(x); or, to wrap, with a type, as in vy.u64(x).",
-            )
+            raise term.site.refusal(*mismatches.past_64_bits())
         if not is_observed:
             return wanted or usual
         if wanted and (wanted.is_signed or held.low >= 0):
-            return _at_64_bits(wanted) if term in self._wide else wanted
+            return _at_64_bits(wanted) if term in self._exact else wanted
         if (wanted or usual).bits == 64:
             return _I64 if held.low < 0 else usual
         return _holding(self._nearly(term, held), among=(usual, _I32)) or _I64

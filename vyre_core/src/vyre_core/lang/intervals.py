@@ -23,6 +23,11 @@ class Interval(NamedTuple):
         """Whether both ends are known."""
         return bool(-math.inf < self.low and self.high < math.inf)
 
+    @property
+    def size(self) -> float:
+        """The greatest magnitude."""
+        return float(max(self.high, -self.low))
+
     def fits(self, dtype: DataType) -> bool:
         """Whether the type holds all of it."""
         low, high = dtype.bounds

@@ -65,6 +65,14 @@ def too_narrow(name: str, dtype: DataType) -> tuple[str, str]:
     )
 
 
+def past_64_bits() -> tuple[str, str]:
+    """The message and the fix for a plain integer that no type is known to hold."""
+    return (
+        "This integer can be too large for 64 bits.",
+        "compute with floats, as in float(x) or 1.0; or, to wrap, with a type, as in vy.u64(x).",
+    )
+
+
 def literal_fix(number: float, dtype: DataType) -> str:
     """The fix for a literal that does not fit the type that it has met."""
     if dtype is DataType.BOOL:
