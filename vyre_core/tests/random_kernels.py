@@ -1,8 +1,8 @@
 """Writes random kernels as source text, which CPython can run too.
 
 A kernel has two integer types, and a buffer of each: `flat`, and `table` with two axes. Floats are
-in `singles` and `doubles`. A lane keeps to its own part of all four, so nothing races. A name's
-first letter says what it holds:
+in `singles` and `doubles`. A lane keeps to its own part of all four, so nothing races. Some
+kernels index outside them. A name's first letter says what it holds:
 
 - `a`, `b`: a value of the first or second type, which wraps in CPython too.
 - `i`, `j`: the same, but perhaps a plain `int` in CPython, as literals and `range` give. It is
@@ -63,6 +63,7 @@ class Expressions:
         self.pick = self.random.choice
         self.types = {"a": self.pick(WIDE), "b": self.pick(list(TYPES))}
         self.helpers = {}
+        self.carelessness = self.pick([0, 0, 0.02, 0.1])
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -169,14 +170,41 @@ class Expressions:
         return self.value(scope, self.pick("ab"), depth)
 
     def index(self, scope, kind, depth):
+        if self.chance(self.carelessness):
+            stray = self.stray(scope)
+            if kind != "a":
+                return self.pick([f"lane, {stray}", f"lane if {stray} < 3 else lane - 99, 0"])
+            return f"base if {stray} < 3 else {self.pick(['-1', 'len(flat)', 'lane - len(flat)'])}"
         if self.chance(0.4):
             slot = self.pick([0, 1])
             return f"base + {slot}" if kind == "a" else f"lane, {slot}"
         value = self.value(scope, self.pick("ab"), depth)
         if kind == "a":
             return f"base + vy.i32({value} % {SLOTS})"
-        # Now and then this falls off either end of the row.
-        return f"lane, {value} % {SLOTS + 2} - 1"
+        return f"lane, {self.pick([value, value, self.whole(scope, depth)])} % {SLOTS}"
+
+    def stray(self, scope):
+        """An index that has no side effects, and may fall off either end of a row."""
+        name = self.pick(scope.names("abk"))
+        return f"({name if name[0] == 'k' else f'vy.i32({name})'} % {SLOTS + 2} - 1)"
+
+    def guarded(self, scope, depth):
+        """A load from `table` that would fall outside it, if Python evaluated it."""
+        at, other = self.stray(scope), self.value(scope, "b", depth)
+        forms = [
+            f"(table[lane, {at}] if 0 <= {at} < {SLOTS} else {other})",
+            f"({other} if {at} < 0 or {at} >= {SLOTS} or table[lane, {at}] > 1 else b0)",
+            f"(b0 if -1 < {at} < {SLOTS} > vy.i32(table[lane, {at}]) else {other})",
+        ]
+        return self.pick(forms)
+
+    def item(self, scope, kind, depth):
+        """An item of a tuple, which counts from its end as Python's does."""
+        items = f"({', '.join(self.value(scope, kind, depth) for _ in range(3))})"
+        at = self.stray(scope)
+        if self.chance(5 * self.carelessness):
+            return f"{items}[{self.pick([at, f'-{at}'])}]"
+        return self.pick([f"{items}[{at} - 2]", f"({items}[{at}] if {at} < 3 else {kind}0)"])
 
     def element(self, scope, kind, depth):
         buffer = {"a": "flat", "b": "table", "x": "singles", "y": "doubles"}[kind]
@@ -230,6 +258,8 @@ class Expressions:
             lambda: f"{cast}({self.atomic(scope, depth)})",
             lambda: f"{cast}({self.real(scope, self.pick('xy'), depth)})",
             lambda: f"{cast}({self.large(scope)})",
+            lambda: f"{cast}({self.guarded(scope, depth)})",
+            lambda: self.item(scope, kind, 0),
         ]
         if kind == "a":
             forms += [lambda: self.atomic(scope, depth), lambda: self.clash(scope, depth)]
@@ -412,7 +442,10 @@ class Statements(Expressions):
 
 
 def generate(seed):
-    """The source of a module that defines the kernel `main`, and its two integer types."""
+    """The source of a module that defines the kernel `main`, and its two integer types.
+
+    The kernel's last parameter has a bit for each lane that is to do anything.
+    """
     writer = Statements(seed)
     a, b = (f"vy.{name}" for name in writer.types.values())
     buffers = f"flat: vy.ReadWrite[{a}], table: vy.ReadWrite2[{b}]"
@@ -429,6 +462,8 @@ def generate(seed):
         writer.helpers[f"helper{number}"] = results
     start = [
         "lane = vy.gid_x()",
+        "if not chosen >> lane & 1:",
+        "    return",
         f"base = lane * {SLOTS + 1}",
         "a0, b0 = flat[base], table[lane, 0]",
         "x0, y0 = singles[lane, 0], doubles[lane, 0]",
@@ -436,6 +471,6 @@ def generate(seed):
         writer.remember("t0"),
     ]
     body, end = writer.block(Scope(given, results=""), 4)
-    lines += ["@vy.kernel", f"def main({buffers}, k0: int, s0: float, t0: float):"]
+    lines += ["@vy.kernel", f"def main({buffers}, k0: int, s0: float, t0: float, chosen: vy.i32):"]
     lines += indented([*start, *body, *map(writer.remember, end.names("abijpkxy"))])
     return "\n".join(lines) + "\n", list(writer.types.values())

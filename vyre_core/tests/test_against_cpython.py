@@ -18,7 +18,9 @@ from . import wrapping
 from .random_kernels import SLOTS, generate
 
 SEEDS = range(int(os.environ.get("VYRE_SEEDS", 100)))
+CONVERSIONS = ["int", "float", "vy.f32", "vy.f64", "vy.i64", "vy.u8"]
 LANES = 12
+ALL_LANES = 2**LANES - 1
 
 
 def inputs(seed, types):
@@ -37,6 +39,14 @@ def inputs(seed, types):
         ordinary = random.normal(0, 10, shape)
         arrays.append(np.where(random.random(shape) < 0.1, special, ordinary).astype(dtype))
     return arrays, [int(random.integers(9)), random.normal(), random.normal()]
+
+
+@functools.cache
+def in_cpython(seed, chosen):
+    """Those of the chosen lanes that index outside, and the arrays that the lanes leave."""
+    source, types = generate(seed)
+    arrays, scalars = inputs(seed, types)
+    return wrapping.run(source, arrays, [*scalars, wrapping.TYPES["i32"](chosen)], LANES), arrays
 
 
 def exactly(arrays):
@@ -62,17 +72,30 @@ def compiled(tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_kernel_agrees_with_cpython_or_is_refused(backend, compiled, seed):
+def test_a_random_kernel_gives_or_raises_what_cpython_does_or_is_refused(backend, compiled, seed):
     (source, types), kernel = generate(seed), compiled(seed)
     if isinstance(kernel, vy.InvalidProgram):
         # All that is generated is in the language, so only a value that may not fit is at fault.
         assert re.search("plain int meets|does not fit|No integer type holds", kernel.message)
         return
-    expected, scalars = inputs(seed, types)
-    arrays = [backend.array(host) for host in expected]
-    found = backend.run([kernel.step(*arrays, *scalars, lanes=LANES)], read=arrays)
-    wrapping.run(source, expected, scalars, LANES)
-    assert exactly(found) == exactly(expected), source
+
+    def launch(chosen):
+        hosts, scalars = inputs(seed, types)
+        arrays = [backend.array(host) for host in hosts]
+        return backend.run([kernel.step(*arrays, *scalars, chosen, lanes=LANES)], read=arrays)
+
+    outside, _ = in_cpython(seed, ALL_LANES)
+    for lane in outside:
+        with pytest.raises(vy.OutOfBounds):
+            launch(1 << lane)
+    others = ALL_LANES - sum(1 << lane for lane in outside)
+    assert exactly(launch(others)) == exactly(in_cpython(seed, others)[1]), source
+
+
+def test_some_random_kernels_index_outside_in_only_some_of_their_lanes():
+    counts = [len(in_cpython(seed, ALL_LANES)[0]) for seed in SEEDS]
+    assert sum(0 < count < LANES for count in counts) >= 0.1 * len(SEEDS)
+    assert counts.count(0) >= 0.5 * len(SEEDS)
 
 
 def test_nine_in_ten_random_kernels_compile(compiled):
@@ -96,6 +119,14 @@ def constructs(node):
             yield f"range of {len(bounds)}"
             if holds(node, ast.For | ast.While):
                 yield "nested loop"
+        case ast.Call(func=callee) if ast.unparse(callee) in CONVERSIONS:
+            yield ast.unparse(callee)
+        case ast.AugAssign(target=ast.Name(name)) if name[0] in "kst":
+            yield f"update of a plain {'int' if name[0] == 'k' else 'float'}"
+        case ast.Subscript(value=ast.Tuple()):
+            yield "indexed tuple"
+        case ast.IfExp(body=ast.Subscript(), test=ast.Compare(ops=[_, _])):
+            yield "guarded load"
         case ast.Compare(ops=[_, _, *_]):
             yield "chained comparison"
         case ast.Assign(targets=[ast.Tuple()], value=value):
@@ -116,6 +147,8 @@ def test_the_random_kernels_use_every_construct_and_type():
         *["If", "IfExp", "For", "While", "Break", "Continue", "AugAssign", "And", "Or", "Not"],
         *["FloorDiv", "Mod", "Pow", "LShift", "RShift", "USub", "Invert"],
         *["range of 1", "range of 3", "nested loop", "chained comparison"],
+        *["Div", *CONVERSIONS, "update of a plain int", "update of a plain float"],
+        *["indexed tuple", "guarded load"],
         *["tuple assignment", "unpacked helper"],
         *["atomic in an augmented store", "atomic after a load"],
         *["early return from a kernel", "early return from a helper"],

@@ -165,7 +165,7 @@ TYPES = {
 
 
 class Buffer:
-    """Changes a NumPy array in place. Outside any axis a load gives 0 and a store does nothing."""
+    """Changes a NumPy array in place. A negative index is outside it."""
 
     def __init__(self, array):
         self.array = array
@@ -173,16 +173,18 @@ class Buffer:
 
     def _place(self, index):
         place = tuple(map(int, index if isinstance(index, tuple) else [index]))
-        inside = all(0 <= at < size for at, size in zip(place, self.array.shape, strict=True))
-        return place if inside else None
+        if min(place) < 0:
+            raise IndexError(place)
+        return place
+
+    def __len__(self):
+        return len(self.array)
 
     def __getitem__(self, index):
-        place = self._place(index)
-        return self.type(self.array[place] if place else 0)
+        return self.type(self.array[self._place(index)])
 
     def __setitem__(self, index, value):
-        if place := self._place(index):
-            self.array[place] = self.type(value).value
+        self.array[self._place(index)] = self.type(value).value
 
 
 ATOMICS = {
@@ -224,7 +226,10 @@ class Widths(ast.NodeTransformer):
 
 
 def run(source, arrays, scalars, lanes):
-    """Calls the source's `main` once for each lane, with a stand-in for `vy`."""
+    """Calls the source's `main` once for each lane, with a stand-in for `vy`.
+
+    Gives the lanes that raised `IndexError`.
+    """
     vy = SimpleNamespace(
         kernel=lambda function: function,
         func=lambda function: function,
@@ -243,7 +248,12 @@ def run(source, arrays, scalars, lanes):
         **{choose.__name__: partial(_extreme, choose) for choose in (min, max)},
     }
     exec(ast.unparse(Widths().visit(ast.parse(source))), names)
+    outside = []
     with np.errstate(all="ignore"):
         for lane in range(lanes):
             vy.gid_x = partial(TYPES["i32"], lane)
-            names["main"](*map(Buffer, arrays), *scalars)
+            try:
+                names["main"](*map(Buffer, arrays), *scalars)
+            except IndexError:
+                outside.append(lane)
+    return outside
