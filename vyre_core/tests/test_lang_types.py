@@ -118,6 +118,8 @@ RIGHT = [
     ("out[0] = int(i << 20) * int(i << 20) // 2**30", "i32", 9 * 2**10),
     ("k = 4\nout[0] = vy.u32(~k // 2 + 9)", "u32", ~4 // 2 + 9),
     ("k = 1\nk += 1\nout[0] = vy.i64(vy.clz(k))", "i64", 30),
+    ("k = 0\nk += 1\nz = u + k\nout[0] = (7, 8, 9)[k - 2]", "i32", 9),
+    ("out[0] = vy.padded(pixels, 99)[int(wide << 32) + 1]", "u8", 99),
     ("out[0] = int(u) - 6", "f64", -1),
     ("out[0] = int(pixels[1]) * int(pixels[1])", "i32", 900),
     ("k = 0" + loop(300, "pass") + "out[0] = 1 if pixels[0] < k else 0", "i32", 1),

@@ -133,6 +133,8 @@ class IntegerWidths:
         """The terms of which more than the low bits is looked at."""
         yield from self._flow.shown
         for step in self._flow.steps:
+            if step.op == "pick" and step.args[0].type.plain:
+                yield step.args[0]  # A negative index counts from a tuple's end.
             if step.op in MODULAR or step.op in ("meet", "fit", "load"):
                 continue
             if step.op == "cast" and produced(step).type.final.is_integer:
@@ -175,6 +177,9 @@ class IntegerWidths:
             if term not in self._unbounded and not _holding(bounds[term], among=(_I32, _U32))
         ]
         self._wide = reached(large, flow.readers)
+        # Cut to 32 bits, an index that lies outside its array could come to lie inside it.
+        longest = [term for term in converted if given[term].size > 1 << 32]
+        self._observed |= self._indexed & reached(longest, flow.readers)
         growing = [term for term in endless if term.mutable]
         parameters = reached([term for term in given if term.op == "scalar"], flow.readers)
         products = reached([term for term in parameters if term.op == "mul"], flow.readers)
