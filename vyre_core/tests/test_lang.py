@@ -203,7 +203,7 @@ def test_a_function_does_what_python_does(run, function, monkeypatch):
 
 
 def test_atomics_stand_in_expressions_in_order(run):
-    @vy.kernel
+    @vy.kernel(outside="zero")
     def kernel(a: vy.ReadWrite2[vy.i32]):
         a[0, 1] = a[0, 0] * 100 + vy.atomic_add(a, (0, 0), 2) * 10 + a[0, 0]
         a[1, 0] = vy.atomic_compare_exchange(a, (0, 0), 3, 9) - vy.atomic_load(a, (0, 0))
@@ -214,7 +214,7 @@ def test_atomics_stand_in_expressions_in_order(run):
 
 @pytest.mark.parametrize("index", [vy.i32, vy.u32, vy.i64])
 def test_each_axis_is_checked_by_itself(run, index):
-    @vy.kernel(index=index)
+    @vy.kernel(index=index, outside="zero")
     def gather(a: vy.Read3[vy.i32], at: vy.Read2[vy.i64], out: vy.Write[vy.i32]):
         i = vy.gid_x()
         out[i] = a[at[i, 0], vy.i32(at[i, 1]), vy.i8(at[i, 2])]
@@ -245,7 +245,7 @@ def test_literals_take_the_type_that_they_meet(run):
 
 
 def test_a_variable_index_or_count_is_not_held_to_the_rules_on_constants(run):
-    @vy.kernel
+    @vy.kernel(outside="zero")
     def kernel(a: vy.ReadWrite[vy.i32]):
         before, count = -1, 33
         a[0], a[1] = a[before], a[1] << count

@@ -17,9 +17,9 @@ Kind = Literal["number", "integer", "float"]
 
 @dataclass(frozen=True)
 class Type:
-    """A value's type: one that is `known`, or else a plain `int` or `float`.
+    """A value's type: one that is `known`, or else a `plain` int or float.
 
-    A plain number has no width until the whole kernel has been read, when widths.py gives it one.
+    A plain number's type is not known until the whole kernel has been read: see widths.py.
     """
 
     known: DataType | None = None

@@ -26,7 +26,7 @@ def settle(flow: Flow, index: DataType) -> None:
             step.op = "cast"
     for term, dtype in types.items():
         if term.type.plain:
-            term.type = Type(dtype)
+            term.type = replace(term.type, known=dtype)
 
 
 def _float_widths(flow: Flow) -> dict[Term, DataType]:
