@@ -373,3 +373,14 @@ def test_an_f32_kernel_gains_nothing_of_64_bits(define, body):
     program = define(body + "\nout[0] *= dt", "f32", "n: int, dt: float").program
     own = [line for line in str(program).splitlines() if not re.match(r"\s*(wide|y)\b", line)]
     assert [line for line in own if "64" in line] == []
+
+
+def test_python_gets_all_of_a_plain_result_from_a_helper():
+    @vy.func
+    def power(times: int) -> int:
+        product = 1
+        for _ in range(times):
+            product *= 10
+        return product
+
+    assert power(12) == 10**12

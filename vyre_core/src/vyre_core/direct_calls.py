@@ -214,7 +214,7 @@ def _has_numpy_parts(value: object) -> bool:
 def _result_type(helper: Helper, value: object) -> DataType:
     """The type of one result. A number that has none of its own gets 64 bits."""
     if isinstance(value, Term):
-        return value.type.known or (DataType.F64 if value.type.final.is_float else DataType.I64)
+        return {int: DataType.I64, float: DataType.F64, None: value.type.final}[value.type.plain]
     if isinstance(value, bool):
         return DataType.BOOL
     raise InvalidProgram(
