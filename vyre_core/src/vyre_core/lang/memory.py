@@ -35,7 +35,8 @@ def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
     if is_negative and not isinstance(buffer, views.View):
         raise b.refusal(
             "A negative index does not count from the end here.",
-            "write a[len(a) - 1], or read through vy.wrapped(a).",
+            "add the length of its axis, as in a[len(a) - 1] or a[i, a.shape[1] - 2]; "
+            "or read through vy.wrapped(a).",
         )
     return tuple([b.integer(part, "An index") for part in given])
 

@@ -43,7 +43,8 @@ class Scope:
         if self.is_local(name):
             raise self._b.refusal(
                 f"{name!r} is not assigned on every path to here, or names different buffers.",
-                "give it a value before the if or the loop that assigns it.",
+                "give it a value before the if or the loop that assigns it. To choose a buffer, "
+                "use each in its own branch, as in a[i] if c else b[i].",
             )
         try:
             value = self._definition[name]
