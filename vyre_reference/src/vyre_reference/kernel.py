@@ -48,6 +48,7 @@ class Kernel:
         for chunk in chunks(machine.geometry, self._chunk_workgroups):
             machine.begin(chunk)
             self._body.run(machine, chunk.running)
+        machine.finish()
 
 
 class _Compiler:
@@ -131,6 +132,8 @@ class _Compiler:
                 return partial(statements.barrier, site, node.op != "barrier")
             case "fail" | "fail_index":
                 return partial(statements.fail, operands)
+            case "sum" | "total":
+                return partial(statements.add, operands, node)
             case "break":
                 return statements.break_
             case "continue":

@@ -15,7 +15,8 @@ from vyre_reference.buffers import Buffer
 from vyre_reference.grid import Chunk, Geometry
 from vyre_reference.lanes import Lanes
 from vyre_reference.sources import quoted, statement_at
-from vyre_reference.values import Indices, Values
+from vyre_reference.sums import Sum
+from vyre_reference.values import Indices, Values, per_lane
 from vyre_reference.variables import Variable
 
 
@@ -50,6 +51,7 @@ class Machine:
             for declared, value in zip(program.scalars, launch.scalars, strict=True)
         }
         self.variables: dict[int, Variable] = {}
+        self._sums: dict[str, Sum] = {}
         self.site = 0
         # The lanes that have met a break or a continue of the innermost loop.
         self.broken: list[Lanes | None] = []
@@ -135,6 +137,24 @@ class Machine:
         old, beaten = self.buffers[buffer].atomic(op, lanes, index, operands, wants_old)
         self.beaten += beaten
         return old if wants_old else None
+
+    def add(self, op: str, buffer: str, lanes: Lanes, index: Values, terms: Values) -> None:
+        """Give a sum or a total each lane's term. Floats reach their elements in `finish`."""
+        found = self.buffers[buffer]
+        addresses, inside = found.locate(lanes, per_lane(index, lanes.count))
+        terms = per_lane(terms, lanes.count)
+        terms = terms if inside is None else terms[inside]
+        if not found.dtype.is_float:
+            np.add.at(found.elements, addresses, terms)
+            return
+        if buffer not in self._sums:
+            self._sums[buffer] = Sum(found.elements, op == "total" or found.dtype.bits == 32)
+        self._sums[buffer].add(addresses, terms)
+
+    def finish(self) -> None:
+        """End the launch."""
+        for each in self._sums.values():
+            each.finish()
 
     def barrier(self, lanes: Lanes) -> None:
         """Check that only whole workgroups arrive. Lanes run in step, so none has to wait."""

@@ -63,6 +63,13 @@ def store(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lan
     return lanes
 
 
+def add(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lanes:
+    """Add a term to a sum."""
+    values = operands.evaluate(machine, lanes)
+    machine.add(node.op, node.name, lanes, _element(node, machine, lanes, values), values[-1])
+    return lanes
+
+
 def vector_load(
     operands: Operands, node: Node, slots: Sequence[int], machine: Machine, lanes: Lanes
 ) -> Lanes:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.analysis.polynomials import Polynomial
 from vyre_core.analysis.positions import Axis, Position, Positions, periods
 from vyre_core.analysis.uniformity import GIDS, is_uniform
-from vyre_core.ir.expr import LOADS, Expr, walk
-from vyre_core.ir.node import ACCESSES, Node, indices, statements
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.sums import by_buffer
 from vyre_core.ir.types import Triple
 
 # Two sizes of this and a small offset add up within i32, which saves most tests for overflow.
@@ -40,14 +41,6 @@ class Placement(NamedTuple):
 Accesses: TypeAlias = Mapping[str, Sequence[Access]]
 
 
-def memory_accesses(body: Sequence[Node]) -> Iterator[Node | Expr]:
-    """Every load, store and atomic, in the order written."""
-    for node in statements(body):
-        yield from (expr for expr in walk(node.args) if expr.op in LOADS)
-        if node.op in ACCESSES:
-            yield node
-
-
 @per_program
 def accesses(program: Program, longest: int = SHORT) -> Accesses:
     """Each bound buffer's accesses, for a program in normal form and axes of at most `longest`."""
@@ -67,12 +60,9 @@ def flags(program: Program) -> Mapping[str, Node]:
 
     `moved[0] = 1` has the same effect however many lanes do it, and whenever.
     """
-    by_buffer: dict[str, list[Node | Expr]] = defaultdict(list)
-    for access in memory_accesses(program.body):
-        by_buffer[access.name].append(access)
     return {
         name: first
-        for name, (first, *others) in by_buffer.items()
+        for name, (first, *others) in by_buffer(program.body).items()
         if isinstance(first, Node)
         and program.buffers_by_name[name].is_bound
         and all(arg.op == "literal" for arg in first.args)
@@ -81,8 +71,11 @@ def flags(program: Program) -> Mapping[str, Node]:
 
 
 def is_shared_store(uses: Sequence[Access]) -> bool:
-    """Whether a buffer is only stored to, at places that are the same for all lanes."""
-    return all(use.op == "store" and all(map(is_uniform, use.indices)) for use in uses)
+    """Whether a buffer is only written, at places that are the same for all lanes."""
+    return all(
+        use.op in TOTALS or (use.op == "store" and all(map(is_uniform, use.indices)))
+        for use in uses
+    )
 
 
 def placements(

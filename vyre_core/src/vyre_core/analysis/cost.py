@@ -64,7 +64,7 @@ def _counted(
 
     def count(nodes: Sequence[Node], loops: tuple[_Length, ...]) -> None:
         for node in nodes:
-            counts[loops, node.op in ATOMICS] += 1
+            counts[loops, node.op in ATOMICS or node.op == "sum"] += 1
             counts[loops, False] += sum(1 for _ in walk(node.args))
             counts[loops, False] += functions.get(node.name, 0) if node.op == "call" else 0
             for nested in node.blocks:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.launches import as_launched
 from vyre_core.analysis.polynomials import Interval, Polynomial
 from vyre_core.analysis.positions import Positions
 from vyre_core.analysis.uniformity import GIDS, sources
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import indices
+from vyre_core.ir.node import indices, memory_accesses
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
 

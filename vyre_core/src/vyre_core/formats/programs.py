@@ -15,6 +15,7 @@ from vyre_core.formats.rows import RESAVE, unflatten
 from vyre_core.formats.stored import Stored, Strict, TypeName
 from vyre_core.ir import limits
 from vyre_core.ir.declarations import MAX_RANK, BufferDecl, BufferKind, ScalarDecl
+from vyre_core.ir.node import SUMS
 from vyre_core.ir.program import Program
 from vyre_core.ir.table import Row, flatten
 
@@ -105,7 +106,7 @@ def _check_size(size: int) -> None:
 
 def _version(program: Program) -> int:
     """The oldest version that holds the program, so that as many readers as possible take it."""
-    if program.can_fail or "print" in program.ops:
+    if program.can_fail or program.ops & {"print", *SUMS}:
         return 3
     has_axes = any(buffer.rank > 1 for buffer in program.buffers)
     return 2 if has_axes or program.functions or program.ops & _SINCE_VERSION_2 else 1

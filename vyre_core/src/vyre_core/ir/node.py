@@ -8,11 +8,15 @@ from typing import NamedTuple
 
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.arguments import is_count, listed, plain_name
-from vyre_core.ir.expr import LOADS, Expr, per_axis
+from vyre_core.ir.expr import LOADS, Expr, per_axis, walk
 from vyre_core.ir.operators import ATOMICS
 
 STORES = frozenset({"store", "vector_store"})
-ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
+SUMS = frozenset({"sum", "total"})
+# These combine a value into an element that is the same in every lane. Only lowering makes the
+# last two, from atomics.
+TOTALS = frozenset({"total", "total_min", "total_max"})
+ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS, *SUMS, *TOTALS})
 # The `mode` of a lowered statement, which docs/lowering.md explains.
 UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
 ROLLED, INTERLEAVED, SCALAR, RARE = "rolled", "interleaved", "scalar", "rare"
@@ -40,7 +44,7 @@ class Node:
     | op                                     | name     | args               | blocks     |
     |----------------------------------------|----------|--------------------|------------|
     | let, assign                            | variable | value              |            |
-    | store                                  | buffer   | indices, value     |            |
+    | store, sum, total                      | buffer   | indices, value     |            |
     | atomic_add, atomic_load and the others | buffer   | indices, values... |            |
     | call                                   | function | arguments          |            |
     | print, fail, fail_index                | template | values             |            |
@@ -50,7 +54,7 @@ class Node:
     | break, continue, return, barrier       |          |                    |            |
 
     `result` is a new variable: for a call's value, or for an atomic's old element if that is
-    wanted. A store, an atomic or the `let` of a load that is `checked` raises `OutOfBounds` for
+    wanted. An access, or the `let` of a load, that is `checked` raises `OutOfBounds` for
     an index outside. `mode` and `width` are set only in lowered programs; see docs/lowering.md.
     """
 
@@ -90,6 +94,11 @@ class Node:
     def store(buffer: str, index: Expr | tuple[Expr, ...], value: Expr) -> Node:
         """Write one element, or nothing if an index lies outside its axis."""
         return Node("store", buffer, (*per_axis(index), value))
+
+    @staticmethod
+    def sum(buffer: str, index: Expr | tuple[Expr, ...], term: Expr) -> Node:
+        """Add to an element when the launch ends. The program uses the buffer in no other way."""
+        return Node("sum", buffer, (*per_axis(index), term))
 
     @staticmethod
     def atomic(
@@ -156,6 +165,14 @@ def statements(body: Iterable[Node]) -> Iterator[Node]:
         yield node
         for nested in reversed(node.blocks):
             stack.extend(reversed(nested))
+
+
+def memory_accesses(body: Iterable[Node]) -> Iterator[Node | Expr]:
+    """Every load, store, atomic and sum, in the order written."""
+    for node in statements(body):
+        yield from (expr for expr in walk(node.args) if expr.op in LOADS)
+        if node.op in ACCESSES:
+            yield node
 
 
 def declared_names(node: Node) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import MESSAGES, Location, Node, declared_names, indices
+from vyre_core.ir.node import MESSAGES, SUMS, TOTALS, Location, Node, declared_names, indices
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES
 from vyre_core.ir.types import DataType, Triple
 
@@ -131,7 +131,7 @@ def _statement(node: Node, args: list[str]) -> str:
         return node.op
     rank = len(indices(node))
     element = f"{name}[{', '.join(args[:rank])}{f':+{node.width}' if node.width else ''}]"
-    if node.op in ATOMICS:
+    if node.op in (*ATOMICS, *SUMS, *TOTALS):
         call = f"{node.op}({', '.join([element, *args[rank:]])})"
         return f"{results} = {call}" if results else call
     if node.op == "vector_load":

@@ -14,10 +14,22 @@ from vyre_core.ir.arguments import listed, plain_name, triple
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.divergence import check_barriers
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import BARRIERS, FAILURES, LOOPS, MESSAGES, STORES, Node, block, statements
+from vyre_core.ir.node import (
+    BARRIERS,
+    FAILURES,
+    LOOPS,
+    MESSAGES,
+    STORES,
+    SUMS,
+    TOTALS,
+    Node,
+    block,
+    statements,
+)
 from vyre_core.ir.operators import ATOMICS, COLLECTIVES, LANE_VALUES
 from vyre_core.ir.printer import definition
 from vyre_core.ir.rewrite import expressions
+from vyre_core.ir.sums import check_sums
 from vyre_core.ir.table import flatten
 from vyre_core.ir.terms import sizes
 from vyre_core.ir.types import DataType, Triple
@@ -27,7 +39,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _NOT_IN_FUNCTIONS = {"return", "barrier", *MESSAGES, *COLLECTIVES, *LANE_VALUES}
-_WRITES = {"next_round", *STORES, *ATOMICS} - {"atomic_load"}
+_WRITES = {"next_round", *STORES, *ATOMICS, *SUMS, *TOTALS} - {"atomic_load"}
 
 
 class Lowered(NamedTuple):
@@ -95,8 +107,11 @@ class Program:
         object.__setattr__(self, "body", body)
         # Typing has made equal expressions one, which the count is to reflect.
         vars(self).pop("size", None)
-        if not is_lowered and any(node.op == "barrier" for node in statements(body)):
+        ops = set() if is_lowered else {node.op for node in statements(body)}
+        if "barrier" in ops:
             check_barriers(body, workgroup)
+        if not SUMS.isdisjoint(ops):
+            check_sums(body)
 
     @staticmethod
     def wrapped(
@@ -247,7 +262,11 @@ class Program:
         needs = {
             "barriers": "barrier" in self.ops or self.workgroup_bytes > 0,
             "f64": DataType.F64 in types,
-            "atomics64": any(n.op in ATOMICS and n.name in wide for n in statements(self.body)),
+            "atomics64": any(
+                (node.op in ATOMICS and node.name in wide)
+                or (node.op in SUMS and node.args[-1].dtype not in (DataType.U32, DataType.I32))
+                for node in statements(self.body)
+            ),
             "exact_floats": any(dtype.is_float for dtype in types),
         }
         own = frozenset(name for name, needed in needs.items() if needed)

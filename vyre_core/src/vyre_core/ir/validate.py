@@ -10,7 +10,16 @@ from vyre_core.ir import limits
 from vyre_core.ir.arguments import plain_name
 from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr, typed, walk
-from vyre_core.ir.node import ACCESSES, MESSAGES, Node, declared_names, indices, refusal
+from vyre_core.ir.node import (
+    ACCESSES,
+    MESSAGES,
+    SUMS,
+    TOTALS,
+    Node,
+    declared_names,
+    indices,
+    refusal,
+)
 from vyre_core.ir.operators import ALL_OPERATORS, ATOMICS, COLLECTIVES, LANE_VALUES, Operator
 from vyre_core.ir.templates import check_template
 from vyre_core.ir.types import INTEGERS, NUMBERS, DataType
@@ -24,7 +33,7 @@ _STATEMENTS: dict[str, tuple[int | None, int]] = {
     "loop": (2, 1),
     "while": (1, 1),
     **dict.fromkeys(("break", "continue", "return", "barrier"), (0, 0)),
-    **dict.fromkeys(("store", "call", *ATOMICS, *MESSAGES), (None, 0)),
+    **dict.fromkeys(("store", "call", *ATOMICS, *MESSAGES, *SUMS, *TOTALS), (None, 0)),
     **dict.fromkeys(("vector_load", "vector_store"), (None, 0)),
     "record": (None, 0),
     "grid_barrier": (0, 0),
@@ -40,7 +49,16 @@ _EXPRESSIONS: dict[str, int | None] = {
 }
 
 LOWERED_OPS = frozenset(
-    {"masked_load", "vector_load", "vector_store", "grid_barrier", "next_round", "likely", "record"}
+    {
+        "masked_load",
+        "vector_load",
+        "vector_store",
+        "grid_barrier",
+        "next_round",
+        "likely",
+        "record",
+        *TOTALS - SUMS,
+    }
 )
 
 # The statements and expressions that refer to something by name.
@@ -241,6 +259,11 @@ class TypeChecker:
                     f"{buffer.dtype}.",
                     f"use a bound or workgroup buffer of {_either(allowed)}.",
                 )
+        if node.op in SUMS and (not buffer.is_bound or buffer.dtype is DataType.BOOL):
+            raise self._refusal(
+                f"A sum cannot go into {buffer.name!r}, a {buffer.kind} buffer of {buffer.dtype}.",
+                "use a bound buffer of numbers.",
+            )
         wanted = DataType.BOOL if node.op == "vector_load" else buffer.dtype
         for dtype in others:
             self._expect(f"The value for buffer {buffer.name!r}", dtype, [wanted])
@@ -338,7 +361,7 @@ def _can_be_checked(node: Node) -> bool:
         return node.checked is False
     is_load = node.op == "let" and node.args[0].op == "load"
     operands = walk(node.args[0].args if is_load else node.args)
-    is_access = is_load or node.op == "store" or node.op in ATOMICS
+    is_access = is_load or node.op in ("store", *ATOMICS, *SUMS)
     return is_access and not any(e.op == "load" or e.op in COLLECTIVES for e in operands)
 
 

@@ -21,6 +21,7 @@ from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import cast
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.statements import Body
+from vyre_core.lang.sums import with_sums
 from vyre_core.lang.values import Buffer, Term, Type
 
 DEFAULT_WORKGROUP = (256, 1, 1)
@@ -77,7 +78,7 @@ def _compiled(
             "give parts of a long expression names, or use a loop.",
         ) from None
     parameters = tuple(map(_parameter, declared))
-    program = _program(b, lowering, workgroup or DEFAULT_WORKGROUP, parameters)
+    program = with_sums(_program(b, lowering, workgroup or DEFAULT_WORKGROUP, parameters))
     if workgroup is None and program.runs_whole_workgroups:
         raise b.refusal(
             "A kernel with barriers or subgroup operations must state the size of its workgroup.",

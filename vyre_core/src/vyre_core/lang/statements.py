@@ -13,6 +13,7 @@ from vyre_core.lang.bindings import Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.expressions import Expressions, Inliner
 from vyre_core.lang.scope import Scope
+from vyre_core.lang.sums import BEFORE
 from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described, whole_constant
 
 # These change what the whole function means, even where no lane reaches them.
@@ -155,6 +156,8 @@ class Body:
         buffer, index = self._element(node.target)
         index = b.frozen(index, "index")
         old = memory.load(b, buffer, index)
+        if isinstance(node.op, ast.Add | ast.Sub):
+            old.name = buffer.name + BEFORE
         memory.store(b, buffer, index, operations.binary(b, node.op, old, evaluate(node.value)))
 
     def _assert(self, node: ast.Assert) -> bool:

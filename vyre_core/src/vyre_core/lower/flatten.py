@@ -17,7 +17,7 @@ from vyre_core.lower.guard import is_inside
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
-_NOWHERE = number(0xFFFFFFFF)  # Every buffer is shorter than 2^32.
+NOWHERE = number(0xFFFFFFFF)  # Every buffer is shorter than 2^32.
 
 
 def flatten(step: Dispatch, device: DeviceInfo) -> Dispatch:
@@ -46,9 +46,10 @@ def flattened(program: Program) -> Program:
 
     def operands(access: Node | Expr, is_checked: bool) -> tuple[Expr, ...]:
         index = indices(access)
-        flat = _flat_index(index, program._sizes(access.name), is_checked)
         if is_checked:
-            flat = apply("select", is_inside(program, access.name, index), flat, _NOWHERE)
+            flat = checked_flat_index(program, access.name, index)
+        else:
+            flat = _flat_index(index, program._sizes(access.name), is_checked=False)
         return flat, *access.args[len(index) :]
 
     def on_expr(expr: Expr) -> Expr:
@@ -75,6 +76,12 @@ def flattened(program: Program) -> Program:
         scalars=(*program.scalars, *(ScalarDecl(each.name, U32) for each in shapes.values())),
         lowered=program._assumed._replace(same_shapes=()),
     )
+
+
+def checked_flat_index(program: Program, name: str, index: Sequence[Expr]) -> Expr:
+    """An element's place in row-major order, as a u32, or `NOWHERE` if it is outside."""
+    flat = _flat_index(index, program._sizes(name), is_checked=True)
+    return apply("select", is_inside(program, name, index), flat, NOWHERE)
 
 
 def _flat_index(index: Sequence[Expr], shape: Sequence[Expr], is_checked: bool) -> Expr:

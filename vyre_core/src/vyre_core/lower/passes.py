@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from vyre_core.lower.accumulators import finishing
 from vyre_core.lower.barriers import barriers_to_loops
 from vyre_core.lower.flags import raise_flags_once
 from vyre_core.lower.flatten import flatten
@@ -22,6 +23,7 @@ from vyre_core.lower.reloads import keep_reloads_scalar
 from vyre_core.lower.rows import lanes_to_loops
 from vyre_core.lower.simplify import simplify
 from vyre_core.lower.spans import split_loops
+from vyre_core.lower.sums import write_sums
 from vyre_core.lower.widen import widen
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
@@ -39,6 +41,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("interior", split_interior, "g"),
     ("inline", inline, "."),
     ("spans", split_loops, "u"),
+    ("sums", write_sums, "."),
     ("records", write_records, "."),
     ("barriers", barriers_to_loops, "c"),
     ("expand", expand, "."),
@@ -85,7 +88,7 @@ class _Lowering:
             elif step.native:
                 yield step
             else:
-                yield from map(self._launch, (step, *sealing(step)))
+                yield from map(self._launch, (step, *sealing(step), *finishing(step, self._device)))
 
     def _launch(self, step: Dispatch) -> Dispatch:
         if (made := self._known.get(key := step.structure)) is None:

@@ -5,10 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.region import Region
 from vyre_core.ir.expr import Expr, typed, walk
-from vyre_core.ir.node import STORES, UNCHECKED, Node, indices, statements
+from vyre_core.ir.node import (
+    STORES,
+    SUMS,
+    TOTALS,
+    UNCHECKED,
+    Node,
+    indices,
+    memory_accesses,
+    statements,
+)
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program
 from vyre_core.ir.rewrite import Body, rewrite
@@ -44,7 +52,7 @@ def narrow(region: Region, program: Program, body: Sequence[Node], is_all: bool 
 
 
 def _writes(body: Sequence[Node]) -> bool:
-    return any(node.op in _WRITES for node in statements(body))
+    return any(node.op in (*_WRITES, *SUMS, *TOTALS) for node in statements(body))
 
 
 def _decided(region: Region, condition: Expr, want: bool | None) -> bool | None:
@@ -106,5 +114,6 @@ def note(interiors: Sequence[Node]) -> str:
     has_checks = any(
         access.op == "load" if isinstance(access, Expr) else not (access.mode or access.width)
         for access in memory_accesses(interiors)
+        if access.op not in TOTALS
     )
     return f"{'fewer' if has_checks else 'no'} checks in the interior"

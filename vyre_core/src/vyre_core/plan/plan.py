@@ -73,7 +73,7 @@ class Dispatch:
     lowers `lanes[0]` when the launch starts; the launch itself never writes it. `native` is set
     for a `NativeStep` of the driver's own, and is to be run instead of the program. `notes` say
     what the optimiser and the passes have done, and `origin` is the launch before it was lowered.
-    `log` is where its failures go, if it can have any.
+    `log` is where its failures go, if it can have any, and `scratch` where its sums are made.
     """
 
     program: Program
@@ -86,6 +86,7 @@ class Dispatch:
     notes: tuple[str, ...] = ()
     origin: Dispatch | None = None
     log: View | None = None
+    scratch: View | None = None
 
     @property
     def structure(self) -> tuple[object, ...]:

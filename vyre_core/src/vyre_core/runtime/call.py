@@ -41,7 +41,7 @@ class Call:
         self._with_header: Executable | None = None
         self._allocations: list[Allocation] = []
         self._loans: list[Loan] = []
-        self._has_run = False
+        self._has_run = self._is_summing = False
         self.on_release: Callable[[], object] | None = None
 
     @staticmethod
@@ -116,6 +116,8 @@ class Call:
             executable = self._with_header
         overwritten = () if self._has_run else self._clear_stale()
         try:
+            if planned.sums_slot is not None:
+                self._start_sums(self._allocations[planned.sums_slot])
             for loan in self._loans:
                 if loan.is_written:
                     loan.source.check_writable()
@@ -135,7 +137,7 @@ class Call:
         else:
             for allocation in overwritten:
                 allocation.is_stale = False
-            self._has_run = True
+            self._has_run, self._is_summing = True, False
         if packed is None:
             if must_wait and log.is_due:
                 log.wait()
@@ -151,6 +153,12 @@ class Call:
         if planned.returned:
             self._write_back(packed)
         return packed
+
+    def _start_sums(self, scratch: Allocation) -> None:
+        """A run that was cut short may have left terms in the accumulators."""
+        if self._is_summing and scratch.nbytes:
+            self._target.driver.write(scratch.memory, 0, memoryview(bytes(scratch.nbytes)))
+        self._is_summing = True
 
     def _write_back(self, packed: NDArray[np.uint8]) -> None:
         written = (loan for loan in self._loans if loan.is_written)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.errors import InvalidLaunch
-from vyre_core.ir.node import STORES
+from vyre_core.ir.node import STORES, SUMS, memory_accesses
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.runtime.launch import Shape
@@ -71,4 +70,4 @@ def _use(program: Program) -> _Use:
     ops = {access.op for access in memory_accesses(program.body) if access.name in written}
     # Subgroups are cut from all the axes of a workgroup.
     axes = "xyz" if "subgroup_lane" in program.ops else axes
-    return _Use(axes, ops.issubset(STORES), ops.issubset(ATOMICS))
+    return _Use(axes, ops.issubset(STORES), ops.issubset({*ATOMICS, *SUMS}))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.coverage import covers
+from vyre_core.ir.node import memory_accesses
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep, dispatches
 
 

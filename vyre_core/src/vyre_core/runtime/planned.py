@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from vyre_core.checks.plans import Watch
+from vyre_core.checks.updates import check_updates
 from vyre_core.errors import CompileFailed, driver_failures
+from vyre_core.ir.node import SUMS
 from vyre_core.ir.types import DataType
+from vyre_core.lower.accumulators import with_scratch
 from vyre_core.lower.passes import lower
 from vyre_core.plan.log import HEADER_BYTES
-from vyre_core.plan.plan import Plan, View
+from vyre_core.plan.plan import Plan, View, dispatches
 from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import Executable, MemoryDriver, Preparer, Slot, Stats
 from vyre_core.runtime.log import Log
@@ -22,6 +25,7 @@ from vyre_core.runtime.overwrites import overwrites
 from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
+from vyre_core.schedule.additions import with_cheapest_sums
 from vyre_core.schedule.sequence import optimise
 
 # How often a prepared sequence is taken to run.
@@ -50,7 +54,7 @@ class Target:
 class Planned:
     """It names no allocation: `bind` takes those, in the order of the resolver's slots.
 
-    The last slots are scratch of `scratch_sizes`. After `runs_left` more runs, it would pay to
+    The last slots are scratch of `scratch_sizes`, among them any `sums_slot`. After `runs_left` more runs, it would pay to
     plan again for `next_runs`.
 
     `named` has the steps that may leave something in the log, whose slots follow the scratch. If
@@ -63,22 +67,25 @@ class Planned:
         self.size = 1 + len(reads) + sum(step._size for step in check_steps(steps))
         binder, device = Binder(resolver, target.driver), target.driver.device
         bound = binder.bind(steps)
+        check_updates(dispatches(bound))
         regions = [read_region(resolver, read) for read in reads]
         check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
         regions += [loan.region for loan in resolver.loans.values() if loan.is_written]
         ranges, extents = pack(resolver, regions)
         self.params = binder.params
         self.overwrites = cache(partial(overwrites, bound))
-        self.scratch_sizes = [each.nbytes for each in resolver.allocations if each.is_scratch]
         self.returned = extents[len(reads) :]
         self.only_waits = bool(reads) and not ranges
 
         self.waits = bool(reads or ranges)
-        self._target, self._first_log_slot = target, len(resolver.allocations)
+        has_sums = target.is_lowered and any(SUMS & s.program.ops for s in dispatches(bound))
+        self.sums_slot = len(resolver.allocations) if has_sums else None
+        self._target, self._first_log_slot = target, len(resolver.allocations) + has_sums
         self._log_memory: list[Allocation] = []
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
         watch = Watch(device, log, lines, ranges, target.is_lowered)
         watched = tuple(watch.sequence(bound))
+        watched = with_cheapest_sums(watched) if target.is_lowered else watched
         self.named, self.prints = watch.named, watch.prints
 
         plan = Plan(watched, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
@@ -87,6 +94,11 @@ class Planned:
             plan, payback = optimise(plan, device, target.runs)
             self.runs_left = max(payback, 2 * target.runs)
         self.next_runs = self.runs_left
+        if self.sums_slot is not None:
+            summing, nbytes = with_scratch(plan.steps, device, self.sums_slot)
+            plan = replace(plan, steps=summing)
+            resolver.scratch(nbytes)
+        self.scratch_sizes = [each.nbytes for each in resolver.allocations if each.is_scratch]
         self.scheduled = plan
         self.read_bytes = plan.read_bytes
         self.readout = Readout(reads, extents[: len(reads)], self.read_bytes)

@@ -66,6 +66,8 @@ def fusable(step: Dispatch) -> Fusable | str:
         return "its lanes work together"
     if not step.program.ops.isdisjoint(ATOMICS):
         return "it has atomics"
+    if "sum" in step.program.ops:
+        return "its lanes add into each other's elements"
     step = bound_once(step)
     if overlapping := aliased(step):
         return f"{' and '.join(map(repr, sorted(overlapping)))} overlap"

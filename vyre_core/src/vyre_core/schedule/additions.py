@@ -1,0 +1,111 @@
+"""Chooses for each sum of a launch the cheapest statement that gives its bits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from vyre_core.analysis.accesses import accesses, is_owned, placements
+from vyre_core.analysis.normal_form import normal_form
+from vyre_core.ir.node import LOOPS, SUMS, Node, indices, statements
+from vyre_core.ir.program import Program, changed, per_program
+from vyre_core.ir.rewrite import rewrite
+from vyre_core.ir.sums import are_totals, by_buffer
+from vyre_core.ir.terms import apply, load, signed
+from vyre_core.ir.types import DataType
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep
+from vyre_core.schedule.aliases import aliased
+from vyre_core.schedule.ownership import known_values, longest
+
+_EXTREMES = {"atomic_min": "total_min", "atomic_max": "total_max"}
+_COMBINING = frozenset({*SUMS, *_EXTREMES})
+
+
+def with_cheapest_sums(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
+    """Steps with the same effects. An atomic `min` or `max` of one element becomes a total too."""
+    known: dict[object, Program] = {}
+
+    def sequence(steps: Sequence[PlanStep]) -> Iterator[PlanStep]:
+        for step in steps:
+            if isinstance(step, Loop):
+                yield replace(step, body=tuple(sequence(step.body)))
+            elif _COMBINING.isdisjoint(step.program.ops):
+                yield step
+            else:
+                if (key := step.structure) not in known:
+                    known[key] = _cheapest(step)
+                yield replace(step, program=known[key])
+
+    return tuple(sequence(steps))
+
+
+def _cheapest(step: Dispatch) -> Program:
+    # Short loops are unrolled in the normal form, so it has more indices that are fixed.
+    normal = normal_form(step.program)
+    program, chosen = normal or step.program, []
+    for name, (op, is_fixed) in _combined(program).items():
+        dtype = program.buffers_by_name[name].dtype
+        if op in _EXTREMES:
+            op = _EXTREMES[op] if is_fixed and name not in aliased(step) else op
+        elif normal and _gets_one_term(replace(step, program=normal), name):
+            op = "store"
+        elif dtype.bits < 32:
+            op = "sum"
+        elif dtype is not DataType.F64:  # Its sums and its totals have different definitions.
+            op = "total" if is_fixed or op == "total" else "sum" if dtype.is_float else "atomic_add"
+        chosen.append((name, op))
+    needs_normal = any(op.startswith("total") for _, op in chosen)
+    return _with_ops(program if needs_normal else step.program, tuple(chosen))
+
+
+@per_program
+def _combined(program: Program) -> dict[str, tuple[str, bool]]:
+    """Each buffer that is only combined into: how, and whether its indices suit totals."""
+    return {
+        name: (uses[0].op, are_totals(map(indices, uses)))
+        for name, uses in by_buffer(program.body).items()
+        if uses[0].op in _COMBINING
+        and program.buffers_by_name[name].is_bound
+        and all(isinstance(u, Node) and u.op == uses[0].op and not u.result for u in uses)
+    }
+
+
+def _gets_one_term(step: Dispatch, name: str) -> bool:
+    """Whether no element of a buffer gets two terms, in a launch whose program is in normal form."""
+    loops = [node for node in statements(step.program.body) if node.op in LOOPS]
+    if any(node.op in SUMS and node.name == name for node in statements(loops)):
+        return False
+    values, uses = known_values(step), accesses(step.program, longest(step))[name]
+    found = [placements([use], step.lanes, values) for use in uses]
+    if not all(is_owned(each, step.lanes) for each in found):
+        return False
+    if len(found) == 1:
+        return True
+    # On some axis, the offsets differ modulo every stride.
+    for axis, strides, _ in found[0]:
+        period = min(abs(stride) for stride in strides if stride)
+        same = [p for each in found for p in each if p[:2] == (axis, strides)]
+        offsets = [signed(placement.offset, 32) for placement in same]
+        if (
+            all(stride % period == 0 for stride in strides)
+            and len(set(offsets)) == len(found)
+            and max(offsets) - min(offsets) < period
+        ):
+            return True
+    return False
+
+
+@per_program
+def _with_ops(program: Program, chosen: tuple[tuple[str, str], ...]) -> Program:
+    ops = dict(chosen)
+
+    def on_node(node: Node) -> list[Node]:
+        if node.op not in _COMBINING or (op := ops.get(node.name, node.op)) == node.op:
+            return [node]
+        *index, term = node.args
+        if op == "store":
+            term = apply("add", load(program.buffers_by_name[node.name], *index), term)
+        return [replace(node, op=op, args=(*index, term))]
+
+    body = rewrite(program.body, None, on_node)
+    return program if body == program.body else changed(program, body=body)

@@ -1,0 +1,1 @@
+"""How a device adds floats so that the order does not matter: as integers, a digit at a time."""
