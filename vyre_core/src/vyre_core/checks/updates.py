@@ -54,7 +54,7 @@ def _check_overlaps(step: Dispatch) -> None:
 
 
 def _check_lanes(step: Dispatch, update: _Update) -> None:
-    """Try two neighbouring lanes in the middle of the launch, along an axis that the index lacks."""
+    """Try two neighbouring lanes in the launch's middle, along an axis that the index lacks."""
     store, used = update.store, {s for index in indices(update.store) for s in sources(index) or ()}
     given = {expr: (value, value) for expr, value in known_values(step).items()}
     given |= {gid: ((count - 1) // 2,) * 2 for gid, count in zip(GIDS, step.lanes, strict=True)}

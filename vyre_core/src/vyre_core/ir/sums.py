@@ -49,6 +49,6 @@ def check_sums(body: Sequence[Node]) -> None:
         if first.op == "total" and not are_totals(map(indices, uses)):
             raise refusal(
                 first,
-                f"The totals of {name!r} need at most {MOST_TOTALS} indices, the same in every lane.",
+                f"The totals of {name!r} need at most {MOST_TOTALS} indices, all of them fixed.",
                 "use Node.sum.",
             )

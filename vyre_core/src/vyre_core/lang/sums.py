@@ -1,7 +1,7 @@
 """Decides which of a kernel's additions are sums.
 
-docs/sums.md states this rule. It settles the last bits of results, so it must not change: a better
-analysis belongs in `schedule/additions.py`, which only chooses between ways that give the same bits.
+docs/sums.md states this rule. It settles the last bits of results, so it must not change. A better
+analysis belongs in `schedule/additions.py`, which chooses between ways that give the same bits.
 """
 
 from __future__ import annotations

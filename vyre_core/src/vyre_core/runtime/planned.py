@@ -54,8 +54,8 @@ class Target:
 class Planned:
     """It names no allocation: `bind` takes those, in the order of the resolver's slots.
 
-    The last slots are scratch of `scratch_sizes`, among them any `sums_slot`. After `runs_left` more runs, it would pay to
-    plan again for `next_runs`.
+    The last slots are scratch of `scratch_sizes`, among them any `sums_slot`. After `runs_left`
+    more runs, it would pay to plan again for `next_runs`.
 
     `named` has the steps that may leave something in the log, whose slots follow the scratch. If
     there are any, the plan's reads end with the log's header.

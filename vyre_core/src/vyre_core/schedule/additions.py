@@ -71,7 +71,7 @@ def _combined(program: Program) -> dict[str, tuple[str, bool]]:
 
 
 def _gets_one_term(step: Dispatch, name: str) -> bool:
-    """Whether no element of a buffer gets two terms, in a launch whose program is in normal form."""
+    """Whether no element of a buffer gets two terms. The launch's program is in normal form."""
     loops = [node for node in statements(step.program.body) if node.op in LOOPS]
     if any(node.op in SUMS and node.name == name for node in statements(loops)):
         return False

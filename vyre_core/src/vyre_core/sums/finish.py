@@ -1,4 +1,4 @@
-"""The launches that follow one with sums: they add each accumulator to its element, and clear it."""
+"""The launches that follow one with sums: they add accumulators to elements, and clear them."""
 
 from __future__ import annotations
 
@@ -143,9 +143,8 @@ def _rounding(of: Layout) -> Program:
                 break
             sign = -1
         for k in range(digits):
-            if not is_total or low <= k < high:
-                if words[at + (1 + u32(k)) * cells] != 0:
-                    words[at + (1 + u32(k)) * cells] = 0
+            if (not is_total or low <= k < high) and words[at + (1 + u32(k)) * cells] != 0:
+                words[at + (1 + u32(k)) * cells] = 0
         # Only the conversion rounds: a subnormal sum is exact.
         half = (exponent + least) >> 1
         scaled = real(gathered) * power_of_two(half, real)
