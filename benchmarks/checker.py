@@ -34,14 +34,14 @@ class Work(NamedTuple):
 @vy.kernel
 def scale(src: vy.Read[vy.u32], dst: vy.Write[vy.u32]) -> None:
     """A map, in which each lane keeps to its own element."""
-    i = vy.gid_x()
+    i = vy.index()
     dst[i] = 3 * src[i] + 1
 
 
 @vy.kernel
 def scramble(data: vy.ReadWrite[vy.u32]) -> None:
     """Changes an element many times, away from the lane's own index: every access is recorded."""
-    i = len(data) - 1 - vy.gid_x()
+    i = len(data) - 1 - vy.index()
     for bit in range(8):
         data[i] = (data[i] ^ 256) | vy.u32(1 << bit)
 
@@ -49,7 +49,7 @@ def scramble(data: vy.ReadWrite[vy.u32]) -> None:
 @vy.kernel
 def spread(src: vy.Read2[vy.u32], dst: vy.Write2[vy.u32]) -> None:
     """Each inner cell becomes the sum of its four neighbours."""
-    x, y = vy.gid_x(), vy.gid_y()
+    y, x = vy.index()
     if 0 < x < src.shape[1] - 1 and 0 < y < src.shape[0] - 1:
         dst[y, x] = src[y - 1, x] + src[y + 1, x] + src[y, x - 1] + src[y, x + 1]
 
@@ -59,23 +59,24 @@ def multiply(a: vy.Read2[vy.u32], b: vy.Read2[vy.u32], c: vy.Write2[vy.u32]) -> 
     """The product of square matrices that are a whole number of tiles wide."""
     a_tile = vy.shared(vy.u32, (TILE, TILE))
     b_tile = vy.shared(vy.u32, (TILE, TILE))
-    x, y = vy.local_id_x(), vy.local_id_y()
+    row, column = vy.index()
+    y, x = vy.local_id_y(), vy.local_id_x()
     total: vy.u32 = 0
     for start in range(0, a.shape[1], TILE):
-        a_tile[y, x] = a[vy.gid_y(), start + x]
-        b_tile[y, x] = b[start + y, vy.gid_x()]
+        a_tile[y, x] = a[row, start + x]
+        b_tile[y, x] = b[start + y, column]
         vy.barrier()
         for k in range(TILE):
             total += a_tile[y, k] * b_tile[k, x]
         vy.barrier()
-    c[vy.gid_y(), vy.gid_x()] = total
+    c[row, column] = total
 
 
 @vy.kernel(workgroup=256)
 def count(values: vy.Read[vy.u32], counts: vy.ReadWrite[vy.u32]) -> None:
     """A histogram of 16 bins, gathered in workgroup memory first."""
     bins = vy.shared(vy.u32, 16)
-    vy.atomic_add(bins, values[vy.gid_x()] & 15, 1)
+    vy.atomic_add(bins, values[vy.index()] & 15, 1)
     vy.barrier()
     lane = vy.local_id_x()
     if lane < 16:
@@ -85,7 +86,7 @@ def count(values: vy.Read[vy.u32], counts: vy.ReadWrite[vy.u32]) -> None:
 @vy.kernel
 def mark(places: vy.Read[vy.u32], marks: vy.Write[vy.u32]) -> None:
     """A scatter in which lanes may store the same value to one element."""
-    marks[places[vy.gid_x()]] = 1
+    marks[places[vy.index()]] = 1
 
 
 def words(*shape: int) -> NDArray[np.uint32]:
@@ -123,7 +124,7 @@ def a_product(backend: vy.Backend) -> Work:
 def a_histogram(backend: vy.Backend) -> Work:
     """`count` over 2^21 values."""
     host, counts = words(1 << 21), backend.zeros(16, vy.u32)
-    steps = [vy.fill(counts, 0), count.step(backend.array(host), counts, lanes=host.size)]
+    steps = [vy.fill(counts, 0), count.step(backend.array(host), counts, shape=host.size)]
     return Work(steps, counts, np.bincount(host & 15))
 
 
@@ -132,7 +133,7 @@ def a_scatter(backend: vy.Backend, lanes: int, size: int, launches: int = 1) -> 
     places, marks = words(lanes) % size, backend.zeros(size, vy.u32)
     expected = np.zeros(size, bool)
     expected[places] = True
-    return Work([mark.step(backend.array(places), marks, lanes=lanes)] * launches, marks, expected)
+    return Work([mark.step(backend.array(places), marks, shape=lanes)] * launches, marks, expected)
 
 
 WORKS: dict[str, Callable[[vy.Backend], Work]] = {

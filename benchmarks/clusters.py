@@ -37,13 +37,15 @@ BLOCKS = 4
 
 @vy.kernel
 def offset(x: vy.Read[vy.u32], y: vy.Write[vy.u32]) -> None:
-    y[vy.gid_x()] = x[vy.gid_x()] + 7
+    i = vy.index()
+    y[i] = x[i] + 7
 
 
 @vy.kernel
 def diffuse(src: vy.Read2[vy.f32], dst: vy.Write2[vy.f32]) -> None:
-    y, x = vy.gid_y(), vy.gid_x()
-    dst[y, x] = 0.25 * (src[y - 1, x] + src[y + 1, x] + src[y, x - 1] + src[y, x + 1])
+    i, j = vy.index()
+    u = vy.padded(src)
+    dst[i, j] = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1])
 
 
 class Echo:

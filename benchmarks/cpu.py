@@ -27,7 +27,7 @@ FACTOR, TERM = 1664525, 1013904223
 @vy.kernel
 def advance(x: vy.ReadWrite[vy.u32], factor: vy.u32, term: vy.u32) -> None:
     """One step of a linear congruential generator in each element."""
-    i = vy.gid_x()
+    i = vy.index()
     x[i] = x[i] * factor + term
 
 

@@ -22,14 +22,13 @@ from scipy.sparse import csgraph, csr_array
 import vyre_core as vy
 from vyre_algorithms.graph import HostGraph, read_graph
 
-MOST_ROUNDS = 100  # 2^32 nodes need at most 65
 SHOWN = 8
 
 
 @vy.kernel(index=vy.u32)
 def number(labels: vy.Write[vy.u32]) -> None:
     """Make each node a tree of its own."""
-    node = vy.gid_x()
+    node = vy.index()
     labels[node] = node
 
 
@@ -42,7 +41,7 @@ def hook(
     hooked: vy.Write[vy.u32],
 ) -> None:
     """Where an edge joins two trees, hang the higher root under the lower."""
-    edge = vy.gid_x()
+    edge = vy.index()
     a, b = labels[sources[edge]], labels[targets[edge]]
     if a != b:
         vy.atomic_min(parents, max(a, b), min(a, b))
@@ -52,7 +51,7 @@ def hook(
 @vy.kernel(index=vy.u32)
 def jump(parents: vy.Read[vy.u32], labels: vy.Write[vy.u32], jumped: vy.Write[vy.u32]) -> None:
     """Label each node with its grandparent."""
-    node = vy.gid_x()
+    node = vy.index()
     parent = parents[node]
     grandparent = parents[parent]
     labels[node] = grandparent
@@ -63,13 +62,13 @@ def jump(parents: vy.Read[vy.u32], labels: vy.Write[vy.u32], jumped: vy.Write[vy
 @vy.kernel(index=vy.u32)
 def count(labels: vy.Read[vy.u32], sizes: vy.ReadWrite[vy.u32]) -> None:
     """Count each tree's nodes at its root."""
-    vy.atomic_add(sizes, labels[vy.gid_x()], 1)
+    vy.atomic_add(sizes, labels[vy.index()], 1)
 
 
 @vy.kernel(index=vy.u32)
 def tally(sizes: vy.Read[vy.u32], totals: vy.ReadWrite[vy.u32]) -> None:
     """Find the number of trees, and the size of the largest."""
-    size = sizes[vy.gid_x()]
+    size = sizes[vy.index()]
     if size > 0:
         vy.atomic_add(totals, 0, 1)
         vy.atomic_max(totals, 1, size)
@@ -85,17 +84,17 @@ def label(backend: vy.Backend, graph: HostGraph) -> tuple[vy.Array, dict[str, ob
     hooked, jumped, rounds = (backend.zeros(1, vy.u32) for _ in range(3))
     totals = backend.zeros(2, vy.u32)
 
-    flatten = [jump.step(parents, labels, jumped, lanes=nodes), vy.copy(labels, parents)]
+    flatten = [jump.step(parents, labels, jumped, shape=nodes), vy.copy(labels, parents)]
     merge = [
-        hook.step(sources, targets, labels, parents, hooked, lanes=edges),
-        vy.repeat(flatten, times=MOST_ROUNDS, while_set=jumped),
+        hook.step(sources, targets, labels, parents, hooked, shape=edges),
+        vy.repeat(flatten, while_set=jumped),
     ]
     steps = [
         number.step(labels),
         vy.copy(labels, parents),
-        vy.repeat(merge, times=MOST_ROUNDS, while_set=hooked, rounds=rounds),
+        vy.repeat(merge, while_set=hooked, rounds=rounds),
         count.step(labels, sizes),
-        tally.step(sizes, totals, lanes=nodes),
+        tally.step(sizes, totals, shape=nodes),
     ]
     (components, largest), (ran,), first = backend.run(steps, read=[totals, rounds, labels[:SHOWN]])
     shown = " ".join(f"{graph.ids[node]}:{graph.ids[root]}" for node, root in enumerate(first))

@@ -34,12 +34,11 @@ def sweep(
     moved: vy.Write[vy.u32],
 ) -> None:
     """Move each cell toward its four neighbours."""
-    x, y = vy.gid_x(), vy.gid_y()
-    height, width = old.shape
-    across = old[y, max(x - 1, 0)] + old[y, min(x + 1, width - 1)]
-    down = old[max(y - 1, 0), x] + old[min(y + 1, height - 1), x]
-    change = 0.0 if held[y, x] else RATE * (across + down - 4.0 * old[y, x])
-    new[y, x] = old[y, x] + change
+    i, j = vy.index()
+    u = vy.clamped(old)  # past an edge lies the edge's own temperature, so no heat leaves
+    across, down = u[i, j - 1] + u[i, j + 1], u[i - 1, j] + u[i + 1, j]
+    change = 0.0 if held[i, j] else RATE * (across + down - 4.0 * old[i, j])
+    new[i, j] = old[i, j] + change
     if not abs(change) <= TOLERANCE:  # written so that a NaN does not count as settled
         moved[0] = 1
 
@@ -62,8 +61,8 @@ def settle(
     moved, rounds = backend.zeros(1, vy.u32), backend.zeros(1, vy.u32)
     # Two plates take turns: in one, a lane could read a neighbour that another is writing.
     there_and_back = [
-        sweep.step(plate, spare, held, moved, over=plate),
-        sweep.step(spare, plate, held, moved, over=plate),
+        sweep.step(plate, spare, held, moved, shape=plate.shape),
+        sweep.step(spare, plate, held, moved, shape=plate.shape),
     ]
     loop = vy.repeat(there_and_back, times=most_rounds, while_set=moved, rounds=rounds)
     return backend.run([loop], read=[plate, rounds, moved])

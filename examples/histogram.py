@@ -28,7 +28,7 @@ COUNT = 1_000_000
 def histogram(values: vy.Read[vy.f32], counts: vy.ReadWrite[vy.u32]) -> None:
     """Add to `counts` the values from LOW up to HIGH. NaNs and the rest are left out."""
     ours = vy.shared(vy.u32, BINS)
-    for i in range(vy.gid_x(), len(values), LANES):
+    for i in range(vy.index(), len(values), LANES):
         value = values[i]
         if LOW <= value < HIGH:
             place = vy.i32((value - LOW) * (BINS / (HIGH - LOW)))
@@ -46,7 +46,7 @@ def samples(count: int) -> NDArray[np.float32]:
 def compute(backend: vy.Backend, count: int = COUNT) -> list[NDArray[Any]]:
     """The histogram of `samples(count)`."""
     values, counts = backend.array(samples(count)), backend.zeros(BINS, vy.u32)
-    return backend.run([histogram.step(values, counts, lanes=LANES)], read=[counts])
+    return backend.run([histogram.step(values, counts, shape=LANES)], read=[counts])
 
 
 @click.command()

@@ -23,20 +23,21 @@ SIZE = (150, 200, 170)
 
 @vy.kernel(workgroup=(TILE, TILE))
 def matmul(a: vy.Read2[vy.f32], b: vy.Read2[vy.f32], product: vy.Write2[vy.f32]) -> None:
-    """Ragged edges need no guards: outside an array a load gives 0 and a store does nothing."""
+    """A tile may hang over an edge. There it is padded with zeros, which add nothing to a sum."""
     a_tile = vy.shared(vy.f32, (TILE, TILE))
     b_tile = vy.shared(vy.f32, (TILE, TILE))
-    column, row = vy.gid_x(), vy.gid_y()
-    x, y = vy.local_id_x(), vy.local_id_y()
+    row, column = vy.index()
+    y, x = vy.local_id_y(), vy.local_id_x()
     total = 0.0
     for start in range(0, a.shape[1], TILE):
-        a_tile[y, x] = a[row, start + x]
-        b_tile[y, x] = b[start + y, column]
+        a_tile[y, x] = vy.padded(a)[row, start + x]
+        b_tile[y, x] = vy.padded(b)[start + y, column]
         vy.barrier()  # both tiles are whole
         for k in range(TILE):
             total += a_tile[y, k] * b_tile[k, x]
         vy.barrier()  # no lane still needs them
-    product[row, column] = total
+    if row < product.shape[0] and column < product.shape[1]:  # workgroups run whole
+        product[row, column] = total
 
 
 def factors(rows: int, inner: int, columns: int) -> list[NDArray[np.float32]]:
@@ -49,7 +50,7 @@ def compute(backend: vy.Backend, size: tuple[int, int, int] = SIZE) -> list[NDAr
     """The product of `factors(*size)`."""
     a, b = (backend.array(factor) for factor in factors(*size))
     product = backend.zeros((a.shape[0], b.shape[1]), vy.f32)
-    return backend.run([matmul.step(a, b, product, over=product)], read=[product])
+    return backend.run([matmul.step(a, b, product, shape=product.shape)], read=[product])
 
 
 @click.command()

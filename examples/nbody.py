@@ -41,7 +41,7 @@ def pull(position: vy.Read2[vy.f32], i: vy.i32) -> tuple[vy.f32, vy.f32, vy.f32]
 @vy.kernel
 def kick(position: vy.Read2[vy.f32], velocity: vy.ReadWrite2[vy.f32], dt: vy.f32) -> None:
     """Change the velocities, with a lane for each body."""
-    i = vy.gid_x()
+    i = vy.index()
     ax, ay, az = pull(position, i)
     velocity[i, 0] += dt * ax
     velocity[i, 1] += dt * ay
@@ -51,7 +51,7 @@ def kick(position: vy.Read2[vy.f32], velocity: vy.ReadWrite2[vy.f32], dt: vy.f32
 @vy.kernel
 def drift(position: vy.ReadWrite2[vy.f32], velocity: vy.Read2[vy.f32], dt: vy.f32) -> None:
     """Change the positions, with a lane for each coordinate."""
-    axis, i = vy.gid_x(), vy.gid_y()
+    i, axis = vy.index()
     position[i, axis] += dt * velocity[i, axis]
 
 
@@ -66,7 +66,7 @@ def compute(backend: vy.Backend, bodies: int = BODIES, steps: int = STEPS) -> li
     position, velocity = (backend.array(start) for start in cloud(bodies))
     # Moving is a step apart, since no body may move while another is still looking at it.
     half_drift = drift.step(position, velocity, DT / 2)
-    leapfrog = [half_drift, kick.step(position, velocity, DT, lanes=bodies), half_drift]
+    leapfrog = [half_drift, kick.step(position, velocity, DT, shape=bodies), half_drift]
     return backend.run([vy.repeat(leapfrog, times=steps)], read=[position, velocity])
 
 

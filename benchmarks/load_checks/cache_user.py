@@ -22,7 +22,7 @@ def multiplier(factor: int) -> vy.Kernel:
 
     @vy.kernel
     def multiply(x: vy.ReadWrite[vy.u32]) -> None:
-        x[vy.gid_x()] *= factor
+        x[vy.index()] *= factor
 
     return multiply
 

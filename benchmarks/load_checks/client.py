@@ -103,8 +103,8 @@ class Client:
 
     def _repeat_with_flag(self) -> int:
         y, bits = self._backend.empty(len(self._x), vy.u32), self._dice.randint(6, 16)
-        step = shrink.step(y, self._flag, bits, over=y)
-        loop = vy.repeat([step], 100, while_set=self._flag, rounds=self._rounds)
+        step = shrink.step(y, self._flag, bits, shape=y.shape)
+        loop = vy.repeat([step], while_set=self._flag, rounds=self._rounds)
         left, rounds = self._backend.run([vy.copy(self._x, y), loop], read=[y, self._rounds])
         wanted = -(-int(self._twin.max()).bit_length() // bits)
         expect_equal([left.max(), rounds[0]], [0, wanted], "a repeat with a flag")

@@ -19,7 +19,7 @@ _WORDS = GIB + _END
 @vy.kernel
 def number(x: vy.Write[vy.u32], first: vy.i32) -> None:
     """Give each element from `first` on its index."""
-    i = first + vy.gid_x()
+    i = first + vy.index()
     x[i] = vy.u32(i)
 
 
@@ -35,7 +35,7 @@ def check(backend: vy.Backend, is_whole: bool = True) -> Iterator[str]:
     expect_equal(backend.run([], [head, tail]), [low, high], "an upload to the far end")
     got = backend.run([stir.step(tail, 5)], [head, tail])
     expect_equal(got, [low, after_stir(high, 5)], "a kernel on a far slice")
-    got = backend.run([number.step(x, _WORDS - _END, lanes=_END)], [head, tail])
+    got = backend.run([number.step(x, _WORDS - _END, shape=_END)], [head, tail])
     expect_equal(got, [low, indices], "a kernel with far indices")
     (last,) = backend.run([], [vy.ResidentReadRange(x.handle, x.nbytes - 7, 7)])
     expect_equal(last, indices.view(np.uint8)[-7:], "an unaligned far range")

@@ -70,7 +70,7 @@ def _endless_calls(
 
     return {
         "in registers": forever([stir.step(x, 1)]),
-        "with a flag": forever([shrink.step(ones, flag, 0, over=ones)], flag),
+        "with a flag": forever([shrink.step(ones, flag, 0, shape=ones.shape)], flag),
         "a stencil": stencil,
         "nested": forever([vy.repeat(sweeps, 1000), stir.step(x, 1)]),
         "queued, then synchronize": queued,

@@ -16,7 +16,7 @@ Words: TypeAlias = NDArray[np.uint32]
 @vy.kernel
 def stir(x: vy.ReadWrite[vy.u32], k: vy.u32) -> None:
     """No compiler can shorten a loop of these."""
-    i = vy.gid_x()
+    i = vy.index()
     x[i] = (x[i] ^ (x[i] >> 7)) * 2654435761 + k
 
 
@@ -28,7 +28,7 @@ def after_stir(x: Words, k: int) -> Words:
 @vy.kernel
 def shrink(x: vy.ReadWrite[vy.u32], moved: vy.Write[vy.u32], bits: vy.u32) -> None:
     """Shift right, and set the flag while anything is left."""
-    i = vy.gid_x()
+    i = vy.index()
     x[i] = x[i] >> bits
     if x[i] != 0:
         moved[0] = 1
@@ -37,8 +37,9 @@ def shrink(x: vy.ReadWrite[vy.u32], moved: vy.Write[vy.u32], bits: vy.u32) -> No
 @vy.kernel
 def spread(old: vy.Read[vy.u32], new: vy.Write[vy.u32]) -> None:
     """A stencil."""
-    i = vy.gid_x()
-    new[i] = old[i - 1] + old[i] + old[i + 1]
+    i = vy.index()
+    line = vy.padded(old)
+    new[i] = line[i - 1] + old[i] + line[i + 1]
 
 
 def after_spread(old: Words) -> Words:

@@ -20,7 +20,9 @@ OTHERS = {"Triton": "with_triton", "numba-cuda": "with_numba", TORCH: "with_torc
 def steps(launches: Sequence[Launch]) -> list[vy.Step]:
     """The launches as Vyre's steps."""
     return [
-        getattr(kernels, kernel).step(*(b.ours for b in buffers), *scalars, over=buffers[0].ours)
+        getattr(kernels, kernel).step(
+            *(b.ours for b in buffers), *scalars, shape=buffers[0].ours.shape
+        )
         for kernel, buffers, scalars in launches
     ]
 

@@ -39,12 +39,12 @@ class Grid(NamedTuple):
 
     def steps(self, arrays: Sequence[vy.Array], flag: vy.Array) -> list[vy.Step]:
         """The whole work in Vyre."""
-        lanes, flags = (self.side,) * self.axes, [flag] * self.settles
+        shape, flags = (self.side,) * self.axes, [flag] * self.settles
         body = [
-            getattr(kernels, name).step(*(arrays[place] for place in places), *flags, lanes=lanes)
+            getattr(kernels, name).step(*(arrays[place] for place in places), *flags, shape=shape)
             for name, places in self.launches
         ]
-        return [vy.repeat(body, self.rounds, *flags)]
+        return [vy.repeat(body, self.rounds, *flags, may_run_out=self.settles)]
 
 
 def between_two(kernel: str, side: int, axes: int, sweeps: int, **more: Any) -> Grid:
@@ -67,6 +67,6 @@ def gray_scott(side: int, sweeps: int) -> Grid:
 SPELLINGS: dict[str, Callable[[vy.Array, vy.Array, int], vy.Step]] = {
     "early return": lambda a, b, n: kernels.jacobi_returning.step(a, b, n),
     "gid + 1": lambda a, b, n: kernels.jacobi_inside.step(a, b, lanes=(n - 2, n - 2)),
-    "flat": lambda a, b, n: kernels.jacobi_flat.step(a.reshape(-1), b.reshape(-1), n, lanes=(n, n)),
+    "flat": lambda a, b, n: kernels.jacobi_flat.step(a.reshape(-1), b.reshape(-1), n, shape=(n, n)),
     "transposed": lambda a, b, n: kernels.jacobi_transposed.step(a, b),
 }

@@ -18,14 +18,14 @@ FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "pow")
 
 @vy.kernel
 def _power(x: vy.Read[vy.f32], y: vy.Read[vy.f32], out: vy.Write[vy.f32]) -> None:
-    i = vy.gid_x()
+    i = vy.index()
     out[i] = vy.pow(x[i], y[i])
 
 
 def _map_of(function: Callable[[float], float]) -> Callable[..., vy.Step]:
     @vy.kernel
     def apply(x: vy.Read[vy.f32], out: vy.Write[vy.f32]) -> None:
-        i = vy.gid_x()
+        i = vy.index()
         out[i] = function(x[i])
 
     return apply.step

@@ -52,7 +52,9 @@ def until_still(bench: Bench, result: Result, count: int) -> None:
     launches = [Launch("relax", (line.a, line.b, moved)), Launch("relax", (line.b, line.a, moved))]
 
     def vyre() -> Rival:
-        loop = vy.repeat(steps(launches), ROUNDS, while_set=moved.ours, rounds=rounds.ours)
+        loop = vy.repeat(
+            steps(launches), ROUNDS, while_set=moved.ours, rounds=rounds.ours, may_run_out=True
+        )
         return bench.vyre([loop])
 
     def while_node() -> Rival:

@@ -55,7 +55,7 @@ def canonicalise(
     first: vy.u32,
 ) -> None:
     """Point each queued row at its children's roots, and empty two slots of the table for it."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k >= count[0]:
         return
     row = queue[k]
@@ -83,7 +83,7 @@ def intern(
     first: vy.u32,
 ) -> None:
     """Put each queued row in the table. Where it meets an equal row, merge their classes."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k >= count[0]:
         return
     row = queue[k]

@@ -23,7 +23,7 @@ def jump(
     first: vy.u32,
 ) -> None:
     """Double the distance that each class sees along its chain. Past the end it sees NONE."""
-    group = first + vy.gid_x()
+    group = first + vy.index()
     if group < count[0]:
         eclass = group_classes[group]
         twice_ahead[eclass] = NONE if ahead[eclass] == NONE else ahead[ahead[eclass]]
@@ -38,7 +38,7 @@ def blame(
     first: vy.u32,
 ) -> None:
     """Find the least class on a cycle: nothing else lies further ahead than there are classes."""
-    group = first + vy.gid_x()
+    group = first + vy.index()
     if group < count[0]:
         lower(culprit, 0, ahead[group_classes[group]])
 
@@ -68,4 +68,4 @@ def until_a_cycle(
         *passes.groups(blame, classes, near, culprit),
         decide.step(culprit, is_busy, goes_on),
     ]
-    return [vy.fill(culprit, NONE), vy.repeat([rounds, *search], NONE, while_set=goes_on)]
+    return [vy.fill(culprit, NONE), vy.repeat([rounds, *search], while_set=goes_on)]

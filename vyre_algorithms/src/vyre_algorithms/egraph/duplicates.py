@@ -25,7 +25,7 @@ def bid(
     first: vy.u32,
 ) -> None:
     """Find each set's least cost among its usable rows, and after it that of the subsumed."""
-    row = first + vy.gid_x()
+    row = first + vy.index()
     if row < count[0]:
         lower(bids, 2 * find(twins, row) + subsumed[row], rank_of(costs[row]))
 
@@ -41,7 +41,7 @@ def award(
     first: vy.u32,
 ) -> None:
     """Find the row that each set keeps."""
-    row = first + vy.gid_x()
+    row = first + vy.index()
     if row >= count[0]:
         return
     leader = find(twins, row)
@@ -61,7 +61,7 @@ def measure(
     first: vy.u32,
 ) -> None:
     """Write the rows and the children that each row will take up, for scans to make places of."""
-    row = first + vy.gid_x()
+    row = first + vy.index()
     if row < count[0]:
         stays = vy.u32(keepers[find(twins, row)] == row)
         places[row] = stays
@@ -78,7 +78,7 @@ def move_column(
     first: vy.u32,
 ) -> None:
     """Move the `width` words of each row that stays to its place."""
-    row = first + vy.gid_x()
+    row = first + vy.index()
     if row < count[0] and places[row] != places[row + 1]:
         for word in range(width):
             new[places[row] * width + word] = old[row * width + word]
@@ -97,7 +97,7 @@ def move_children(
     first: vy.u32,
 ) -> None:
     """Move each child of a row that stays to its place."""
-    edge = first + vy.gid_x()
+    edge = first + vy.index()
     if edge >= count[0]:
         return
     row = owners[edge]
@@ -153,6 +153,6 @@ def drop_steps(
         *steps,
         *passes.edges(move_children, places, child_places, *edges, spare.children, spare.owners),
         vy.copy(image.counts, spare.counts),
-        recount.step(places, child_places, spare.counts, lanes=1),
+        recount.step(places, child_places, spare.counts, shape=1),
         vy.copy(spare.words, image.words),
     ]

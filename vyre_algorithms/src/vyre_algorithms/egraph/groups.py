@@ -17,7 +17,7 @@ def mark_starts(
     first: vy.u32,
 ) -> None:
     """Write 1 where a class starts and 0 elsewhere, for a scan to make group numbers of."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k < count[0]:
         groups[k] = vy.u32(k == 0 or sorted_classes[k] != sorted_classes[k - 1])
 
@@ -31,7 +31,7 @@ def place_groups(
     first: vy.u32,
 ) -> None:
     """Record where each group starts, and where the last one ends."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k < count[0] and groups[k] != groups[k + 1]:
         group_offsets[groups[k]] = k
     if k + 1 == count[0]:
@@ -48,7 +48,7 @@ def name_groups(
     first: vy.u32,
 ) -> None:
     """Record each group's class."""
-    group = first + vy.gid_x()
+    group = first + vy.index()
     if group < count[0]:
         group_classes[group] = sorted_classes[group_offsets[group]]
 

@@ -50,7 +50,7 @@ class Passes:
                 *arguments,
                 count,
                 wave.first_item,
-                lanes=wave.item_count,
+                shape=wave.item_count,
                 workgroup=wave.threads_per_block,
                 limit=count,
             )

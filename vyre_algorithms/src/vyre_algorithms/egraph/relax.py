@@ -30,7 +30,7 @@ def open_classes(
     first: vy.u32,
 ) -> None:
     """Start each class with no offer."""
-    group = first + vy.gid_x()
+    group = first + vy.index()
     if group < count[0]:
         eclass = group_classes[group]
         best[eclass] = NO_RANK
@@ -55,7 +55,7 @@ def offer(
     first: vy.u32,
 ) -> None:
     """Offer each queued row to its class, at its own cost plus its children's, in their order."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k >= count[0]:
         return
     row = queue[k]
@@ -85,7 +85,7 @@ def elect(
     first: vy.u32,
 ) -> None:
     """Elect the first row with a class's best offer, if that is a gain or is the chosen row."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k >= count[0] or offers[k] == NO_RANK:
         return
     row = queue[k]
@@ -109,7 +109,7 @@ def settle(
     first: vy.u32,
 ) -> None:
     """Make each elected row its class's choice."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k >= count[0]:
         return
     row = queue[k]
@@ -133,7 +133,7 @@ def publish(
     nodes: vy.Write[vy.i32],
 ) -> None:
     """Give every class, merged or not, its root's cost and the number that its row was given."""
-    eclass = vy.gid_x()
+    eclass = vy.index()
     root = find(parents, eclass)
     costs[eclass] = cost_of(settled[root])
     nodes[eclass] = -1 if settled[root] == NO_RANK else vy.i32(origins[chosen[root]])
@@ -193,4 +193,6 @@ class Extractor:
     def publish(self, costs: vy.Array, nodes: vy.Array) -> None:
         """Write the settled cost and the chosen node of every class."""
         origins = self._passes.image.origins
-        publish(self._parents, self._settled, self._chosen, origins, costs, nodes, over=costs)
+        publish(
+            self._parents, self._settled, self._chosen, origins, costs, nodes, shape=costs.shape
+        )

@@ -68,14 +68,14 @@ class Resident(Generic[HostT]):
             if len(checked):
                 on_device = self.backend.array(checked)
                 self._needs_rebuild = True
-                unite_pairs(self._parents, on_device, lanes=len(checked))
+                unite_pairs(self._parents, on_device, shape=len(checked))
 
     def find(self, classes: ArrayLike | Iterable[int | str]) -> vy.Array:
         """A new u32 array of the least class that each one has been merged with."""
         members = self._checked_classes("classes", classes)
         with self._in_use():
             roots, count = self.backend.array(members), self.backend.array([len(members)], vy.u32)
-            find_roots(self._parents, roots, count, 0, over=roots)
+            find_roots(self._parents, roots, count, 0, shape=roots.shape)
         return roots
 
     def rebuild(self) -> None:

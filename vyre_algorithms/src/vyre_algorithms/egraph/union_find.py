@@ -42,13 +42,14 @@ def unite(parents: vy.ReadWrite[vy.u32], a: vy.u32, b: vy.u32) -> None:
 @kernel
 def count_up(numbers: vy.Write[vy.u32]) -> None:
     """Write 0, 1, 2 and so on. As parents, these make each member a set of its own."""
-    numbers[vy.gid_x()] = vy.gid_x()
+    k = vy.index()
+    numbers[k] = k
 
 
 @kernel
 def unite_pairs(parents: vy.ReadWrite[vy.u32], pairs: vy.Read2[vy.u32]) -> None:
     """Merge the sets of each pair."""
-    pair = vy.gid_x()
+    pair = vy.index()
     unite(parents, pairs[pair, 0], pairs[pair, 1])
 
 
@@ -60,6 +61,6 @@ def find_roots(
     first: vy.u32,
 ) -> None:
     """Replace each member with its root."""
-    k = first + vy.gid_x()
+    k = first + vy.index()
     if k < count[0]:
         members[k] = find(parents, members[k])

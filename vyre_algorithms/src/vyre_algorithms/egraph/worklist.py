@@ -26,7 +26,7 @@ def wake(
     first: vy.u32,
 ) -> None:
     """Queue, once each, the rows that have a changed child."""
-    edge = first + vy.gid_x()
+    edge = first + vy.index()
     if edge < count[0] and contains(changed, children[edge]):
         row = owners[edge]
         if vy.atomic_min(woken_by, row, children[edge]) == NONE:
@@ -60,10 +60,11 @@ class Worklist:
             *work,
         ]
 
-    def later_rounds(self, work: list[vy.Step], most: int = NONE) -> vy.Step:
+    def later_rounds(self, work: list[vy.Step], most: int | None = None) -> vy.Step:
         """Do the work on the rows that wake, until none does or `most` rounds have run."""
         image = self._passes.image
         refill = self._passes.edges(
             wake, image.children, image.owners, self.changed, self.woken_by, self.queue, self.size
         )
-        return vy.repeat([*refill, vy.fill(self.changed, 0), *work], most, while_set=self.size)
+        body = [*refill, vy.fill(self.changed, 0), *work]
+        return vy.repeat(body, most, while_set=self.size, may_run_out=most is not None)

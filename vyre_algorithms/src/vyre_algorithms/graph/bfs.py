@@ -86,7 +86,7 @@ def advance(
     slot, member, teams = team_place(team_bits)
     while True:
         # The span is fetched without waiting for the size, and dropped if it was past the end.
-        start, length = unpack_span(queue[min(slot, len(queue) - 1)])
+        start, length = unpack_span(vy.padded(queue)[slot])
         length = vy.select(slot < size, length, 0)
         k = member
         while any_lane(k < length):
@@ -153,7 +153,7 @@ class Search:
                 csr.team_bits,
                 lanes=csr.lanes,
             ),
-            vy.repeat(levels, csr.node_count // LEVELS_PER_ROUND + 1, while_set=is_alive),
+            vy.repeat(levels, while_set=is_alive),
         ]
 
     def run(self, sources: Words, allow_mask: int, out: vy.Array) -> None:

@@ -10,13 +10,11 @@ import vyre_core as vy
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.graph.csr import Csr
 
-MOST_ROUNDS = 66  # two for each bit of a node's number, and some to see that nothing changes
-
 
 @vy.kernel(index=vy.u32)
 def plant(parents: vy.Write[vy.u32], roots: vy.Write[vy.u32]) -> None:
     """Make each node a tree of its own."""
-    node = vy.gid_x()
+    node = vy.index()
     parents[node] = node
     roots[node] = node
 
@@ -24,7 +22,7 @@ def plant(parents: vy.Write[vy.u32], roots: vy.Write[vy.u32]) -> None:
 @vy.kernel(index=vy.u32)
 def find_sources(offsets: vy.Read[vy.u32], sources: vy.Write[vy.u32]) -> None:
     """Find the node that each edge leaves, by bisection."""
-    edge = vy.gid_x()
+    edge = vy.index()
     low, high = vy.u32(0), len(offsets) - 1
     while high - low > 1:
         middle = (low + high) // 2
@@ -44,7 +42,7 @@ def hook(
     hooked: vy.Write[vy.u32],
 ) -> None:
     """Hang each root under the least root that an edge joins it to."""
-    edge = vy.gid_x()
+    edge = vy.index()
     a, b = roots[sources[edge]], roots[targets[edge]]
     low, high = min(a, b), max(a, b)
     if low != high and low < vy.atomic_load(parents, high):
@@ -55,7 +53,7 @@ def hook(
 @vy.kernel(index=vy.u32)
 def flatten(parents: vy.ReadWrite[vy.u32], roots: vy.Write[vy.u32]) -> None:
     """Climb to the root. Each lane publishes its progress, which shortens the others' climbs."""
-    node = vy.gid_x()
+    node = vy.index()
     parent = vy.atomic_load(parents, node)
     while True:
         grandparent = vy.atomic_load(parents, parent)
@@ -75,14 +73,14 @@ def label_components(csr: Csr) -> vy.Array:
         sources = scratch.zeros(len(csr.targets), vy.u32)
         hooked = scratch.zeros(1, vy.u32)
         merge = [
-            hook.step(sources, csr.targets, roots, parents, hooked, lanes=csr.edge_count),
+            hook.step(sources, csr.targets, roots, parents, hooked, shape=csr.edge_count),
             flatten.step(parents, roots),
         ]
         csr.backend.run(
             [
                 plant.step(parents, roots),
-                find_sources.step(csr.offsets, sources, lanes=csr.edge_count),
-                vy.repeat(merge, MOST_ROUNDS, while_set=hooked),
+                find_sources.step(csr.offsets, sources, shape=csr.edge_count),
+                vy.repeat(merge, while_set=hooked),
             ]
         )
     scratch.free()

@@ -31,7 +31,7 @@ def enqueue(
     team_bits: vy.u32,
 ) -> None:
     """Queue the edges of each frontier's nodes."""
-    node, row = vy.gid_x(), vy.gid_y()
+    row, node = vy.index()
     first, degree = vy.u32(0), vy.u32(0)
     if node + 1 < len(offsets) and frontiers[row, node // 32] & bit_of(node) != 0:
         first = offsets[node]
@@ -104,7 +104,7 @@ class Expansion:
                 sizes,
                 csr.queue_capacity,
                 csr.team_bits,
-                lanes=(csr.node_count, self.rows),
+                shape=(self.rows, csr.node_count),
             ),
             mark_targets.step(
                 csr.targets,

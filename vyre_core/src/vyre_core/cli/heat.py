@@ -24,16 +24,17 @@ LOW, HIGH = 0.48, 0.52
 @vy.kernel(workgroup=(32, 8))
 def sweep(old: vy.Read2[vy.f32], new: vy.Write2[vy.f32], rate: vy.f32) -> None:
     """Move each cell toward its four neighbours."""
-    x, y = vy.gid_x(), vy.gid_y()
-    across = old[y, (x - 1) % SIDE] + old[y, (x + 1) % SIDE]
-    down = old[(y - 1) % SIDE, x] + old[(y + 1) % SIDE, x]
-    new[y, x] = old[y, x] + rate * (across + down - 4 * old[y, x])
+    i, j = vy.index()
+    u = vy.wrapped(old)
+    across, down = u[i, j - 1] + u[i, j + 1], u[i - 1, j] + u[i + 1, j]
+    new[i, j] = old[i, j] + rate * (across + down - 4 * old[i, j])
 
 
 @vy.kernel
 def histogram(plate: vy.Read2[vy.f32], bins: vy.ReadWrite[vy.u32]) -> None:
     """Count each cell. The cast saturates, so temperatures below LOW land in the first bin."""
-    above = plate[vy.gid_y(), vy.gid_x()] - LOW
+    i, j = vy.index()
+    above = plate[i, j] - LOW
     place = vy.u32(above * (BINS / (HIGH - LOW)))
     vy.atomic_add(bins, min(place, BINS - 1), 1)
 
@@ -53,7 +54,7 @@ def prepare(backend: vy.Backend, start: NDArray[np.float32]) -> tuple[vy.Prepare
         vy.copy(initial, plate),
         vy.repeat(there_and_back, times=ROUNDS),
         vy.fill(bins, 0),
-        histogram.step(plate, bins, over=plate),
+        histogram.step(plate, bins, shape=plate.shape),
     ]
     return backend.prepare(steps, read=[bins]), plate
 
