@@ -1,4 +1,4 @@
-"""A backend on the CPU beside Numba, Warp and NumPy: the heat example, and a long in-place map.
+"""A backend on the CPU beside Numba, Warp and NumPy, and beside itself without checks.
 
     PYTHONPATH=examples python benchmarks/cpu.py
 
@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 
 import heat
 import vyre_core as vy
+from suite.gathers import PROBLEMS, Problem
 from suite.peers import heat_numba, heat_warp
 from timing import race, require
 
 LENGTH, ROUNDS = 1 << 20, 1000
 FACTOR, TERM = 1664525, 1013904223
+LOADED_INDICES = 1 << 24
 
 
 @vy.kernel
@@ -32,12 +34,17 @@ def advance(x: vy.ReadWrite[vy.u32], factor: vy.u32, term: vy.u32) -> None:
 
 
 def compare(work: str, rivals: Mapping[str, Callable[[], NDArray[Any]]], turns: int) -> None:
-    """Check the rivals against the first, and print their times as multiples of its."""
+    """Check the rivals against the first, and race them."""
     first, *others = rivals
     expected = rivals[first]().tobytes()
     for name in others:
         require(rivals[name]().tobytes() == expected, f"{work} by {name}")
-    times = race(rivals, turns)
+    show(work, race(rivals, turns))
+
+
+def show(work: str, times: Mapping[str, float]) -> None:
+    """Print the times, and each as a multiple of the first."""
+    first = next(iter(times))
     print(work)
     for name, seconds in times.items():
         print(f"  {name:<16}{seconds * 1e3:10.1f} ms{seconds / times[first]:7.2f}x", flush=True)
@@ -75,6 +82,17 @@ def race_map(backend: vy.Backend) -> None:
     compare(f"a map, {ROUNDS:,} rounds, 2^20", {"Vyre": with_vyre, "NumPy": with_numpy}, 7)
 
 
+def race_checks(backend: vy.Backend, title: str, problem: Problem) -> None:
+    """The arrays stay on the device, since copying them would hide the difference."""
+    out = backend.empty(len(problem.expected), vy.f32)
+    rivals = {}
+    for name, step in problem.steps(out).items():
+        (found,) = backend.run([vy.fill(out, -1), step], read=[out])
+        require(np.array_equal(found, problem.expected), f"{title} by {name}")
+        rivals[name] = backend.prepare([step], read=[out[:1]])
+    show(f"{title}, 2^24", race(rivals, 21))
+
+
 @click.command()
 @click.option("--backend", "name", default="opencl", show_default=True)
 def main(name: str) -> None:
@@ -85,6 +103,8 @@ def main(name: str) -> None:
         race_heat(backend, 64, heat.MOST_ROUNDS)
         race_heat(backend, 256, 250)
         race_heat(backend, 1024, 100)
+        for title, make in PROBLEMS.values():
+            race_checks(backend, title, make(LOADED_INDICES))
 
 
 if __name__ == "__main__":

@@ -31,11 +31,11 @@ def histogram(values: vy.Read[vy.f32], counts: vy.ReadWrite[vy.u32]) -> None:
     for i in range(vy.index(), len(values), LANES):
         value = values[i]
         if LOW <= value < HIGH:
-            place = vy.i32((value - LOW) * (BINS / (HIGH - LOW)))
+            place = vy.u32((value - LOW) * (BINS / (HIGH - LOW)))
             vy.atomic_add(ours, min(place, BINS - 1), 1)  # rounding can reach BINS itself
     vy.barrier()
-    for place in range(vy.local_id_x(), BINS, WORKGROUP):
-        vy.atomic_add(counts, place, ours[place])
+    for k in range(vy.local_id_x(), BINS, WORKGROUP):
+        vy.atomic_add(counts, k, ours[k])
 
 
 def samples(count: int) -> NDArray[np.float32]:

@@ -101,7 +101,7 @@ def test_histogram_keeps_the_ends_of_its_range_and_nothing_beyond(backend):
     just_inside = np.nextafter(np.float32(4), np.float32(0))
     values = backend.array([-4, just_inside, 4, -4.1, np.nan, np.inf, -np.inf], vy.f32)
     counts = backend.zeros(histogram.BINS, vy.u32)
-    histogram.histogram(values, counts, lanes=histogram.LANES)
+    histogram.histogram(values, counts, shape=histogram.LANES)
     assert counts.numpy().tolist() == [1, *[0] * 30, 1]
 
 

@@ -19,7 +19,8 @@ SEQUENCES = int(os.environ.get("VYRE_SEQUENCES", "200"))
 @vy.kernel
 def spread(x: vy.Read[vy.u32], y: vy.Write[vy.u32], moved: vy.Write[vy.u32], k: vy.u32):
     i = vy.gid_x()
-    y[i] = x[i - 1] + k * x[i + 1] + x[len(x) - 1 - i] + vy.u32(vy.round_index())
+    line = vy.padded(x)
+    y[i] = line[i - 1] + k * line[i + 1] + x[len(x) - 1 - i] + vy.u32(vy.round_index())
     moved[0] = 1
 
 
@@ -41,7 +42,7 @@ def sweeps(backend, n, times, k=3, flagged=False):
     a, b = backend.array(np.arange(n, dtype=np.uint32)), backend.zeros(n, vy.u32)
     moved = backend.zeros(1, vy.u32)
     body = [spread.step(a, b, moved, k, over=a), spread.step(b, a, moved, k, over=a)]
-    return [vy.repeat(body, times, while_set=moved if flagged else None)], a
+    return [vy.repeat(body, times, while_set=moved if flagged else None, may_run_out=flagged)], a
 
 
 def swept(x, times, k):

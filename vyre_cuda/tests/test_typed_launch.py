@@ -290,7 +290,8 @@ def test_a_graph_whose_array_was_freed_is_refused(kernel, stream, x, y):
 def test_a_step_repeats_beside_ordinary_ones(gpu, kernel, x, y, times):
     flag = gpu.zeros(1, vy.u32)
     body = [add_one.step(y), kernel.step(ALL, x, y, vy.param("a"), N), add_one.step(y)]
-    steps = [vy.repeat(body, times), vy.repeat([*body, vy.fill(flag, 1)], 2, while_set=flag)]
+    flagged = vy.repeat([*body, vy.fill(flag, 1)], 2, while_set=flag, may_run_out=True)
+    steps = [vy.repeat(body, times), flagged]
     prepared = gpu.prepare(steps, [y[-1:]])
     assert prepared(a=1.0)[0] == 3 * (times + 2)
     assert prepared(a=2.0)[0] == 7 * (times + 2)

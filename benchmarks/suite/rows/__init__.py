@@ -12,10 +12,11 @@ import cupy
 
 import vyre_core as vy
 from suite.bench import Bench
+from suite.gathers import PROBLEMS, UNCHECKED
 from suite.grids.programs import Grid, between_two, fdtd, gray_scott
 from suite.results import Report, Result
 from suite.rivals import GRAPH, RAW
-from suite.rows import cold, grids, maps, maths, small, stencils, transfers
+from suite.rows import checks, cold, grids, maps, maths, small, stencils, transfers
 
 
 class Row(NamedTuple):
@@ -99,6 +100,10 @@ ROWS = {
         partial(stencils.until_still, count=1 << 16),
         {stencils.HOST_LOOP: 6, stencils.WHILE_NODE: 1.5},
     ),
+    **{
+        name: Row(f"{title}, 2^26", partial(checks.run, make=make), {UNCHECKED: 0.953})
+        for name, (title, make) in PROBLEMS.items()
+    },
     "cold": Row("First run, cold cache", cold.first_run, most_seconds=0.5),
     "launch": Row("Host time of one launch", small.launch),
     "typed": Row("Host time of a hand-written kernel", small.typed_launch, {RAW: 0.77}),
