@@ -184,6 +184,33 @@ def test_only_one_lane_is_first_to_insert_a_member(vyre_backend):
     assert sorted(host[first.numpy()]) == [3, 33]
 
 
+def test_a_number_past_a_bitsets_last_word_is_no_member(vyre_backend):
+    @vy.kernel
+    def look_up(v: vy.Read[vy.u32], bits: vy.Read[vy.u32], found: vy.Write[vy.bool_]):
+        found[vy.index()] = bitset.contains(bits, v[vy.index()])
+
+    v, found = vyre_backend.array([0, 31, 32, 2**32 - 1], vy.u32), vyre_backend.zeros(4, vy.bool_)
+    look_up(v, vyre_backend.array([2**32 - 1], vy.u32), found, shape=4)
+    assert found.numpy().tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("subgroup_size", [1, 32])
+@pytest.mark.parametrize("length", [100, 2 * TILE, 2 * TILE + 9])
+def test_every_check_in_the_primitives_is_proved_away(length, subgroup_size):
+    with vy.open_backend("reference", lower="gpu", subgroup_size=subgroup_size) as backend:
+        x, y, out, out_values = (backend.zeros(length, vy.u32) for _ in range(4))
+        bits, count = backend.zeros(bitset.words_for(length), vy.u32), backend.zeros(1, vy.u32)
+        steps = [
+            *primitives.reduce_steps(x, count),
+            *primitives.scan_steps(x, out),
+            *primitives.compact_steps(x, y, out, count),
+            *primitives.sort_steps(x, out, values=y, out_values=out_values),
+            *bitset.pack_steps(x, bits),
+            *bitset.members_steps(bits, out, count),
+        ]
+        assert "checked as it runs" not in backend.explain(steps, most_lines=None)
+
+
 @pytest.mark.parametrize("length", [100, TILE + 9])
 def test_steps_work_in_place_inside_a_repeat(vyre_backend, length):
     host = draw("u4", length)

@@ -68,8 +68,9 @@ def _kernel(word: Any, flag: Any, native: bool) -> vy.Kernel:
             ends[row] = one_if_set(flags[row])
         scan_tile(ends, starts[vy.workgroup_id_x()])
         for row in ROWS:
-            if flags[row] and ends[row] <= len(out):
-                out[ends[row] - 1] = column[row]
+            slot = ends[row] - 1
+            if flags[row] and slot < len(out):
+                out[slot] = column[row]
         if vy.gid_x() == vy.lanes_x() - 1:
             count[0] = ends[DEPTH - 1]
 

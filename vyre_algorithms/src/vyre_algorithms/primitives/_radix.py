@@ -159,15 +159,16 @@ def scatter_kernel(dtype: vy.DataType, value: Any, depth: int, native: bool) -> 
         offsets[me] = destination - counts_to_slots(counts, me)
         vy.barrier()
 
+        # Every slot is below the tile's size. The remainders show that, so no check is kept.
         sorted_keys = vy.shared(word, tile_size)
         for row in rows:
             slots[row] += counts[team_id() * DIGITS + digit_of(column[row], shift)]
-            sorted_keys[slots[row]] = column[row]
+            sorted_keys[slots[row] % tile_size] = column[row]
         if has_values:
             sorted_values = vy.shared(cargo, tile_size)
             for row in rows:
                 i = place(row, depth)
-                sorted_values[slots[row]] = values[i] if i < len(values) else 0
+                sorted_values[slots[row] % tile_size] = values[i] if i < len(values) else 0
         vy.barrier()
 
         for row in rows:

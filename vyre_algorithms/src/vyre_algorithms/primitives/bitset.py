@@ -52,8 +52,8 @@ def words_for(size: int) -> int:
 
 @vy.func
 def contains(bits: vy.Read[vy.u32], v: vy.u32) -> vy.bool_:
-    """In a kernel, whether v is a member."""
-    return (bits[v // _BITS] >> (v % _BITS)) & 1 != 0
+    """In a kernel, whether v is a member. Nothing past the last word is."""
+    return (vy.padded(bits)[v // _BITS] >> (v % _BITS)) & 1 != 0
 
 
 @vy.func
@@ -76,7 +76,7 @@ def pack_steps(flags: vy.Array, out: vy.Array) -> list[vy.Step]:
     check_array("flags", flags)
     check_array("out", out, beside=flags, dtype=vy.u32, length=words_for(len(flags)))
     check_apart("out", out, flags=flags)
-    return [_pack_kernel(flags.dtype).step(flags, out, over=out)]
+    return [_pack_kernel(flags.dtype).step(flags, out, shape=out.shape)]
 
 
 def unpack(bits: vy.Array, size: int) -> vy.Array:
@@ -93,7 +93,7 @@ def unpack_steps(bits: vy.Array, out: vy.Array) -> list[vy.Step]:
     check_array("out", out, beside=bits, dtype=vy.bool_)
     check_array("bits", bits, length=words_for(len(out)))
     check_apart("out", out, bits=bits)
-    return [_unpack_bits.step(bits, out, over=out)]
+    return [_unpack_bits.step(bits, out, shape=out.shape)]
 
 
 def count(bits: vy.Array) -> int:
@@ -142,18 +142,19 @@ def _check_bits(bits: vy.Array) -> None:
 def _pack_kernel(flag: Any) -> vy.Kernel:
     @vy.kernel(index=vy.u32)
     def pack_bits(flags: vy.Read[flag], bits: vy.Write[vy.u32]) -> None:
-        first = vy.gid_x() * _BITS
+        k = vy.index()
         word: vy.u32 = 0
-        for bit in range(min(_BITS, len(flags) - first)):
-            word |= one_if_set(flags[first + bit]) << bit
-        bits[vy.gid_x()] = word
+        for bit in range(_BITS):
+            word |= one_if_set(vy.padded(flags)[k * _BITS + bit]) << bit
+        bits[k] = word
 
     return pack_bits
 
 
 @vy.kernel(index=vy.u32)
 def _unpack_bits(bits: vy.Read[vy.u32], flags: vy.Write[vy.bool_]) -> None:
-    flags[vy.gid_x()] = contains(bits, vy.gid_x())
+    v = vy.index()
+    flags[v] = contains(bits, v)
 
 
 @cache
