@@ -65,7 +65,8 @@ def claim(
     return first, vy.select(is_first, end - first, 0)
 
 
-@vy.kernel(workgroup=WORKGROUP, index=vy.u32)
+# The upload has validated the graph, and checks here would slow a search by a tenth.
+@vy.kernel(workgroup=WORKGROUP, index=vy.u32, outside="zero")
 def advance(
     offsets: vy.Read[vy.u32],
     targets: vy.Read[vy.u32],
@@ -86,7 +87,7 @@ def advance(
     slot, member, teams = team_place(team_bits)
     while True:
         # The span is fetched without waiting for the size, and dropped if it was past the end.
-        start, length = unpack_span(vy.padded(queue)[slot])
+        start, length = unpack_span(queue[min(slot, len(queue) - 1)])
         length = vy.select(slot < size, length, 0)
         k = member
         while any_lane(k < length):

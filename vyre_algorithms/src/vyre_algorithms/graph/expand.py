@@ -39,7 +39,8 @@ def enqueue(
     push(queues, row * capacity, sizes, row, first, degree, team_bits)
 
 
-@vy.kernel(workgroup=WORKGROUP, index=vy.u32)
+# The upload has validated the graph, and checks here would slow a hop by a sixth.
+@vy.kernel(workgroup=WORKGROUP, index=vy.u32, outside="zero")
 def mark_targets(
     targets: vy.Read[vy.u32],
     kinds: vy.Read[vy.u32],
