@@ -6,12 +6,25 @@ from collections.abc import Callable
 from functools import partial
 
 from vyre_conformance.case import Case
-from vyre_conformance.fuzz import Trial, check, random_grids, random_program, random_sequence
+from vyre_conformance.fuzz import (
+    Trial,
+    check,
+    random_grids,
+    random_indices,
+    random_program,
+    random_sequence,
+    with_checks,
+)
 from vyre_conformance.fuzz.grids import large_grid
 from vyre_core import Backend
 from vyre_core.plugin import DeviceInfo
 
 Generator = Callable[[int, DeviceInfo], Trial]
+
+
+def _checked(generate: Generator) -> Generator:
+    return lambda seed, device: with_checks(generate(seed, device), device)
+
 
 # Two runs with different seeds share no trial.
 _TRIALS_A_SEED = 100_000
@@ -21,6 +34,11 @@ _COUNTS: dict[str, tuple[Generator, int, dict[str, int]]] = {
     "sequences": (random_sequence, 2, {"quick": 50, "full": 500}),
     "grids": (random_grids, 2, {"quick": 24, "full": 400}),
     "large_grids": (large_grid, 1, {"quick": 0, "full": 40}),
+    "checked_indices": (_checked(random_indices), 2, {"quick": 8, "full": 400}),
+    "checked_programs": (_checked(random_program), 4, {"quick": 4, "full": 400}),
+    "checked_sequences": (_checked(random_sequence), 2, {"quick": 4, "full": 200}),
+    "checked_grids": (_checked(random_grids), 2, {"quick": 6, "full": 300}),
+    "checked_large_grids": (_checked(large_grid), 1, {"quick": 0, "full": 10}),
 }
 
 

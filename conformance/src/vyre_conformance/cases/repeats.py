@@ -125,7 +125,11 @@ def while_set_stops_at_a_clear_flag_or_when_times_runs_out(
         advance(host, 9)
         host_words[:] = needed - ran, (ran < needed) << 31, ran
 
-    steps = [fill(left, needed), repeat(body, times, flag, rounds), _advance_step(x, 9)]
+    steps = [
+        fill(left, needed),
+        repeat(body, times, flag, rounds, may_run_out=True),
+        _advance_step(x, 9),
+    ]
     mirror.check(steps, model, calls=3 if needed < 1000 or spare > 1 else 1)
 
 

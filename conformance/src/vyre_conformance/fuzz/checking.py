@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from vyre_conformance.compare import Mismatch, describe_difference
+from vyre_conformance.failures import Failure
 from vyre_conformance.fuzz.listing import listing
 from vyre_conformance.fuzz.shrink import shrink
 from vyre_conformance.fuzz.trial import Placed, Trial
+from vyre_conformance.fuzz.witness import checking_only
 from vyre_conformance.oracle import reference_for
-from vyre_core import Backend, BackendError, DeviceLost, Job, open_backend
+from vyre_conformance.values import Values
+from vyre_core import Backend, BackendError, CheckFailed, DeviceLost, Job, open_backend
 
 
 class _Difference(NamedTuple):
@@ -25,6 +28,9 @@ def check(
     seconds: float = 20,
 ) -> None:
     """Raise `Mismatch` unless the backend gives the same bits as the oracle, or the reference.
+
+    Where a check fails, the two must name the same step and round, and the backend a lane that
+    truly fails there.
 
     A failing trial is first shrunk, within `attempts` runs and about `seconds`.
     """
@@ -44,7 +50,7 @@ def check(
         def fails(candidate: Trial) -> bool:
             try:
                 # The checker goes first: a missed barrier could hang the backend.
-                candidate.run(checker)
+                checking_only(candidate, None).run(checker)
                 if difference := _difference(candidate, backend, oracle):
                     differences[candidate] = difference
             except DeviceLost:
@@ -62,7 +68,11 @@ def _difference(trial: Trial, backend: Backend, oracle: Backend) -> _Difference 
     ranges = [f"bytes {r.first} to {r.first + r.length} of {r.array}" for r in trial.ranges]
     before = list(trial.arrays.values())
     for call in range(trial.calls):
-        got, expected = tested.call(call), trusted.call(call)
+        got, expected = _outcome(tested, call), _outcome(trusted, call)
+        if isinstance(got, Failure) or isinstance(expected, Failure):
+            # The arrays are now unspecified, so the trial ends here.
+            text = _wrong_failure(trial, got, expected, oracle)
+            return _Difference(call, f"In call {call + 1}, {text}") if text else None
         inputs = dict(zip(trial.arrays, before, strict=False))
         for name, ours, theirs in zip([*trial.arrays, *ranges], got, expected, strict=True):
             what = f"{name} after call {call + 1}"
@@ -70,6 +80,35 @@ def _difference(trial: Trial, backend: Backend, oracle: Backend) -> _Difference 
                 return _Difference(call, text)
         before = expected
     return None
+
+
+def _outcome(placed: Placed, call: int) -> list[Values] | Failure:
+    try:
+        return placed.call(call)
+    except CheckFailed as error:
+        if failure := Failure.of(error):
+            return failure
+        raise
+
+
+def _wrong_failure(
+    trial: Trial, got: list[Values] | Failure, expected: list[Values] | Failure, oracle: Backend
+) -> str | None:
+    if isinstance(got, Failure) and isinstance(expected, Failure) and got.time == expected.time:
+        # Any lane may be named, so the oracle is asked about that one.
+        placed = Placed(checking_only(trial, got.lane), oracle)
+        outcomes = (_outcome(placed, call) for call in range(trial.calls))
+        expected = next((each for each in outcomes if isinstance(each, Failure)), [])
+        if _said(got) == _said(expected):
+            return None
+        return f"the error was {_said(got)}\nThat lane's own is {_said(expected)}"
+    return f"the error was {_said(got)}\nIt should be {_said(expected)}"
+
+
+def _said(outcome: list[Values] | Failure) -> str:
+    if not isinstance(outcome, Failure):
+        return "none."
+    return f"{type(outcome.error).__name__}: {outcome.error.message}"
 
 
 def _mismatch(trial: Trial, difference: _Difference, oracle: Backend) -> Mismatch:
@@ -81,4 +120,8 @@ def _mismatch(trial: Trial, difference: _Difference, oracle: Backend) -> Mismatc
     for call in range(difference.call):
         placed.call(call)
     job = Job.capture(oracle, placed.steps(difference.call), placed.read)
-    return Mismatch("\n".join(lines), job.expecting(placed.call(difference.call)))
+    expected = _outcome(placed, difference.call)
+    # A job cannot expect an error.
+    return Mismatch(
+        "\n".join(lines), job if isinstance(expected, Failure) else job.expecting(expected)
+    )

@@ -9,7 +9,17 @@ from functools import partial
 from itertools import islice
 
 from vyre_conformance.fuzz.simplify import Body, fewer_statements, simpler_expressions
-from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Trial, actions, programs
+from vyre_conformance.fuzz.trial import (
+    Action,
+    Copy,
+    Fill,
+    Launch,
+    Repeat,
+    Trial,
+    actions,
+    programs,
+    with_launches,
+)
 from vyre_conformance.fuzz.usage import names_in, size_of
 from vyre_core import InvalidProgram, Program
 
@@ -137,11 +147,7 @@ def _with_body(trial: Trial, old: Program, body: Body, size: int) -> Trial:
         raise InvalidProgram("The candidate is longer than the program.", "try the next one.")
     new = replace(old, body=body)
 
-    def swapped(action: Action) -> Action:
-        if isinstance(action, Repeat):
-            return replace(action, steps=tuple(map(swapped, action.steps)))
-        if isinstance(action, Launch) and action.program == old:
-            return replace(action, program=new)
-        return action
+    def swapped(launch: Launch) -> Launch:
+        return replace(launch, program=new) if launch.program == old else launch
 
-    return replace(trial, steps=tuple(map(swapped, trial.steps)))
+    return replace(trial, steps=with_launches(trial.steps, swapped))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -152,6 +152,19 @@ def actions(steps: Sequence[Action]) -> Iterator[Action]:
         yield action
         if isinstance(action, Repeat):
             yield from actions(action.steps)
+
+
+def with_launches(
+    steps: Sequence[Action], change: Callable[[Launch], Launch]
+) -> tuple[Action, ...]:
+    """The steps with each launch changed, in the order written."""
+
+    def changed(action: Action) -> Action:
+        if isinstance(action, Repeat):
+            return replace(action, steps=with_launches(action.steps, change))
+        return change(action) if isinstance(action, Launch) else action
+
+    return tuple(map(changed, steps))
 
 
 def programs(steps: Sequence[Action]) -> list[vy.Program]:
