@@ -6,10 +6,10 @@ import linecache
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vyre_conformance.compare import Mismatch, expect
-from vyre_core import CheckFailed, OutOfBounds
+from vyre_core import Backend, CheckFailed, OutOfBounds, Step
 
 Gids = tuple[int, ...]
 
@@ -54,10 +54,20 @@ def asserted(text: str) -> str:
     return f"An assertion failed: {text}"
 
 
+def waiting(backend: Backend, *steps: Step) -> Callable[[], None]:
+    """A call that runs the steps, and then waits for them."""
+
+    def call() -> None:
+        backend.run(steps)
+        backend.synchronize()
+
+    return call
+
+
 def expect_failure(
     call: Callable[[], object],
     kernel: str,
-    lanes: Mapping[Gids, str],
+    lanes: Mapping[Any, str],
     step: str = "0",
     round_index: int | None = None,
     line: str | None = None,
