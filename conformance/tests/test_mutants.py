@@ -9,6 +9,8 @@ from vyre_conformance.compare import Mismatch
 from vyre_core import Backend
 
 from .mutants import MUTANTS
+from .mutants.errors import Raiser
+from .mutants.wrappers import Mutant
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +33,22 @@ def first_mismatch(mutant, cases):
 @pytest.mark.parametrize("name", MUTANTS)
 def test_the_quick_level_catches(name, quick):
     assert first_mismatch(MUTANTS[name], quick), "it passed every case"
+
+
+def test_the_driver_that_raises_for_itself_passes_the_cases_on_errors_unmutated(quick):
+    areas = {
+        "views",
+        "outside",
+        "guards",
+        "earliest",
+        "delivery",
+        "endings",
+        "messages",
+        "settling",
+    }
+    cases = [case for case in quick if case.area in areas]
+    assert {case.area for case in cases} == areas
+    assert first_mismatch(Mutant(Raiser, ""), cases) is None
 
 
 def test_a_failure_shows_the_operator_the_lane_its_inputs_and_both_values(quick):

@@ -1,6 +1,15 @@
 """Backends with one realistic fault each, by which the suite is measured."""
 
-from . import arithmetic, folding, launches, memory, plans, statements
+from . import arithmetic, errors, folding, launches, memory, plans, statements
 from .wrappers import MUTANTS
 
-__all__ = ["MUTANTS", "arithmetic", "folding", "launches", "memory", "plans", "statements"]
+__all__ = [
+    "MUTANTS",
+    "arithmetic",
+    "errors",
+    "folding",
+    "launches",
+    "memory",
+    "plans",
+    "statements",
+]

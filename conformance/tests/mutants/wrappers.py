@@ -129,7 +129,7 @@ class Planner(Compiler):
         while done < loop.times:
             self.run_round(loop, done)
             done += 1
-            if loop.flag and not self.goes_on(loop, done):
+            if (loop.flag and not self.goes_on(loop, done)) or (loop.stop and word(loop.stop)[0]):
                 break
         if loop.rounds:
             word(loop.rounds)[0] = done
@@ -176,7 +176,9 @@ def on_memory(plan, slots):
         if view is None:
             return None
         slot, offset = slots[view.slot], view.byte_offset
-        return Binding(slot.memory, offset, view.length, view.dtype, slot.address + offset)
+        return Binding(
+            slot.memory, offset, view.length, view.dtype, slot.address + offset, view.shape
+        )
 
     def bound(step):
         if isinstance(step, Loop):
@@ -185,6 +187,7 @@ def on_memory(plan, slots):
                 body=tuple(map(bound, step.body)),
                 flag=binding(step.flag),
                 rounds=binding(step.rounds),
+                stop=binding(step.stop),
             )
         return replace(step, views=tuple(map(binding, step.views)), limit=binding(step.limit))
 
@@ -210,6 +213,7 @@ def mutant(first):
     """Register a subclass of a wrapper."""
 
     def register(driver):
+        assert driver.__name__ not in MUTANTS, driver.__name__
         MUTANTS[driver.__name__] = Mutant(driver, first)
         return driver
 
