@@ -19,7 +19,7 @@ from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDr
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
-from vyre_core.runtime.steps import Copy, Fill, Repeat
+from vyre_core.runtime.steps import Copy, Fill, LabelledStep, Repeat
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "Executable",
     "Fill",
     "KernelSource",
+    "LabelledStep",
     "Lane",
     "Launch",
     "Limits",

@@ -22,7 +22,15 @@ from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.native import NativeStep
 from vyre_core.runtime.resolve import Region, Resolver
-from vyre_core.runtime.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
+from vyre_core.runtime.steps import (
+    Copy,
+    Fill,
+    LabelledStep,
+    Param,
+    Repeat,
+    ResidentDispatchStep,
+    Step,
+)
 
 # A buffer has fewer than 2^32 elements, but fill and copy take arrays of any size.
 _MAX_PIECE = 1 << 31
@@ -56,6 +64,7 @@ class Binder:
                 label, parts = f"step {path} (repeat)", self._repeat(step, body, path)
             elif isinstance(step, ResidentDispatchStep):
                 label = f"step {path} ({step.program.name})"
+                label = step.label if isinstance(step, LabelledStep) else label
                 parts = self._dispatch(step, label)
             elif isinstance(step, Fill):
                 label = f"step {path} (fill)"

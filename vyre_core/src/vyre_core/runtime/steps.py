@@ -179,6 +179,21 @@ class ResidentDispatchStep(Step):
 
 
 @dataclass(frozen=True, eq=False)
+class LabelledStep(ResidentDispatchStep):
+    """A launch that messages call by its `label`, and not by its place in the call.
+
+    A driver that hands a plan on to another backend gives each launch its `Dispatch.label`.
+    """
+
+    label: str = field(kw_only=True)
+
+    @cached_property
+    def _signature(self) -> Signature:
+        key, scalars, size = super()._signature
+        return Signature(joined_key(self.label, [key]), scalars, size)
+
+
+@dataclass(frozen=True, eq=False)
 class Repeat(Step):
     """The step that `repeat` makes."""
 
