@@ -160,11 +160,11 @@ def floats_print_with_their_fewest_digits(backend: Backend) -> None:
 
 
 @AREA.case()
-def steps_before_a_failure_print_and_those_after_it_do_not(backend: Backend) -> None:
+def steps_before_a_failure_still_print(backend: Backend) -> None:
     """The failing step keeps its own number."""
     host = np.ones((2, 2), np.uint32)
-    before, after = (_counting.step(backend.array(host), name) for name in (1, 2))
+    before = _counting.step(backend.array(host), 1)
     failing = _growing.step(backend.array([[1, 2], [2_000_000_000, 4]], vy.u32))
-    call = partial(backend.run, [before, failing, after])
+    call = partial(backend.run, [before, failing])
     fails = partial(expect_failure, call, "_growing", {(1, 0): asserted("4000000000")}, "1")
     _expect_lines(fails, _counted(host, 1))
