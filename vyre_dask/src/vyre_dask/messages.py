@@ -14,7 +14,7 @@ from vyre_core import BackendError, DispatchFailed, InvalidInput
 from vyre_core.plugin import pass_on_interruption
 
 # The name of the worker's handler. Both ends must have the same messages, so it has a version.
-HANDLER = "vyre-2"
+HANDLER = "vyre-3"
 
 
 def pickled(value: object, what: str) -> bytes:

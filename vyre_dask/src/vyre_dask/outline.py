@@ -27,6 +27,7 @@ class Launch(NamedTuple):
     lanes: tuple[int, int, int]
     scalars: tuple[int | CallScalar, ...]
     limit: View | None
+    label: str
 
 
 class Repeat(NamedTuple):
@@ -65,7 +66,8 @@ def outline(
             flag, rounds = (word and view(word) for word in (given.flag, given.rounds))
             return Repeat(tuple(map(step, given.body)), given.times, flag, rounds)
         program, views = programs[identity(given.program)], tuple(map(view, given.views))
-        return Launch(program, views, given.lanes, given.scalars, given.limit and view(given.limit))
+        limit = given.limit and view(given.limit)
+        return Launch(program, views, given.lanes, given.scalars, limit, given.label)
 
     return Outline(tuple(map(step, plan.steps)), tuple(map(view, plan.reads)), options)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 import vyre_core as vy
-from vyre_core.plugin import CallScalar
+from vyre_core.plugin import CallScalar, LabelledStep
 from vyre_dask.outline import Launch, Outline, Repeat, View, launches
 from vyre_dask.worker.memory import Memory
 
@@ -104,12 +104,13 @@ class RemoteSequence:
             else declared.dtype.from_bits(given)
             for given, declared in zip(step.scalars, program.scalars, strict=True)
         ]
-        return vy.ResidentDispatchStep(
+        return LabelledStep(
             program,
             [self._array(view) for view in step.views],
             scalars=scalars,
             lanes=step.lanes,
             limit=self._word(step.limit),
+            label=step.label,
         )
 
     def _word(self, view: View | None) -> vy.Array | None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vyre_core import Backend
+from vyre_core import Backend, CheckFailed
 from vyre_core.plugin import DeviceInfo, Stats
 from vyre_dask.messages import Task, Work, pickled
 from vyre_dask.outline import Outline
@@ -116,16 +117,24 @@ class Session:
     def begin(self, task: Task) -> None:
         """Take a map's function, and run its setup unless that was the latest to run."""
         self._task = None
+        # An item that raised, or was interrupted, may have left a kernel's failure behind.
+        with suppress(CheckFailed):
+            self._backend.synchronize()
         function, digest = pickle.loads(task.function), task.setup_digest
         if digest is not None and digest not in self._states:
             assert task.setup is not None
             # The old state goes first, so that the two need not fit the device together.
             self._states.clear()
-            self._states[digest] = pickle.loads(task.setup)(self._backend)
+            state = pickle.loads(task.setup)(self._backend)
+            self._backend.synchronize()
+            self._states[digest] = state
         self._task = function, self._backend if digest is None else self._states[digest]
 
     def apply(self, item: bytes) -> bytes:
         """The pickled result of the map's function for a pickled item."""
         assert self._task
         function, state = self._task
-        return pickled(function(state, pickle.loads(item)), "An item's result")
+        result = function(state, pickle.loads(item))
+        # A kernel's failure would otherwise be raised by whichever item waits next.
+        self._backend.synchronize()
+        return pickled(result, "An item's result")
