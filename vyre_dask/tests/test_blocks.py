@@ -14,8 +14,9 @@ from vyre_dask.blocks import tasks
 
 @vy.kernel
 def diffuse(src: vy.Read2[vy.f32], dst: vy.Write2[vy.f32]):
-    y, x = vy.gid_y(), vy.gid_x()
-    around = src[y - 1, x] + src[y + 1, x] + src[y, x - 2] + src[y, x + 2]
+    y, x = vy.index()
+    u = vy.padded(src, 0.0)
+    around = u[y - 1, x] + u[y + 1, x] + u[y, x - 2] + u[y, x + 2]
     dst[y, x] = src[y, x] + 0.2 * (around - 4.0 * src[y, x])
 
 
@@ -134,7 +135,7 @@ def test_nothing_runs_until_asked_and_then_one_backend_serves_and_keeps_no_array
     lazy = map_blocks(vy.copy, da.arange(40, chunks=10), inner="reference")
     assert (tasks._backends, lazy.dtype, lazy.chunks) == ({}, np.int64, ((10,) * 4,))
     assert lazy.compute(scheduler="threads").tolist() == list(range(40))
-    (backend,) = tasks._backends.values()
+    ((backend, _),) = tasks._backends.values()
     assert (backend._engine.stats.live_bytes, backend.stats().waits) == (0, 4)
 
 

@@ -63,7 +63,7 @@ def random_kernel(dice, axes, indices, path):
     target = ", ".join(f"{letter} + {dice.choice([0, 0, 0, 1, -1])}" for letter in letters)
     store = dice.choice([f"dst[{target}] = total", f"vy.atomic_add(dst, ({target}), total)"])
     path.write_text(
-        f"import vyre_core as vy\n@vy.kernel\n"
+        f"import vyre_core as vy\n@vy.kernel(outside='zero')\n"
         f"def made(src: vy.Read{rank}[vy.i32], dst: vy.ReadWrite{rank}[vy.i32], r: vy.i32):\n"
         f"    {own} = {', '.join(f'vy.gid_{letter}()' for letter in letters)}\n"
         f"    total = {spelled(TERMS)} + vy.i32(1)\n"
@@ -120,13 +120,14 @@ def test_random_sequences_give_the_whole_arrays_bits(axes, seed, tmp_path):
 @vy.kernel
 def neighbours(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
     i = vy.gid_x()
-    dst[i] = src[i - 1] + src[i + 1]
+    u = vy.padded(src, 0)
+    dst[i] = u[i - 1] + u[i + 1]
 
 
 @vy.kernel
 def ring(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
     i = vy.gid_x()
-    dst[i] = src[(i + 1) % len(src)]
+    dst[i] = src[i + 1 if i < len(src) - 1 else 0]
 
 
 @vy.kernel
@@ -138,12 +139,12 @@ def chase(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
 @vy.kernel
 def run_length(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
     end = vy.gid_x()
-    while src[end] % 4:
+    while vy.padded(src, 0)[end] % 4:
         end += 1
     dst[vy.gid_x()] = end
 
 
-@vy.kernel(workgroup=8)
+@vy.kernel(workgroup=8, outside="zero")
 def reverse_tiles(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
     tile = vy.shared(vy.i32, 8)
     tile[vy.local_id_x()] = src[vy.gid_x() + 1]
@@ -155,13 +156,13 @@ def reverse_tiles(src: vy.Read[vy.i32], dst: vy.Write[vy.i32]):
 def weighted(src: vy.Read[vy.i32], dst: vy.Write[vy.i32], weights: vy.Read[vy.i32]):
     i = vy.gid_x()
     for k in range(len(weights)):
-        dst[i] += weights[k] * src[i + k - len(weights) // 2]
+        dst[i] += weights[k] * vy.clamped(src)[i + k - len(weights) // 2]
 
 
 @vy.kernel
 def swap_columns(src: vy.Read2[vy.i32], dst: vy.Write2[vy.i32]):
     i = vy.gid_x()
-    dst[i, 0], dst[i, 1] = src[i + 1, 1], src[i, 0]
+    dst[i, 0], dst[i, 1] = vy.wrapped(src)[i + 1, 1], src[i, 0]
 
 
 def test_neighbours_need_no_halo_to_be_given():
@@ -187,7 +188,7 @@ def test_loops_tiles_tables_and_shapes_give_the_whole_arrays_bits(sequence, shap
     np.testing.assert_array_equal(got, whole(sequence, host, 2))
 
 
-def test_a_kernel_that_wraps_is_refused_until_its_axis_is_one_block():
+def test_a_kernel_that_wraps_by_a_test_of_its_own_is_refused_until_its_axis_is_one_block():
     host = noise(40)
     with pytest.raises(vy.InvalidInput, match=r"rechunk\({0: -1}\)"):
         mapped(ring, host, 10)
@@ -221,7 +222,7 @@ def test_an_array_too_large_for_one_device_sees_its_own_places():
     @vy.kernel
     def place(src: vy.Read2[vy.i32], dst: vy.Write2[vy.i32]):
         y, x = vy.gid_y(), vy.gid_x()
-        dst[y, x] = src[y + 1, x] + y - x
+        dst[y, x] = vy.padded(src, 0)[y + 1, x] + y - x
 
     ones = da.ones((80_000, 80_000), dtype=np.int32, chunks=((79_000, 998, 2), (5, 995, 79_000)))
     corner = map_blocks(place, ones, inner="reference")[-2:, :2].compute(scheduler="synchronous")

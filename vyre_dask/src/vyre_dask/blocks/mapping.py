@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -43,7 +43,8 @@ def map_blocks(
 
         result = map_blocks(diffuse, field, rounds=100, inner="cuda").compute()
 
-    The result has the bits that one backend would give for the whole array, or is refused.
+    The result has the bits that one backend would give for the whole array, or is refused. A
+    kernel's failure is raised, in the whole array's terms, by each block that depends on it.
 
     `sequence` takes `vy.Array`s of the whole shape and returns steps; a kernel stands for its one
     step. `dst` starts as zeros of `dtype`, by default the array's. With `rounds`, each round's
@@ -89,11 +90,12 @@ def map_blocks(
     result = arrays[0]
     for done in range(0, rounds, at_once):
         now = min(at_once, rounds - done)
-        chunks, depths = _blocks(result, list(round_.reach * now))
+        chunks, depths = _blocks(result, list(round_.reach * now), round_.periodic)
         edges = [(0, *accumulate(lengths)) for lengths in chunks]
         # Without padding at the array's edges, kernels meet them just as on a single backend.
+        ends = {k: "periodic" if k in round_.periodic else "none" for k in range(array.ndim)}
         held = [
-            overlap(each.rechunk(chunks), dict(enumerate(depths)), "none", allow_rechunk=False)
+            overlap(each.rechunk(chunks), dict(enumerate(depths)), ends, allow_rechunk=False)
             for each in (result, *arrays[1:])
         ]
         task = BlockTask(round_, now, element, inner, edges, depths, [a.dtype for a in arrays])
@@ -104,12 +106,18 @@ def map_blocks(
     return result
 
 
-def _blocks(array: da.Array, reach: Sequence[int]) -> tuple[tuple[Any, ...], list[int]]:
+def _blocks(
+    array: da.Array, reach: Sequence[int], periodic: Container[int]
+) -> tuple[tuple[Any, ...], list[int]]:
     """The chunks, with those that are thinner than the halo merged, and the halo on each axis."""
-    chunks = tuple(
-        ensure_minimum_chunksize(min(max(depth, 1), sum(lengths)), lengths)
-        for depth, lengths in zip(reach, array.chunks, strict=True)
-    )
+
+    def merged(axis: int) -> Any:
+        depth, size = reach[axis], array.shape[axis]
+        lengths = ensure_minimum_chunksize(min(max(depth, 1), size), array.chunks[axis])
+        # A block that wraps around must not hold an element twice.
+        return (size,) if axis in periodic and max(lengths) + 2 * depth > size else lengths
+
+    chunks = tuple(map(merged, range(array.ndim)))
     return chunks, [int(d) if len(c) > 1 else 0 for d, c in zip(reach, chunks, strict=True)]
 
 
@@ -162,8 +170,6 @@ def _is_count(value: object) -> bool:
 
 def _rounds_at_once(array: da.Array, round_: Round, rounds: int) -> int:
     """How many rounds a block runs before it hears from its neighbours again."""
-    if round_.is_checked:
-        return 1
     pairs = zip(array.chunksize, round_.reach, strict=True)
     most = [int(length * _MOST_HALO) // reach for length, reach in pairs if reach]
     return max(1, min([rounds, *most]))

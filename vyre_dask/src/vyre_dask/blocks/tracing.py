@@ -12,9 +12,11 @@ import numpy as np
 import vyre_core as vy
 from vyre_core import plugin
 from vyre_dask.blocks.cutting import cut_launch, uncut_fix
+from vyre_dask.blocks.failing import FAILURES, MOST_VALUES, Source
 from vyre_dask.blocks.shifting import Field
 from vyre_dask.blocks.stand_in import Memory, StandIn
 from vyre_dask.blocks.steps import Copy, Distances, Fill, Launch, Repeat, Rows, Step, TableView
+from vyre_dask.blocks.wrapping import wrapped_axes
 
 Steps: TypeAlias = Callable[..., vy.Step | Iterable[vy.Step]]
 
@@ -26,7 +28,10 @@ SEQUENCE_FIX = (
 
 @dataclass(frozen=True)
 class Round:
-    """One round's steps. Its fields are `src`, the others, `dst`, and then the `scratch`."""
+    """One round's steps. Its fields are `src`, the others, `dst`, and then the `scratch`.
+
+    Blocks wrap around along the `periodic` axes. A failure names one of the `sources`.
+    """
 
     steps: Sequence[Step]
     reach: Distances
@@ -34,11 +39,8 @@ class Round:
     tables: Sequence[Memory]
     writes_others: bool
     checks_stores: bool
-
-    @property
-    def is_checked(self) -> bool:
-        """Whether some access is not proven to stay within the halo."""
-        return any(step.is_checked for step in self.steps)
+    periodic: frozenset[int]
+    sources: Sequence[Source]
 
 
 def steps_of(sequence: Steps, arrays: Sequence[vy.Array]) -> list[vy.Step]:
@@ -64,7 +66,8 @@ def trace(
     with vy.Backend(StandIn(), "map_blocks") as backend:
         arrays = [backend.zeros(shape, dtype) for dtype in dtypes]
         made = steps_of(sequence, arrays)
-        tracer = _Tracer(backend, arrays, halos)
+        periodic = frozenset(wrapped_axes(made, shape)).intersection(halos)
+        tracer = _Tracer(backend, arrays, halos, periodic)
         steps = tracer.steps(made)
     if tracer.written & tracer.loaded:
         raise vy.Unsupported(
@@ -79,6 +82,8 @@ def trace(
         list(tracer.tables),
         not tracer.written.isdisjoint(fields[1 : len(arrays) - 1]),
         tracer.checks_stores,
+        periodic,
+        tracer.sources,
     )
 
 
@@ -86,32 +91,37 @@ class _Tracer:
     """Notes the memory that is `written`, and the tables that are `loaded` for a field's sake."""
 
     def __init__(
-        self, backend: vy.Backend, arrays: Sequence[vy.Array], halos: Mapping[int, int | None]
+        self,
+        backend: vy.Backend,
+        arrays: Sequence[vy.Array],
+        halos: Mapping[int, int | None],
+        periodic: frozenset[int],
     ) -> None:
         self._access = plugin.BackendAccess(backend)
-        self._shape, self._halos = arrays[0].shape, halos
+        self._shape, self._halos, self._periodic = arrays[0].shape, halos, periodic
         self.fields = {self._memory(array): array.dtype for array in arrays}
         self.tables: dict[Memory, int] = {}
         self.written: set[Memory] = set()
         self.loaded: set[Memory] = set()
         self.checks_stores = False
+        self.sources: list[Source] = []
         if any(memory.uploads for memory in self.fields):
             raise _refusal("uploads to an array that it is given")
 
     def reach(self, steps: Sequence[Step] = ()) -> Distances:
         return sum((step.reach for step in steps), np.zeros(len(self._shape), object))
 
-    def steps(self, steps: Iterable[vy.Step]) -> list[Step]:
-        """Those that write no field are left out, since the result cannot depend on them."""
-        return [traced for step in steps for traced in self._step(step)]
+    def steps(self, steps: Iterable[vy.Step], prefix: str = "") -> list[Step]:
+        """Those that write no field and cannot fail are left out, since they cannot matter."""
+        return [made for k, step in enumerate(steps) for made in self._step(step, f"{prefix}{k}")]
 
-    def _step(self, step: vy.Step) -> Iterator[Step]:
+    def _step(self, step: vy.Step, path: str) -> Iterator[Step]:
         if isinstance(step, plugin.Repeat):
             if step.while_set is not None or step.rounds is not None:
                 raise _refusal("has a repeat with while_set or rounds")
-            body = self.steps(step.steps)
-            is_checked = any(each.is_checked for each in body)
-            yield Repeat(body, step.times, self.reach(body) * step.times, is_checked)
+            body = self.steps(step.steps, f"{path}.")
+            is_guarded = any(each.is_guarded for each in body)
+            yield Repeat(body, step.times, self.reach(body) * step.times, is_guarded)
         elif isinstance(step, plugin.Fill):
             if isinstance(rows := self._resource(step.array, is_written=True), Rows):
                 yield Fill(rows, step.value, self.reach())
@@ -119,7 +129,7 @@ class _Tracer:
             if isinstance(dst := self._resource(step.dst, is_written=True), Rows):
                 yield self._copy(self._resource(step.src), dst)
         elif type(step) is vy.ResidentDispatchStep and step.limit is None:
-            yield from self._launch(step)
+            yield from self._launch(step, path)
         else:
             raise _refusal("has a step with a limit, or a hand-written one")
 
@@ -130,13 +140,14 @@ class _Tracer:
         reach[0] = abs(src.rows.start - dst.rows.start) if 0 in self._halos else 0
         return Copy(src, dst, reach)
 
-    def _launch(self, step: vy.ResidentDispatchStep) -> Iterator[Launch]:
+    def _launch(self, step: vy.ResidentDispatchStep, path: str) -> Iterator[Launch]:
         program, buffers = step.program, step.program.bound_buffers
         if (len(step.resources), len(step.scalars)) != (len(buffers), len(program.scalars)):
             raise vy.InvalidLaunch(
                 f"A step of {program.name} has the wrong number of resources or scalars.",
                 "give one for each that the program declares. Shapes come from the arrays.",
             )
+        _check_messages(program)
         resources, shapes, fields = [], {}, {}
         for buffer, given in zip(buffers, step.resources, strict=True):
             resources.append(resource := self._resource(given, buffer.name in program.written))
@@ -148,13 +159,25 @@ class _Tracer:
         if step.workgroup_override is not None:
             program = replace(program, workgroup=_triple(step.workgroup_override))
         lanes = _lanes(step, program, shapes)
-        if program.written.isdisjoint(fields) or 0 in lanes:
+        if (program.written.isdisjoint(fields) and not program.can_fail) or 0 in lanes:
             return
         loads = _loaded(program)
         for buffer, resource in zip(buffers, resources, strict=True):
             if isinstance(resource, TableView) and buffer.name in loads:
                 self.loaded.add(list(self.tables)[resource.table])
-        launch = cut_launch(program, lanes, resources, step.scalars, shapes, fields, self._halos)
+        launch = cut_launch(
+            program,
+            lanes,
+            resources,
+            step.scalars,
+            shapes,
+            fields,
+            self._halos,
+            self._periodic,
+            len(self._shape),
+            len(self.sources),
+        )
+        self.sources.append(Source(program, f"step {path} ({program.name})", lanes, shapes))
         self.checks_stores |= launch.checks_stores
         yield launch
 
@@ -182,6 +205,11 @@ class _Tracer:
             raise _reshaped(given)
         first = given.byte_offset // row_bytes
         rows = range(first, first + given.nbytes // row_bytes)
+        if 0 in self._periodic and len(rows) < self._shape[0]:
+            raise vy.Unsupported(
+                "The sequence wraps around along axis 0, and also slices an array by rows.",
+                uncut_fix(0),
+            )
         return Rows(list(self.fields).index(memory), given.dtype, rows)
 
 
@@ -196,6 +224,14 @@ def _snapshot(host: Any) -> Any:
             "pass a vy.Array, a NumPy array or bytes.",
         ) from None
     return bytes(view) if view.format == "B" else np.array(view)
+
+
+def _check_messages(program: vy.Program) -> None:
+    for node in plugin.statements(program.body):
+        if node.op == "print":
+            raise _refusal(f"prints in {program.name}")
+        if node.op in FAILURES and len(node.args) > MOST_VALUES:
+            raise _refusal(f"shows more than {MOST_VALUES} values in an assert of {program.name}")
 
 
 def _loaded(program: vy.Program) -> set[str]:
