@@ -190,14 +190,10 @@ def test_a_few_lanes_over_a_huge_buffer_need_little_memory(backend):
 )
 def test_any_access_outside_any_buffer_is_reported(run, bounded, buffer, index, shown):
     scratch = [BufferDecl.workgroup("tile", 4, vy.u32), BufferDecl.local("own", 4, vy.u32)]
-    accesses = {
-        "read": Node.let("seen", Expr.load(buffer, index)),
-        "write": Node.store(buffer, index, ONE),
-    }
-    if buffer != "own":
-        accesses["atomic write"] = Node.atomic("add", buffer, index, ONE)
-    for kind, node in accesses.items():
-        with pytest.raises(vy.CheckFailed) as raised:
+    accesses = [Node.let("seen", Expr.load(buffer, index)), Node.store(buffer, index, ONE)]
+    accesses += [Node.atomic("add", buffer, index, ONE)] * (buffer != "own")
+    for node in accesses:
+        with pytest.raises(vy.OutOfBounds, match="leave out bounds=true") as raised:
             run(
                 [only(4, node.at("k.py", 7))],
                 6,
@@ -207,8 +203,8 @@ def test_any_access_outside_any_buffer_is_reported(run, bounded, buffer, index, 
                 a=words(4),
             )
         assert raised.value.message.splitlines() == [
-            f"step 0 (program): index {shown} is outside {buffer!r}, whose length is 4.",
-            f"  {kind} of {buffer}[{shown}] by lane 4 in workgroup 1, at k.py:7",
+            f"{buffer}[{shown}] is outside {buffer!r}, whose shape is (4,).",
+            "In step 0 (program), lane 4, at k.py:7",
         ]
 
 

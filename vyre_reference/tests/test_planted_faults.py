@@ -268,7 +268,7 @@ def test_a_fault_is_reported_at_its_lines_and_its_twin_is_right(backend, case, c
         (plain_add_to_a_counter, "atomic_add"),
         (plain_peek_before_an_atomic, "make both accesses atomic"),
         (barrier_across_workgroups, "move one of the accesses to a later step"),
-        (off_by_one, "correct the index"),
+        (off_by_one, "mend the index"),
     ],
 )
 def test_the_fix_suits_the_fault(backend, case, advice):
@@ -299,32 +299,32 @@ def test_an_access_that_a_short_circuit_skips_is_not_made(backend):
     assert result_of(kernel, backend).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("outside", ["raise", "zero"])
 @pytest.mark.parametrize("place", [(0, 4), (1, -1), (3, 0), (-1, 5)])
-def test_each_axis_is_checked_by_itself(backend, place):
-    @vy.kernel
+def test_each_axis_is_checked_by_itself_and_by_the_call_itself(backend, place, outside):
+    @vy.kernel(outside=outside)
     def pick(grid: vy.Read2[vy.i32], out: Out, y: vy.i32, x: vy.i32):
         out[0] = grid[y, x]
 
     grid, out = backend.zeros((3, 4), vy.i32), backend.zeros(1, vy.i32)
-    with pytest.raises(
-        vy.CheckFailed, match=re.escape(f"index {place} is outside 'grid', whose shape is (3, 4)")
-    ):
+    said = f"grid{list(place)} is outside 'grid', whose shape is (3, 4)"
+    with pytest.raises(vy.OutOfBounds, match=re.escape(said)):
         pick(grid, out, *place, lanes=1)
 
 
-def test_an_update_off_an_axis_is_reported_with_its_indices(backend):
+def test_a_kernel_with_checks_of_its_own_may_read_through_a_padded_view(backend):
     @vy.kernel
-    def bump(grid: vy.ReadWrite2[vy.i32], x: vy.i32):
-        grid[1, x] += 1
+    def kernel(src: In, out: Out):
+        i = vy.index()
+        out[i] = vy.padded(src, 0)[i - 1]
 
-    with pytest.raises(vy.CheckFailed, match=r"read of grid\[1, 4\] by lane 0"):
-        bump(backend.zeros((3, 4), vy.i32), 4, lanes=1)
+    assert result_of(kernel, backend).tolist() == [0, *HOST[:-1]]
 
 
-def test_an_unsigned_index_that_wraps_is_not_blamed_on_an_axis(backend):
-    @vy.kernel
+def test_an_unsigned_index_that_wraps_is_shown_as_it_is(backend):
+    @vy.kernel(outside="zero")
     def before(out: Out, i: vy.u32):
         out[i - 1] = 1
 
-    with pytest.raises(vy.CheckFailed, match=f"index {2**32 - 1} is outside 'out'"):
+    with pytest.raises(vy.OutOfBounds, match=re.escape("out[4294967295] is outside 'out'")):
         before(backend.zeros(4, vy.i32), 0, lanes=1)

@@ -19,7 +19,7 @@ class ReferenceDriver:
     """Runs programs with NumPy. Its launch limits are a GPU's, so what runs here runs there."""
 
     def __init__(
-        self, subgroup_size: int, *, races: bool, bounds: bool, lower: str | None = None
+        self, subgroup_size: int, *, races: bool, bounds: bool, nans: bool, lower: str | None = None
     ) -> None:
         limits = Limits(
             max_workgroup_lanes=1024,
@@ -38,7 +38,7 @@ class ReferenceDriver:
         )
         self._free_bytes = limits.max_allocation_bytes
         self._machine_type = RaceMachine if races else Machine
-        self._bounds = bounds
+        self._bounds, self._nans = bounds, nans
         warm_allocator()
 
     def allocate(self, nbytes: int) -> NDArray[np.uint8]:
@@ -104,7 +104,7 @@ class ReferenceDriver:
 
     def compile(self, program: Program) -> Kernel:
         """Make a program ready to launch."""
-        return Kernel(program)
+        return Kernel(program, self._nans)
 
     def launch(self, kernel: Kernel, launch: Launch) -> None:
         """Run a kernel to its end."""

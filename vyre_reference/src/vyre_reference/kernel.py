@@ -9,6 +9,7 @@ from functools import partial
 from vyre_core import Node, Program
 from vyre_core.plugin import OPERATORS, declared_names, walk
 from vyre_reference import statements
+from vyre_reference.checker import nans
 from vyre_reference.expressions import Operands
 from vyre_reference.grid import MAX_CHUNK_LANES, chunks
 from vyre_reference.loops import Loop
@@ -30,8 +31,8 @@ _COLLECTIVES = frozenset(name for name, row in OPERATORS.items() if row.collecti
 class Kernel:
     """A program that is ready to run. It holds no source locations, since those may differ."""
 
-    def __init__(self, program: Program) -> None:
-        compiler = _Compiler(program)
+    def __init__(self, program: Program, watches_nans: bool) -> None:
+        compiler = _Compiler(program, watches_nans)
         self._body = compiler.block(program.body, nesting=0)
         local_bytes = sum(
             (buffer.count or 0) * buffer.dtype.itemsize
@@ -53,7 +54,8 @@ class Kernel:
 class _Compiler:
     """Numbers statements and variables, and notes how much a lane keeps alive at most."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, watches_nans: bool) -> None:
+        self._watches_nans = watches_nans
         self._functions = {function.name: function for function in program.functions}
         self._in_function = False
         self._slots: dict[object, int] = {}
@@ -91,7 +93,8 @@ class _Compiler:
         site, collectives_before = self._sites - 1, self._collectives
         if node.op in _BARRIERS or any(expr.op in _COLLECTIVES for expr in walk(node.args)):
             self._collectives += 1
-        operands = Operands(node.args, site, self._slots, node.checked)
+        kind = nans.WatchedOperands if self._watches_nans and not self._in_function else Operands
+        operands = kind(node.args, site, self._slots, node.checked)
         self._most_registers = max(self._most_registers, operands.registers)
         if node.op == "if":
             then, otherwise = [self.block(arm, nesting + 1) for arm in node.blocks]
@@ -117,10 +120,17 @@ class _Compiler:
         body = Block([self._statement(inner, nesting) for inner in function.body])
         value = self._slots[function.body[-1].name]
         self._slots, self._in_function = outer, False
-        return partial(statements.call, operands, parameters, body, value, result)
+        compiled = statements.Function(parameters, body, value)
+        if isinstance(operands, nans.WatchedOperands):
+            return partial(nans.call, operands, node.name, compiled, result)
+        return partial(statements.call, operands, compiled, result)
 
     def _simple(self, node: Node, site: int, operands: Operands) -> Statement:
         match node.op:
+            case "let" if isinstance(operands, nans.WatchedOperands):
+                return partial(nans.let, operands, self._declare(node.name))
+            case "assign" if isinstance(operands, nans.WatchedOperands):
+                return partial(nans.assign, operands, self._slots[node.name])
             case "let":
                 return partial(statements.let, operands, self._declare(node.name))
             case "assign":
@@ -140,5 +150,11 @@ class _Compiler:
         slots = [*map(self._declare, declared_names(node))]
         if node.op == "next_round":
             return partial(statements.next_round, operands, node.name, slots)
+        if isinstance(operands, nans.WatchedOperands) and _adds_floats(node):
+            return partial(nans.atomic_add, operands, node, slots)
         run = statements.vector_load if node.op == "vector_load" else statements.atomic
         return partial(run, operands, node, slots)
+
+
+def _adds_floats(node: Node) -> bool:
+    return node.op == "atomic_add" and node.args[-1].dtype.is_float

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from vyre_core import CheckFailed, Node
+from vyre_core import CheckFailed, Node, OutOfBounds
 from vyre_core.plugin import Lane, Launch, Postponed, failure
 from vyre_reference.buffers import Buffer
 from vyre_reference.grid import Chunk, Geometry
@@ -50,6 +50,8 @@ class Machine:
             for declared, value in zip(program.scalars, launch.scalars, strict=True)
         }
         self.variables: dict[int, Variable] = {}
+        # For the NaN check: by slot, a variable and the causes of the NaNs that it depends on.
+        self.causes: dict[int, tuple[Variable, Variable]] = {}
         self.site = 0
         # The lanes that have met a break or a continue of the innermost loop.
         self.broken: list[Lanes | None] = []
@@ -89,10 +91,16 @@ class Machine:
         shape: Sequence[int] = (),
     ) -> NoReturn:
         """End the launch with the failure of the lane at a place among `lanes`."""
-        launch, one = self.launch, Lanes(lanes.positions[place : place + 1], self.chunk.size)
-        lane = Lane(launch.label, launch.lanes, self._coordinates("gid", one), launch.round_index)
-        error = failure(node, [each[place % each.size] for each in operands], shape, lane)
+        values = [each[place % each.size] for each in operands]
+        error = failure(node, values, shape, self.lane(lanes, place))
+        if self._checks_all:
+            error = OutOfBounds(error.message, "mend the index, or leave out bounds=true.")
         raise error if self._fails_at_once else Postponed(error)
+
+    def lane(self, lanes: Lanes, place: int) -> Lane:
+        """The lane at a place among `lanes`, as an error names it."""
+        launch, one = self.launch, Lanes(lanes.positions[place : place + 1], self.chunk.size)
+        return Lane(launch.label, launch.lanes, self._coordinates("gid", one), launch.round_index)
 
     def unchecked(
         self, buffer: str, indices: Sequence[Values], width: int = 1, is_aligned: bool = False

@@ -12,7 +12,8 @@ from vyre_core.plugin import BackendSpec, Driver, hookimpl
 class ReferenceOptions(BaseModel):
     """What may follow the backend's name, as in "reference:subgroup_size=8".
 
-    `check` raises `CheckFailed` on a race, and `bounds` checks the indices of built programs.
+    `check` raises `CheckFailed` on a race, and `nan` on a NaN that an operation makes. `bounds`
+    checks the indices of programs that have no checks of their own.
     `lower` runs the programs that core makes for such a device, and not those that were written.
     """
 
@@ -21,6 +22,7 @@ class ReferenceOptions(BaseModel):
     subgroup_size: int = 32
     check: bool = False
     bounds: bool = False
+    nan: bool = False
     lower: Literal["plain", "gpu", "cpu"] | None = None
 
     @field_validator("subgroup_size")
@@ -31,9 +33,10 @@ class ReferenceOptions(BaseModel):
         return size
 
     @model_validator(mode="after")
-    def _bounds_can_be_seen(self) -> Self:
-        if self.bounds and self.lower:
-            raise ValueError("bounds needs the indices as they were written, so leave out lower")
+    def _checks_see_what_was_written(self) -> Self:
+        if self.lower and (self.bounds or self.nan):
+            name = "bounds" if self.bounds else "nan"
+            raise ValueError(f"{name} needs the programs as they were written, so leave out lower")
         return self
 
 
@@ -42,7 +45,11 @@ def _open(options: ReferenceOptions) -> Driver:
     from vyre_reference.driver import ReferenceDriver
 
     return ReferenceDriver(
-        options.subgroup_size, races=options.check, bounds=options.bounds, lower=options.lower
+        options.subgroup_size,
+        races=options.check,
+        bounds=options.bounds,
+        nans=options.nan,
+        lower=options.lower,
     )
 
 

@@ -46,7 +46,7 @@ def assign(operands: Operands, slot: int, machine: Machine, lanes: Lanes) -> Lan
     return lanes
 
 
-def _element(node: Node, machine: Machine, lanes: Lanes, operands: list[Values]) -> Values:
+def element(node: Node, machine: Machine, lanes: Lanes, operands: list[Values]) -> Values:
     """The flat index of a store or an atomic. Its other operands are left in the list."""
     given = [operands.pop(0) for _ in machine.buffers[node.name].shape]
     if node.mode or node.width:
@@ -57,7 +57,7 @@ def _element(node: Node, machine: Machine, lanes: Lanes, operands: list[Values])
 def store(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lanes:
     """Write to a buffer: one element, or a vector of them."""
     values = operands.evaluate(machine, lanes)
-    index = _element(node, machine, lanes, values)
+    index = element(node, machine, lanes, values)
     for place, value in enumerate(values):
         machine.store(node.name, lanes, index + place if place else index, value)
     return lanes
@@ -78,27 +78,34 @@ def atomic(
 ) -> Lanes:
     """Apply an atomic, and declare the old value if it has a slot."""
     values = operands.evaluate(machine, lanes)
-    index = _element(node, machine, lanes, values)
+    index = element(node, machine, lanes, values)
     old = machine.atomic(node.op, node.name, lanes, index, values, wants_old=bool(slots))
     if old is not None:
         machine.variables[slots[0]] = Variable(lanes, old)
     return lanes
 
 
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A function's body, which takes the slots `parameters` and leaves its result in `value`."""
+
+    parameters: Sequence[int]
+    body: Block
+    value: int
+
+    def __call__(self, machine: Machine, lanes: Lanes, arguments: Sequence[Values]) -> Values:
+        for slot, values in zip(self.parameters, arguments, strict=True):
+            machine.variables[slot] = Variable(lanes, values)
+        self.body.run(machine, lanes)
+        return machine.variables[self.value].read(lanes)
+
+
 def call(
-    operands: Operands,
-    parameters: Sequence[int],
-    body: Block,
-    value: int,
-    result: int,
-    machine: Machine,
-    lanes: Lanes,
+    operands: Operands, function: Function, slot: int, machine: Machine, lanes: Lanes
 ) -> Lanes:
-    """Run a function's body, which leaves its result in the slot `value`."""
-    for slot, values in zip(parameters, operands.evaluate(machine, lanes), strict=True):
-        machine.variables[slot] = Variable(lanes, values)
-    body.run(machine, lanes)
-    machine.variables[result] = Variable(lanes, machine.variables[value].read(lanes))
+    """Declare a variable for a function's result."""
+    result = function(machine, lanes, operands.evaluate(machine, lanes))
+    machine.variables[slot] = Variable(lanes, result)
     return lanes
 
 
