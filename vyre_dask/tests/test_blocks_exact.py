@@ -109,7 +109,7 @@ def test_random_sequences_give_the_whole_arrays_bits(axes, seed, tmp_path):
         try:
             got = mapped(sequence, host, chunks, rounds=rounds, halo=halos)
             break
-        except vy.InvalidInput as error:
+        except (vy.InvalidInput, vy.Unsupported) as error:
             refusal = error
         assert indices is not NEAR, refusal
         halos, least = halos or [0] * axes, re.search(r"at least (\d+)", refusal.fix)

@@ -67,8 +67,14 @@ def trace(
         arrays = [backend.zeros(shape, dtype) for dtype in dtypes]
         made = steps_of(sequence, arrays)
         periodic = frozenset(wrapped_axes(made, shape)).intersection(halos)
-        tracer = _Tracer(backend, arrays, halos, periodic)
-        steps = tracer.steps(made)
+        try:
+            steps = (tracer := _Tracer(backend, arrays, halos, periodic)).steps(made)
+        except vy.Unsupported:
+            # Where blocks cannot wrap around, a halo that was given may still cover the wrap.
+            if all(halos[axis] is None for axis in periodic):
+                raise
+            periodic = frozenset()
+            steps = (tracer := _Tracer(backend, arrays, halos, periodic)).steps(made)
     if tracer.written & tracer.loaded:
         raise vy.Unsupported(
             "The sequence uses what a step writes to a table, which blocks cannot do apart.",

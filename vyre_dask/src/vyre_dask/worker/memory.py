@@ -43,6 +43,11 @@ class Memory:
             with suppress(OutOfMemory):
                 self.array()
 
+    def is_blank(self) -> bool:
+        """Whether the bytes are all zeros, and the device still has no room for them."""
+        self.reserve()
+        return self._array is None and not self._uploads
+
     def clear(self) -> None:
         """Fill the bytes with zeros."""
         self._is_zeroed = True

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
@@ -73,7 +74,16 @@ class RemoteSequence:
         # The backend knows the structure again whatever the scalars, and so plans only once.
         if self._latest is None or self._latest[0] != scalars:
             self._latest = scalars, self._steps(self._outline.steps, number)
-        return self._backend.run(self._latest[1], self._reads)
+        # Reads bring the client's log along, which a full device must not stand in the way of.
+        reads = self._outline.reads
+        if not any(blank := [self._memory[view.memory].is_blank() for view in reads]):
+            return self._backend.run(self._latest[1], self._reads)
+        self._backend.run(self._latest[1])
+        self._backend.synchronize()
+        return [
+            np.zeros(view.nbytes, np.uint8) if is_blank else self._array(view).numpy()
+            for view, is_blank in zip(reads, blank, strict=True)
+        ]
 
     def explain(self) -> str:
         """What the backend would launch."""
