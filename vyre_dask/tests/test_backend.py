@@ -134,10 +134,10 @@ def test_a_call_that_the_worker_refuses_changes_nothing_and_can_be_made_again(
 
 
 def test_memory_that_does_not_fit_is_refused_until_there_is_room(backend, inners):
-    inners[0]._engine.driver._free_bytes = 1000
+    inners[0]._engine.driver._free_bytes = 10_000
     with pytest.raises(vy.OutOfMemory):
         backend.allocate_resident(driver.DEFERRED_BYTES)
-    hog, late = backend.zeros(1000, vy.u8), backend.array([1, 2], vy.u32)
+    hog, late = backend.zeros(10_000, vy.u8), backend.array([1, 2], vy.u32)
     with pytest.raises(vy.OutOfMemory):
         backend.run([vy.fill(hog, 1), add.step(late, 1)])
     assert not hog.numpy().any()
