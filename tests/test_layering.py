@@ -18,6 +18,7 @@ OPEN_TO_THE_REFERENCE = (
     "vyre_core.runtime.backend",
     "vyre_core.runtime.driver",
     "vyre_core.runtime.memory.sharing",
+    "vyre_core.checks.wording",
     "vyre_core.errors",
     "vyre_core.ir.",
     "vyre_core.plan.device",

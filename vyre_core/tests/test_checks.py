@@ -200,3 +200,29 @@ def test_only_a_lone_access_can_be_checked():
         node = vy.Node("let", "x", (value,), checked=True)
         with pytest.raises(vy.InvalidProgram, match="malformed"):
             vy.Program.wrapped([vy.BufferDecl.read("a", 0, vy.u32)], 1, [node])
+
+
+def test_the_optimiser_drops_no_check_of_a_driver_that_takes_programs_as_written():
+    @vy.kernel
+    def add(x: vy.ReadWrite[vy.i32], terms: Words):
+        x[vy.index()] += terms[vy.index()]
+
+    with vy.open_backend("reference", optimize=True) as backend:
+        x, enough, too_few = (backend.zeros(size, vy.i32) for size in (4, 4, 3))
+        assert "fused\n" in backend.explain([add.step(x, enough, over=x)] * 2) + "\n"
+        with pytest.raises(vy.OutOfBounds, match=r"terms\[3\]"):
+            backend.run([add.step(x, too_few, over=x)] * 2, [x])
+
+
+def test_a_call_after_a_failure_prints_nothing(any_backend, capsys):
+    @vy.kernel
+    def say(a: Words):
+        print("went on with", a[vy.index()])
+
+    step, out = gathering(any_backend, 9)
+    any_backend.run([step])
+    with pytest.raises(vy.OutOfBounds):
+        say(out)
+    assert capsys.readouterr().out == ""
+    say(any_backend.array([5], vy.i32))
+    assert capsys.readouterr().out == "went on with 5\n"

@@ -27,7 +27,8 @@ class Watch:
     """Rewrites the steps of one plan. `named` has those that may report, by serial number.
 
     `log` and `lines` give that memory, the first time that it is needed. A driver that takes
-    programs as written raises their failures itself. `reads` are those of the call.
+    programs as written raises their failures itself, so to `optimize` for one, only checks that
+    are all proved can go. `reads` are those of the call.
     """
 
     def __init__(
@@ -37,11 +38,12 @@ class Watch:
         lines: Callable[[], View],
         reads: Sequence[View],
         is_lowered: bool,
+        optimize: bool,
     ) -> None:
         self._device = device
         self._log, self._lines = log, lines
         self._reads = reads
-        self._is_lowered = is_lowered
+        self._is_lowered, self._optimize = is_lowered, optimize
         self._known: dict[object, Program] = {}
         self.named: dict[int, PlanStep] = {}
         self.prints = False
@@ -78,15 +80,21 @@ class Watch:
                 views=(*step.views, self._log(), self._lines()),
                 scalars=(*step.scalars, self._name(given)),
             )
-        if step.program.can_fail and not self._is_lowered:
-            self._name(given)
-        elif step.program.can_fail:
-            if (program := self._known.get(key := (step.structure, rounds))) is None:
-                program = self._known[key] = checked(step, self._device, rounds)
-            step = replace(step, program=program)
-            if len(program.scalars) > len(step.scalars):
-                step = replace(step, scalars=(*step.scalars, self._name(given)), log=self._log())
+        if step.program.can_fail:
+            program = self._checked(step, rounds) if self._is_lowered or self._optimize else None
+            if program and len(program.scalars) == len(step.scalars):
+                step = replace(step, program=program)
+            elif program and self._is_lowered:
+                scalars = (*step.scalars, self._name(given))
+                step = replace(step, program=program, scalars=scalars, log=self._log())
+            else:
+                self._name(given)
         yield step
+
+    def _checked(self, step: Dispatch, rounds: int) -> Program:
+        if (program := self._known.get(key := (step.structure, rounds))) is None:
+            program = self._known[key] = checked(step, self._device, rounds)
+        return program
 
     def _loop(self, loop: Loop, depth: int) -> Iterator[PlanStep]:
         made = replace(loop, body=tuple(self.sequence(loop.body, loop.times, depth + 1)))

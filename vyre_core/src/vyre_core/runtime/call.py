@@ -130,6 +130,8 @@ class Call:
                 raise_from_driver(error, DispatchFailed, "running a sequence")
             # It is raised by the wait, after any earlier failure and what has been printed.
             log.hold(error.error if isinstance(error, Postponed) else error)
+            if isinstance(error, Postponed):
+                log.silence()
             packed = None
             must_wait = isinstance(error, CheckFailed) or planned.waits or planned.prints
         else:

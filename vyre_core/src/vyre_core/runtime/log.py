@@ -58,6 +58,10 @@ class Log:
         """Keep a failure that the driver has raised, unless there is an earlier one."""
         self._held = self._held or error
 
+    def silence(self) -> None:
+        """Keep later launches from printing, as a failure in the log would."""
+        self._driver.write(self.words.memory, 0, memoryview(log.WHOLE.to_bytes(4, "little")))
+
     def shed(self) -> None:
         """Let go of what is kept only for speed."""
         vars(self).pop("_header", None)

@@ -77,7 +77,7 @@ class Planned:
         self._target, self._first_log_slot = target, len(resolver.allocations)
         self._log_memory: list[Allocation] = []
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
-        watch = Watch(device, log, lines, ranges, target.is_lowered)
+        watch = Watch(device, log, lines, ranges, target.is_lowered, target.optimize)
         watched = tuple(watch.sequence(bound))
         self.named, self.prints = watch.named, watch.prints
 

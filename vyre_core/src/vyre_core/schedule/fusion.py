@@ -62,6 +62,8 @@ def fusable(step: Dispatch) -> Fusable | str:
     """What fusion needs to know of a launch, or why it must stay as it is."""
     if step.native:
         return "it is hand-written"
+    if step.program.can_fail:
+        return "it may fail, and the driver checks it as it is written"
     if step.program.runs_whole_workgroups or step.program.workgroup_bytes:
         return "its lanes work together"
     if not step.program.ops.isdisjoint(ATOMICS):
