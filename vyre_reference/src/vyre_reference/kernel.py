@@ -32,7 +32,7 @@ class Kernel:
     """A program that is ready to run. It holds no source locations, since those may differ."""
 
     def __init__(self, program: Program, watches_nans: bool) -> None:
-        compiler = _Compiler(program, watches_nans)
+        compiler, self._watches_nans = _Compiler(program, watches_nans), watches_nans
         self._body = compiler.block(program.body, nesting=0)
         local_bytes = sum(
             (buffer.count or 0) * buffer.dtype.itemsize
@@ -49,7 +49,10 @@ class Kernel:
         for chunk in chunks(machine.geometry, self._chunk_workgroups):
             machine.begin(chunk)
             self._body.run(machine, chunk.running)
-        machine.finish()
+        for each in machine.sums.values():
+            each.finish()
+            if each.has_made_nan and self._watches_nans:
+                nans.report_sum(machine, each.site)
 
 
 class _Compiler:

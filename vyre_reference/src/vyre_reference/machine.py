@@ -51,7 +51,7 @@ class Machine:
             for declared, value in zip(program.scalars, launch.scalars, strict=True)
         }
         self.variables: dict[int, Variable] = {}
-        self._sums: dict[str, Sum] = {}
+        self.sums: dict[str, Sum] = {}
         # For the NaN check: by slot, a variable and the causes of the NaNs that it depends on.
         self.causes: dict[int, tuple[Variable, Variable]] = {}
         self.site = 0
@@ -147,7 +147,7 @@ class Machine:
         return old if wants_old else None
 
     def add(self, op: str, buffer: str, lanes: Lanes, index: Values, terms: Values) -> None:
-        """Give a sum or a total each lane's term. Floats reach their elements in `finish`."""
+        """Give a sum or a total each lane's term. Floats wait in `sums` for the launch's end."""
         found = self.buffers[buffer]
         addresses, inside = found.locate(lanes, per_lane(index, lanes.count))
         terms = per_lane(terms, lanes.count)
@@ -155,14 +155,10 @@ class Machine:
         if not found.dtype.is_float:
             np.add.at(found.elements, addresses, terms)
             return
-        if buffer not in self._sums:
-            self._sums[buffer] = Sum(found.elements, op == "total" or found.dtype.bits == 32)
-        self._sums[buffer].add(addresses, terms)
-
-    def finish(self) -> None:
-        """End the launch."""
-        for each in self._sums.values():
-            each.finish()
+        if buffer not in self.sums:
+            is_exact = op == "total" or found.dtype.bits == 32
+            self.sums[buffer] = Sum(found.elements, is_exact, self.site)
+        self.sums[buffer].add(addresses, terms)
 
     def barrier(self, lanes: Lanes) -> None:
         """Check that only whole workgroups arrive. Lanes run in step, so none has to wait."""

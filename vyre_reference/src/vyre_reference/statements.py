@@ -66,7 +66,7 @@ def store(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lan
 def add(operands: Operands, node: Node, machine: Machine, lanes: Lanes) -> Lanes:
     """Add a term to a sum."""
     values = operands.evaluate(machine, lanes)
-    machine.add(node.op, node.name, lanes, _element(node, machine, lanes, values), values[-1])
+    machine.add(node.op, node.name, lanes, element(node, machine, lanes, values), values[-1])
     return lanes
 
 

@@ -22,7 +22,9 @@ _MOST_PENDING = 1 << 21
 class Sum:
     """The terms that a launch adds to one buffer, as a count for each digit of each element."""
 
-    def __init__(self, elements: Values, is_exact: bool) -> None:
+    def __init__(self, elements: Values, is_exact: bool, site: int) -> None:
+        self.site = site
+        self.has_made_nan = False
         self._elements = elements
         self._is_exact = is_exact
         self._info = np.finfo(elements.dtype)
@@ -81,10 +83,12 @@ class Sum:
     def _result(self, old: float, counts: dict[int, int]) -> float | None:
         """An element's new value, or None if it stays as it is. `counts` include a finite `old`."""
         plus_inf, minus_inf, nan, plus_zero, minus_zero = (counts.pop(k, 0) for k in _SPECIALS)
-        if plus_inf or minus_inf or nan:
-            return (
-                old + (math.inf if plus_inf or nan else 0) - (math.inf if minus_inf or nan else 0)
-            )
+        if nan:
+            return math.nan
+        if plus_inf or minus_inf:
+            new = old + (math.inf if plus_inf else 0) - (math.inf if minus_inf else 0)
+            self.has_made_nan |= math.isnan(new) and not math.isnan(old)
+            return new
         lowest = 0 if self._is_exact else max(counts, default=0) - _KEPT + 1
         total = sum(count << place * _WIDTH for place, count in counts.items() if place >= lowest)
         if math.isfinite(old) and (total or old):

@@ -11,11 +11,16 @@ from vyre_algorithms.primitives._compact import compact, compact_steps
 from vyre_algorithms.primitives._reduce import reduce, reduce_steps
 from vyre_algorithms.primitives._scan import scan, scan_steps
 from vyre_algorithms.primitives._sort import sort, sort_steps
+from vyre_algorithms.primitives._sums import dot, dot_steps, norm, norm_steps
 
 __all__ = [
     "bitset",
     "compact",
     "compact_steps",
+    "dot",
+    "dot_steps",
+    "norm",
+    "norm_steps",
     "reduce",
     "reduce_steps",
     "scan",

@@ -41,12 +41,24 @@ def check_numbers(name: str, array: vy.Array) -> None:
         raise vy.InvalidResource(f"{name} holds bool, not numbers.", f"pass {name}.view(vy.u32).")
 
 
+def flat_numbers(name: str, array: vy.Array) -> vy.Array:
+    """An array of numbers with any shape, as one axis."""
+    flat = array.reshape(-1) if isinstance(array, vy.Array) and array.ndim != 1 else array
+    check_numbers(name, flat)
+    return flat
+
+
+def overlap(one: vy.Array, other: vy.Array) -> bool:
+    """Whether two arrays share memory."""
+    start = max(one.byte_offset, other.byte_offset)
+    end = min(one.byte_offset + one.nbytes, other.byte_offset + other.nbytes)
+    return one.handle == other.handle and start < end
+
+
 def check_apart(name: str, written: vy.Array, **others: vy.Array) -> None:
     """Require that an array shares no memory with the others."""
     for other_name, other in others.items():
-        start = max(written.byte_offset, other.byte_offset)
-        end = min(written.byte_offset + written.nbytes, other.byte_offset + other.nbytes)
-        if written.handle == other.handle and start < end:
+        if overlap(written, other):
             raise vy.InvalidResource(
                 f"{name} overlaps {other_name}.", f"give {name} memory of its own."
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 import vyre_core as vy
 from vyre_algorithms.primitives._at_once import remembered
-from vyre_algorithms.primitives._checks import check_array, check_numbers
+from vyre_algorithms.primitives._checks import check_array, flat_numbers
 from vyre_algorithms.primitives._operators import (
     OPERATORS,
     Op,
@@ -17,6 +17,7 @@ from vyre_algorithms.primitives._operators import (
     itself,
     result_type,
 )
+from vyre_algorithms.primitives._sums import sum_steps
 from vyre_algorithms.primitives._teams import WORKGROUP, has_native_teams
 from vyre_algorithms.primitives._tiles import (
     DEPTH,
@@ -31,11 +32,12 @@ from vyre_core.plugin import uncleared
 
 
 def reduce(values: vy.Array, op: Op = "add") -> Any:
-    """The sum, least or greatest of the values, as a NumPy scalar.
+    """The sum, least or greatest of an array of any shape, as a NumPy scalar.
 
-    A sum of integers has 64 bits, as in NumPy. An empty array gives the operator's identity.
+    A sum of integers has 64 bits, as in NumPy, and one of floats is rounded only once. An empty
+    array gives the operator's identity.
     """
-    check_numbers("values", values)
+    flat_numbers("values", values)
     check_op(op)
 
     def prepare(values: vy.Array) -> vy.Prepared:
@@ -51,10 +53,12 @@ def reduce_steps(values: vy.Array, out: vy.Array, op: Op = "add") -> list[vy.Ste
 
     A sum is worked out in the type of `out`, which may be wider than that of the values.
     """
-    check_numbers("values", values)
+    values = flat_numbers("values", values)
     check_array("out", out, beside=values, length=1)
     check_op(op)
     check_result_type(out, op, values.dtype)
+    if op == "add" and out.dtype.is_float:
+        return sum_steps(out, values)
     return reduce_terms(values, out, op, itself)
 
 

@@ -263,8 +263,7 @@ class Program:
             "barriers": "barrier" in self.ops or self.workgroup_bytes > 0,
             "f64": DataType.F64 in types,
             "atomics64": any(
-                (node.op in ATOMICS and node.name in wide)
-                or (node.op in SUMS and node.args[-1].dtype not in (DataType.U32, DataType.I32))
+                node.name in wide and (node.op in ATOMICS or _needs_wide_atomics(node))
                 for node in statements(self.body)
             ),
             "exact_floats": any(dtype.is_float for dtype in types),
@@ -321,3 +320,8 @@ def per_program(
         return result
 
     return remembered
+
+
+def _needs_wide_atomics(node: Node) -> bool:
+    """Of the sums with 64 bits, only a total of floats can be made with narrower atomics."""
+    return node.op == "sum" or (node.op == "total" and not node.args[-1].dtype.is_float)

@@ -15,19 +15,26 @@ from vyre_core.ir.types import DataType
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep, View, dispatches
 from vyre_core.sums.digits import Layout, layout
-from vyre_core.sums.finish import finish, fold
+from vyre_core.sums.finish import finish_scatter, finish_total, fold
 
 # Atomics on one word wait for each other. So a scatter into few cells has copies of them, up to
 # so many cells in all, while each copy still gets some terms.
 _SPREAD_CELLS, _TERMS_A_CELL = 1 << 16, 16
 _MOST_COPIES, _MOST_COPIES_ON_A_CPU = 256, 16
+# A total has copies too: one for so many lanes, and on a GPU a few for all but small launches.
+_LANES_A_TOTAL, _FEW_COPIES, _FEW_LANES = 1 << 17, 8, 1 << 12
+_CELL_WORDS = 10
 
 # Far from any other memory of a plan.
 _SCRATCH_ADDRESS = 1 << 200
 
 
 class Accumulators(NamedTuple):
-    """Those of one `buffer`. Word w of a cell is at `start + (copy * words + w) * cells + cell`."""
+    """Those of one `buffer`.
+
+    Word w of a scatter's cell is at `start + (copy * words + w) * cells + cell`, and that of a
+    total at `start + (cell * copies + copy) * pitch + w`.
+    """
 
     buffer: str
     layout: Layout
@@ -38,7 +45,8 @@ class Accumulators(NamedTuple):
     @property
     def stop(self) -> int:
         """The word after the last."""
-        return self.start + self.copies * self.layout.words * self.cells
+        words = self.layout.pitch if self.layout.is_total else self.layout.words
+        return self.start + self.copies * words * self.cells
 
 
 @per_program
@@ -57,16 +65,22 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
     made: list[Accumulators] = []
     views = {b.name: view for b, view in zip(step.program.bound_buffers, step.views, strict=True)}
     spare = _SPREAD_CELLS // max(len(summed(step.program)), 1)
+    most = _MOST_COPIES_ON_A_CPU if device.cpu_cores else _MOST_COPIES
+    lanes = math.prod(step.lanes)
+    most_words = 1 << (32 if "atomics64" in device.capabilities else 31)
     for name, (of, places) in summed(step.program).items():
-        cells, copies = places if of.is_total else views[name].length, 1
-        if not of.is_total and cells:
-            most = _MOST_COPIES_ON_A_CPU if device.cpu_cores else _MOST_COPIES
-            copies = min(most, spare // cells, math.prod(step.lanes) // (cells * _TERMS_A_CELL))
+        cells = places if of.is_total else views[name].length
+        if of.is_total:
+            few = 0 if device.cpu_cores else min(_FEW_COPIES, lanes // _FEW_LANES)
+            room = spare * _CELL_WORDS // (cells * of.pitch)
+            copies = min(most, room, max(few, lanes // _LANES_A_TOTAL))
+        else:
+            copies = min(most, min(spare, lanes // _TERMS_A_CELL) // max(cells, 1))
         start = made[-1].stop if made else 0
         made.append(Accumulators(name, of, start, cells, 1 << max(copies.bit_length() - 1, 0)))
-        if made[-1].stop >= 1 << 32:
+        if made[-1].stop >= most_words:
             raise OutOfMemory(
-                f"In {step.label}: the sums into {name!r} need over 32 GiB of scratch memory.",
+                f"In {step.label}: the sums into {name!r} need over {most_words >> 27} GiB of scratch.",
                 "add into slices of the array, in a step for each.",
             )
     return made
@@ -79,12 +93,21 @@ def finishing(step: Dispatch, device: DeviceInfo) -> Iterator[Dispatch]:
     views = {b.name: view for b, view in zip(step.program.bound_buffers, step.views, strict=True)}
     for name, of, start, cells, copies in accumulators(step, device):
         label, flat = f"the sum into {name!r}", views[name]._replace(shape=(views[name].length,))
+        arrays, size = (flat, step.scratch), together(device)
+        if of.is_total:
+            lanes = cells * size, 1, 1
+            yield Dispatch(finish_total(of, size), arrays, lanes, (start, copies), None, label)
+            continue
         if copies > 1:
             lanes = (of.words * cells, 1, 1)
             yield Dispatch(fold(of), (step.scratch,), lanes, (start, cells, copies), None, label)
         if cells:
-            arrays = flat, step.scratch
-            yield Dispatch(finish(of), arrays, (cells, 1, 1), (start, cells), None, label)
+            yield Dispatch(finish_scatter(of), arrays, (cells, 1, 1), (start, cells), None, label)
+
+
+def together(device: DeviceInfo) -> int:
+    """How many lanes work on a total together."""
+    return 1 if device.cpu_cores else device.subgroup_size
 
 
 def with_scratch(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from itertools import count
 
 from vyre_core.analysis.normal_form import unused_name
@@ -21,24 +21,27 @@ from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import Body, renamed, rewrite, rewritten, substituted
 from vyre_core.ir.terms import U32, all_of, apply, cast, number, scalar, variable
 from vyre_core.ir.types import DataType
-from vyre_core.lower.accumulators import accumulators
+from vyre_core.lower.accumulators import accumulators, together
 from vyre_core.lower.extend import Remapped, is_normal
 from vyre_core.lower.flatten import NOWHERE, checked_flat_index
+from vyre_core.lower.halves import in_halves
 from vyre_core.lower.totals import Combined, Exact
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
-from vyre_core.sums.deposit import deposit
+from vyre_core.sums.deposit import deposit, send
 from vyre_core.sums.digits import Layout
 
-# So many threads fill a GPU. More would only add to the atomics on a total.
-_ENOUGH_THREADS = 1 << 18
+# A thread pays for ending its totals as much as for some tens of terms. So past this many threads,
+# which keep a GPU's memory busy, each does the work of several.
+_ENOUGH_THREADS, _MOST_TURNS = 1 << 16, 16
+_U64 = DataType.U64
 
 
 def write_sums(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with no sum or total. `finishing` gives the launches that complete it."""
     if step.program.ops.isdisjoint(SUMS | TOTALS):
         return step
-    found, size = accumulators(step.origin or step, device), device.subgroup_size
+    found, size = accumulators(step.origin or step, device), together(device)
     in_threads = (
         is_normal(step) and "f64" in device.capabilities and bool(TOTALS & step.program.ops)
     )
@@ -47,20 +50,28 @@ def write_sums(step: Dispatch, device: DeviceInfo) -> Dispatch:
     )
     step = _in_fewer_threads(step) if in_subgroups else step
     layouts = tuple([(each.buffer, each.layout) for each in found])
+    program = _written(step.program, layouts, in_threads, size if in_subgroups else 1)
+    scratch = step.scratch
+    if scratch and "atomics64" not in device.capabilities:
+        program = in_halves(program)
+        scratch = scratch._replace(shape=(2 * scratch.length,), dtype=U32)
     return replace(
         step,
-        program=_written(step.program, layouts, in_threads, size if in_subgroups else 1),
-        views=step.views + ((step.scratch,) if step.scratch else ()),
+        program=program,
+        views=step.views + ((scratch,) if scratch else ()),
         scalars=(*step.scalars, *(size for each in found for size in each[2:])),
         notes=(*step.notes, "summed in subgroups") if in_subgroups else step.notes,
     )
 
 
 def _in_fewer_threads(step: Dispatch) -> Dispatch:
-    """The launch in threads that stride along its last axis. Those past its end do nothing."""
+    """The launch in threads that each take a run along its last axis, or nothing past its end.
+
+    Neighbouring terms tend to be of one size, and so seldom fall outside what a thread can keep.
+    """
     axes, lanes, limit = axes_of(step.lanes), [*step.lanes], (step.limit,) if step.limit else ()
     last, size = axes - 1, step.program.workgroup[axes - 1]
-    share = -(-math.prod(lanes) // _ENOUGH_THREADS)
+    share = min(-(-math.prod(lanes) // _ENOUGH_THREADS), _MOST_TURNS)
     lanes[last] = min(lanes[last], -(-lanes[last] // (share * size)) * size)
     return replace(
         step,
@@ -75,14 +86,18 @@ def _in_fewer_threads(step: Dispatch) -> Dispatch:
 @per_program
 def _striding(program: Program, axes: int, has_limit: bool) -> Program:
     made, last = Remapped(program, axes, has_limit), axes - 1
-    gid, stride, turn = GIDS[last], LANE_COUNTS[last], variable(made.name("turn"))
+    gid, threads, total = (cast(each[last], _U64) for each in (GIDS, LANE_COUNTS, made.counts))
+    # Along x, the threads of a workgroup stay neighbours.
+    apart, turn = 1 if last else program.workgroup[0], variable(made.name("turn"))
+    share = apply("div", apply("add", total, apply("sub", threads, 1)), threads)
+    before = apply("mul", apply("mul", apply("div", gid, apart), apart), share)
+    first = apply("add", before, apply("rem", gid, apart))
+    left = apply("div", apply("add", apply("sub", total, first), apart - 1), apart)
     values = dict(zip(LANE_COUNTS, made.counts, strict=True))
-    values[gid] = apply("add", gid, apply("mul", turn, stride))
-    turns = apply(
-        "add", apply("div", apply("sub", apply("sub", made.counts[last], gid), 1), stride), 1
-    )
+    values[GIDS[last]] = apply("add", cast(first, U32), apply("mul", turn, apart))
+    turns = cast(apply("min", share, left), U32)
     loop = Node.loop(turn.name, number(0), turns, substituted(program.body, values))
-    ends = [*zip(GIDS, made.counts, strict=True), (gid, stride)]
+    ends = [*zip(GIDS, made.counts, strict=True), (first, total), (gid, threads)]
     runs = all_of(apply("lt", *pair) for pair in ends)
     return made.program([Node.if_then(runs, [replace(loop, mode=ROLLED)])], program.workgroup)
 
@@ -91,12 +106,12 @@ def _striding(program: Program, axes: int, has_limit: bool) -> Program:
 def _written(
     program: Program, layouts: tuple[tuple[str, Layout], ...], in_threads: bool, subgroup: int
 ) -> Program:
-    return _Writer(program, dict(layouts)).program(in_threads, subgroup)
+    return _Writer(program, dict(layouts), subgroup).program(in_threads)
 
 
 class _Writer:
-    def __init__(self, program: Program, layouts: dict[str, Layout]) -> None:
-        self._program, self._layouts = program, layouts
+    def __init__(self, program: Program, layouts: dict[str, Layout], subgroup: int) -> None:
+        self._program, self._layouts, self._subgroup = program, layouts, subgroup
         prefix = unused_name(program, "sum")
         self._names = (f"{prefix}{place}" for place in count())
         self._words = BufferDecl.read_write(f"{prefix}s", program._next_binding, DataType.U64)
@@ -112,7 +127,7 @@ class _Writer:
             if node.op in TOTALS:
                 self._totals.setdefault(node.name, {})[self._place(node)] = node
 
-    def program(self, in_threads: bool, subgroup: int) -> Program:
+    def program(self, in_threads: bool) -> Program:
         program, totals = self._program, self._totals if in_threads else {}
         kept = {(n, at): self._kept(node) for n in totals for at, node in totals[n].items()}
 
@@ -124,7 +139,7 @@ class _Writer:
         body = (
             *(node for each in kept.values() for node in each.start()),
             *rewrite(program.body, None, on_node),
-            *(node for each in kept.values() for node in each.end(subgroup)),
+            *(node for each in kept.values() for node in each.end()),
         )
         added = [ScalarDecl(size.name, U32) for sizes in self._sizes.values() for size in sizes]
         buffers = program.buffers + (self._words,) * bool(added)
@@ -145,8 +160,10 @@ class _Writer:
     def _kept(self, node: Node) -> Combined | Exact:
         dtype, flush = node.args[-1].dtype, partial(self._flush, node)
         if node.name in self._layouts:
-            return Exact(dtype, self._names, flush)
-        return Combined(node.op.partition("_")[2] or "add", dtype, self._names, flush)
+            return Exact(dtype, self._names, flush, partial(self._send, node))
+        return Combined(
+            node.op.partition("_")[2] or "add", dtype, self._names, flush, self._subgroup
+        )
 
     def _flush(self, node: Node, term: Expr) -> list[Node]:
         """Combine a value into a statement's element, or into its accumulator."""
@@ -154,19 +171,36 @@ class _Writer:
         x, place = variable(next(self._names), term.dtype), variable(next(self._names))
         if node.name not in self._layouts:
             return [Node.let(x.name, term), *self._atomic(node, x)]
-        of, (start, cells, copies) = self._layouts[node.name], self._sizes[node.name]
-        thread = reduce(lambda a, b: apply("add", a, b), GIDS)
-        copy = apply("mul", apply("bitand", thread, apply("sub", copies, 1)), of.words)
-        cell = self._slot(node) if of.is_total else apply("add", apply("mul", copy, cells), place)
-        at = apply("add", start, cell)
-        added: Body = (Node.atomic("add", self._words.name, at, cast(x, DataType.U64)),)
+        of, (at, stride) = self._layouts[node.name], self._accumulator(node, place)
+        added: Body = (Node.atomic("add", self._words.name, at, cast(x, _U64)),)
         if of.dtype.is_float:
-            added = self._inlined(deposit(of, x.dtype), [at, cells, place, x])
-        return [
-            Node.let(x.name, term),
-            Node.let(place.name, self._place(node)),
-            Node.if_then(apply("ne", place, NOWHERE), added),
-        ]
+            added = self._inlined(deposit(of, x.dtype), [at, stride, place, x])
+        if of.is_total:  # It is seldom run, and may be written out many times.
+            added = rewrite(
+                added, None, lambda n: [replace(n, mode=ROLLED) if n.op == "loop" else n]
+            )
+        return [Node.let(x.name, term), *self._if_inside(node, place, added)]
+
+    def _send(self, node: Node, kept: Sequence[Expr]) -> list[Node]:
+        code, place = send(self._layouts[node.name], self._subgroup), variable(next(self._names))
+        at, _ = self._accumulator(node, place)
+        return self._if_inside(node, place, self._inlined(code, [at, place, *kept]))
+
+    def _if_inside(self, node: Node, place: Expr, body: Body) -> list[Node]:
+        inside = Node.if_then(apply("ne", place, NOWHERE), body)
+        return [Node.let(place.name, self._place(node)), inside]
+
+    def _accumulator(self, node: Node, place: Expr) -> tuple[Expr, Expr]:
+        """The first word of this thread's copy, and the distance between its words."""
+        of, (start, cells, copies) = self._layouts[node.name], self._sizes[node.name]
+        along_x = apply("div", GIDS[0], self._subgroup) if of.is_total else GIDS[0]
+        thread = apply("add", apply("add", along_x, GIDS[1]), GIDS[2])
+        copy = apply("bitand", thread, apply("sub", copies, 1))
+        if of.is_total:
+            cell = apply("add", apply("mul", self._slot(node), copies), copy)
+            return apply("add", start, apply("mul", cell, of.pitch)), number(1)
+        cell = apply("add", apply("mul", apply("mul", copy, of.words), cells), place)
+        return apply("add", start, cell), cells
 
     def _atomic(self, node: Node, x: Expr) -> list[Node]:
         op, index = node.op.partition("_")[2] or "add", self._index(node)

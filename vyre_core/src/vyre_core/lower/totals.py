@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from vyre_core.ir.expr import Expr, typed
@@ -17,21 +17,21 @@ _LANE = lane_value("subgroup_lane")
 
 # Makes the statements that combine a value into the total in memory.
 Flush = Callable[[Expr], list[Node]]
+# The same for all that the lanes of a subgroup have kept: flags for zeros, and two floats.
+Send = Callable[[Sequence[Expr]], list[Node]]
 
 
 def _float(value: float, dtype: DataType) -> Expr:
     return typed("literal", dtype, bits=dtype.to_bits(value))
 
 
-def _distances(size: int) -> list[int]:
-    return [size >> step for step in range(1, size.bit_length())]
-
-
 class Combined:
     """A sum of integers, or a least or a greatest value: `op` gives the same in any order."""
 
-    def __init__(self, op: str, dtype: DataType, names: Iterator[str], flush: Flush) -> None:
-        self._op, self._flush = op, flush
+    def __init__(
+        self, op: str, dtype: DataType, names: Iterator[str], flush: Flush, subgroup: int
+    ) -> None:
+        self._op, self._flush, self._subgroup = op, flush, subgroup
         self._value = variable(next(names), dtype)
         ends = (-math.inf, math.inf) if dtype.is_float else dtype.bounds
         neutral = {"add": 0, "max": ends[0], "min": ends[1]}[op]
@@ -45,10 +45,10 @@ class Combined:
         """Take in a term."""
         return [Node.assign(self._value.name, apply(self._op, self._value, term))]
 
-    def end(self, subgroup: int) -> list[Node]:
-        """Combine the values of a subgroup of that size, and send the result to memory."""
-        value, made = self._value, []
-        for distance in _distances(subgroup):
+    def end(self) -> list[Node]:
+        """Combine the values of the subgroup, and send the result to memory."""
+        value, subgroup, made = self._value, self._subgroup, []
+        for distance in (subgroup >> step for step in range(1, subgroup.bit_length())):
             made += self.add(apply("subgroup_shuffle", value, apply("bitxor", _LANE, distance)))
         is_first = apply("eq", _LANE, 0) if subgroup > 1 else TRUE
         is_due = apply("and_", is_first, apply("ne", value, self._neutral))
@@ -58,11 +58,11 @@ class Combined:
 class Exact:
     """A sum of floats, kept without any rounding in one f64 for f32 terms, and two for f64.
 
-    A term that would have to be rounded, which is rare, goes to memory by itself.
+    If a term would have to be rounded, which is rare, the sum goes to memory and starts anew.
     """
 
-    def __init__(self, dtype: DataType, names: Iterator[str], flush: Flush) -> None:
-        self._names, self._flush = names, flush
+    def __init__(self, dtype: DataType, names: Iterator[str], flush: Flush, send: Send) -> None:
+        self._names, self._flush, self._send = names, flush, send
         self._parts = [variable(next(names), _F64) for _ in range(dtype.bits // 32)]
         self._zeros = variable(next(names))
 
@@ -94,39 +94,17 @@ class Exact:
         kept = [
             Node.assign(part.name, total) for part, total in zip(self._parts, sums, strict=True)
         ]
-        branch = Node.if_then_else(apply("or_", *tests), self._flush(x), kept)
+        branch = Node.if_then_else(apply("or_", *tests), self._restarted(x), kept)
         return [*made, replace(branch, mode=RARE)]
 
-    def end(self, subgroup: int) -> list[Node]:
-        """Gather the sums of a subgroup of that size in its first lane, and send them to memory."""
-        step, zero = variable(next(self._names)), number(0, _F64)
-        distance = apply("shr", number(subgroup // 2), step)
-        theirs = [variable(next(self._names), _F64) for _ in self._parts]
-        source, is_taker = apply("bitxor", _LANE, distance), apply("lt", _LANE, distance)
-        passed = [
-            Node.let(other.name, apply("subgroup_shuffle", part, source))
-            for other, part in zip(theirs, self._parts, strict=True)
-        ]
-        taken = [node for other in theirs for node in self._added(other)]
-        given = [Node.assign(part.name, zero) for part in self._parts]
-        steps = number(len(_distances(subgroup)))
-        gather = Node.loop(
-            step.name, number(0), steps, [*passed, Node.if_then_else(is_taker, taken, given)]
-        )
-        return [gather] * (subgroup > 1) + self._sent()
+    def _restarted(self, x: Expr) -> list[Node]:
+        first, last, turn = self._parts[0], self._parts[-1], variable(next(self._names))
+        part = apply("select", apply("eq", turn, 0), first, last)
+        body = [Node.if_then(apply("ne", part, 0), self._flush(part))]
+        loop = Node.loop(turn.name, number(0), number(len(self._parts)), body)
+        values = zip(self._parts, (x, number(0, _F64)), strict=False)
+        return [replace(loop, mode=ROLLED), *(Node.assign(p.name, value) for p, value in values)]
 
-    def _sent(self) -> list[Node]:
-        """The parts, and a zero of each sign that has been a term, by one copy of the code."""
-        due = [(part, apply("ne", part, 0)) for part in self._parts]
-        for flag, zero in ((PLUS_ZERO, 0.0), (MINUS_ZERO, -0.0)):
-            due.append((_float(zero, _F64), apply("ne", apply("bitand", self._zeros, flag), 0)))
-        turn = variable(next(self._names))
-        value, is_due = due[0]
-        for place, pair in enumerate(due[1:], 1):
-            is_its_turn = apply("eq", turn, place)
-            value, is_due = (
-                apply("select", is_its_turn, *arms)
-                for arms in zip(pair, (value, is_due), strict=True)
-            )
-        body = [Node.if_then(is_due, self._flush(value))]
-        return [replace(Node.loop(turn.name, number(0), number(len(due)), body), mode=ROLLED)]
+    def end(self) -> list[Node]:
+        """Send the sums of the subgroup to memory."""
+        return self._send([self._zeros, *self._parts, number(0, _F64)][:3])

@@ -1,4 +1,4 @@
-"""Adds one term to an accumulator, with atomics. Lowering puts this code in place of a sum."""
+"""Adds terms to an accumulator, with atomics. Lowering puts this code in place of a sum."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics as vy
 from vyre_core.lang.buffers import ReadWrite
 from vyre_core.lang.helpers import func
-from vyre_core.lang.scalars import i32, u32, u64
+from vyre_core.lang.scalars import f64, i32, i64, u32, u64
 from vyre_core.sums.digits import (
-    DIGITS_A_BIT,
     KEPT,
     LEAST_EXPONENT,
+    MINUS_ZERO,
     PLACE_AT,
     TAG_AT,
-    USED_AT,
     Layout,
     compiled,
     digit,
     flags_of,
     parts,
     tag_of,
+    widened,
 )
 
 
@@ -47,7 +47,7 @@ def add_tagged(words: ReadWrite[u64], at: u32, tag: i32, count: u64) -> None:
 def deposit(of: Layout, term_type: DataType) -> Program:
     """Adds `term` to the accumulator whose words lie `stride` apart from `at` on.
 
-    A total notes the `place` of its element.
+    The header of a total also gets the `place` of its element.
     """
     term: Any = term_type
     width, span, least = of.width, of.span(term_type), LEAST_EXPONENT[of.dtype]
@@ -65,11 +65,51 @@ def deposit(of: Layout, term_type: DataType) -> Program:
                     add_tagged(words, at + (1 + u32(p) % KEPT) * stride, p + 1, count)
                 elif count != 0:
                     vy.atomic_add(words, at + (1 + u32(p)) * stride, count)
-                    if is_total:
-                        flags |= u64(1) << USED_AT + u32(p) // DIGITS_A_BIT
         if is_total:
             flags |= u64(place) << PLACE_AT
         if flags != 0 and flags & ~vy.atomic_load(words, at) != 0:
             vy.atomic_or(words, at, flags)
 
     return compiled(add)
+
+
+@cache
+def send(of: Layout, subgroup: int) -> Program:
+    """Adds to the total at `at` what the lanes of a subgroup have kept of it.
+
+    The lanes add up their digits, and each sends another one, so that memory sees one access. Only
+    the launch's first lane notes the `place`.
+    """
+    width, digits, least = of.width, of.digits, LEAST_EXPONENT[of.dtype]
+    has_two, kinds = of.dtype is DataType.F64, MINUS_ZERO.bit_length()
+
+    def add(words: ReadWrite[u64], at: u32, place: u32, zeros: u32, upper: f64, lower: f64) -> None:
+        is_finite, lane = vy.is_finite(upper), i32(vy.subgroup_lane() if subgroup > 1 else 0)
+        flags = u64(zeros) if is_finite else u64(zeros) | flags_of(upper)
+        whole, shift = parts(upper if is_finite else 0.0, least)
+        low, high = widened(digits, 0, whole, shift, width)
+        if has_two:
+            rest, rest_shift = parts(lower, least)
+            low, high = widened(low, high, rest, rest_shift, width)
+        if subgroup > 1:
+            low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+            for kind in range(kinds):
+                flags |= u64(vy.subgroup_ballot(flags >> kind & 1 != 0) != 0) << kind
+        while low < high:
+            own = i64(0)
+            for k in range(min(high - low, subgroup)):
+                count = digit(upper, whole, shift - (low + k) * width, width)
+                if has_two:
+                    count += digit(lower, rest, rest_shift - (low + k) * width, width)
+                if subgroup > 1:
+                    count = vy.subgroup_add(count)
+                own = count if k == lane else own
+            if own != 0:
+                vy.atomic_add(words, at + 1 + u32(low + lane), u64(own))
+            low += subgroup
+        if vy.gid_x() | vy.gid_y() | vy.gid_z() == 0:
+            flags |= u64(place) << PLACE_AT
+        if flags != 0 and lane == 0:
+            vy.atomic_or(words, at, flags)
+
+    return compiled(add, subgroup)

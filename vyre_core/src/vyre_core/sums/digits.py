@@ -19,12 +19,14 @@ from vyre_core.lang.scalars import f32, i32, i64, u32, u64
 
 # A header's flags, for the terms that have no digits. A NaN sets the first two.
 PLUS_INF, MINUS_INF, PLUS_ZERO, MINUS_ZERO = 1, 2, 4, 8
-# A total's header also has a bit for each three digits that are in use, and its element's index.
-USED_AT, DIGITS_A_BIT, PLACE_AT = 4, 3, 32
+# A total's header also has its element's index.
+PLACE_AT = 32
 
 # All the digits of an f64 would take too much memory for a scatter. It keeps the highest few,
 # digit p in word p % KEPT, with p + 1 as a tag above a signed count.
 KEPT, TAG_AT = 8, 57
+
+_LINE_WORDS = 16
 
 
 class Layout(NamedTuple):
@@ -39,6 +41,11 @@ class Layout(NamedTuple):
     def words(self) -> int:
         """Its size."""
         return 1 + self.digits
+
+    @property
+    def pitch(self) -> int:
+        """The words from one total to the next, so that no two share a line of a cache."""
+        return -(-self.words // _LINE_WORDS) * _LINE_WORDS
 
     @property
     def is_tagged(self) -> bool:
@@ -64,9 +71,10 @@ def layout(dtype: DataType, is_total: bool) -> Layout:
     return Layout(dtype, False, 0, 0)
 
 
-def compiled(function: Callable[..., Any]) -> Program:
-    """The program of one of this package's kernels."""
-    return compile_kernel(function, None, DataType.U32, is_checked=False).program
+def compiled(function: Callable[..., Any], subgroup: int = 1) -> Program:
+    """The program of one of this package's kernels, whose lanes may work in subgroups."""
+    workgroup = (subgroup, 1, 1) if subgroup > 1 else None
+    return compile_kernel(function, workgroup, DataType.U32, is_checked=False).program
 
 
 @func
@@ -98,6 +106,15 @@ def digit(x: Any, whole: u64, up: i32, width: int) -> i64:
     moved = whole << up if up >= 0 else whole >> -up
     value = i64(moved & ((1 << width) - 1) if -64 < up < width else 0)
     return -value if x < 0 else value
+
+
+@func
+def widened(low: i32, high: i32, whole: u64, shift: i32, width: int) -> tuple[i32, i32]:
+    """A range of digits, extended to those of `whole << shift`."""
+    if whole == 0:
+        return low, high
+    first, last = shift + i32(vy.ctz(whole)), shift + 63 - i32(vy.clz(whole))
+    return min(low, i32(u32(first) // width)), max(high, i32(u32(last) // width) + 1)
 
 
 @func

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cache
 from typing import Any
 
@@ -11,42 +10,23 @@ from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics as vy
 from vyre_core.lang.buffers import ReadWrite
 from vyre_core.lang.helpers import func
-from vyre_core.lang.scalars import f32, f64, i32, i64, u32, u64
-from vyre_core.sums.digits import (
-    DIGITS_A_BIT,
-    KEPT,
-    LEAST_EXPONENT,
-    MINUS_INF,
-    PLACE_AT,
-    PLUS_INF,
-    PLUS_ZERO,
-    TAG_AT,
-    USED_AT,
-    Layout,
-    compiled,
-    digit,
-    parts,
-    tag_of,
-)
-
-# The digits above the highest into which 2^32 terms can carry.
-_CARRIES = 2
-# A sum is gathered in so many bits, of which the last is set if any lower one is.
-_GATHERED = 62
+from vyre_core.lang.scalars import i32, i64, u32, u64
+from vyre_core.sums.digits import KEPT, PLACE_AT, TAG_AT, Layout, compiled, tag_of
+from vyre_core.sums.rounding import rounding, settle
 
 
 @cache
 def fold(of: Layout) -> Program:
-    """Adds up several `copies` of some accumulators in the first. It has a lane for each word."""
+    """Adds up the `copies` of a scatter's accumulators in the first. A lane takes a word."""
     is_tagged, has_flags = of.is_tagged, of.dtype.is_float
 
     def fold_sums(words: ReadWrite[u64], start: u32, cells: u32, copies: u32) -> None:
-        at = start + u32(vy.gid_x())
-        is_header, total = has_flags and at - start < cells, words[at]
+        at, apart = start + vy.gid_x(), vy.lanes_x()
+        is_header, total, any_bits = has_flags and at - start < cells, words[at], u64(0)
+        # With no store between them, the loads do not wait for each other.
         for copy in range(1, copies):
-            word = words[at + copy * u32(vy.lanes_x())]
-            if word != 0:
-                words[at + copy * u32(vy.lanes_x())] = 0
+            word = words[at + copy * apart]
+            any_bits |= word
             if is_header:
                 total |= word
             elif not is_tagged:
@@ -55,59 +35,34 @@ def fold(of: Layout) -> Program:
                 total += word - (u64(tag_of(word)) << TAG_AT)
             elif tag_of(word) > tag_of(total):
                 total = word
-        words[at] = total
+        if any_bits != 0:
+            words[at] = total
+            for copy in range(1, copies):
+                words[at + copy * apart] = 0
 
     return compiled(fold_sums)
 
 
 @cache
-def finish(of: Layout) -> Program:
+def finish_scatter(of: Layout) -> Program:
     """It has a lane for each of the `cells`, whose words lie that far apart from `start` on."""
-    return _rounding(of) if of.dtype.is_float else _wrapping(of.dtype)
+    return _rounding_cells(of) if of.dtype.is_float else _wrapping_cells(of.dtype)
 
 
-def _wrapping(dtype: DataType) -> Program:
+def _wrapping_cells(dtype: DataType) -> Program:
     narrow: Any = dtype
 
     def finish_sums(out: ReadWrite[narrow], words: ReadWrite[u64], start: u32, cells: u32) -> None:
-        cell = u32(vy.gid_x())
+        cell = vy.gid_x()
         out[cell] = out[cell] + narrow(words[start + cell])
         words[start + cell] = 0
 
     return compiled(finish_sums)
 
 
-@func
-def power_of_two(exponent: i32, real: Any) -> Any:
-    """For an exponent whose power is a normal number."""
-    if real == f32:
-        return vy.bitcast(u32(exponent + 127) << 23, f32)
-    return vy.bitcast(u64(exponent + 1023) << 52, f64)
-
-
-def _rounding(of: Layout) -> Program:
+def _rounding_cells(of: Layout) -> Program:
     real: Any = of.dtype
-    width, digits, span, least = of.width, of.digits, of.span(of.dtype), LEAST_EXPONENT[of.dtype]
-    is_total, is_tagged, mask = of.is_total, of.is_tagged, (1 << of.width) - 1
-
-    @func
-    def in_use(words: ReadWrite[u64], at: u32, cells: u32, whole: u64, shift: i32) -> Any:
-        """The lowest digit that counts, and the one above the highest, or 0 if there is no term.
-
-        The element's own value is `whole << shift`.
-        """
-        own = i32(u32(shift + 63 - i32(vy.clz(whole))) // width) + 1 if whole != 0 else i32(0)
-        if is_total:
-            used = u32(words[at]) >> USED_AT
-            low, high = i32(vy.ctz(used)) * DIGITS_A_BIT, (32 - i32(vy.clz(used))) * DIGITS_A_BIT
-            low = min(low, max(own - span, 0)) if whole != 0 else low
-            return low, max(high, own) if used != 0 else i32(0)
-        high = i32(0)
-        for k in range(digits):
-            word = words[at + (1 + u32(k)) * cells]
-            high = max(high, tag_of(word) if is_tagged else i32(digits if word != 0 else 0))
-        high = max(high, own) if high != 0 else high
-        return max(high - digits, 0), high
+    digits, is_tagged = of.digits, of.is_tagged
 
     @func
     def count_at(words: ReadWrite[u64], at: u32, cells: u32, p: i32) -> i64:
@@ -116,54 +71,68 @@ def _rounding(of: Layout) -> Program:
         word = words[at + (1 + u32(p) % KEPT) * cells]
         return i64(word - (u64(p + 1) << TAG_AT) if tag_of(word) == p + 1 else 0)
 
-    @func
-    def rounded(words: ReadWrite[u64], at: u32, cells: u32, old: Any) -> Any:
-        """The sum with `old`, and whether it has any term with digits."""
-        whole, shift = parts(old, least)
-        low, high = in_use(words, at, cells, whole, shift)
-        # The first pass finds the sign, from the last carry. A negative sum needs a second.
-        sign, gathered, exponent = i64(1), u64(0), i32(0)
-        for _ in range(2):
-            carry, gathered, exponent = i64(0), u64(0), low * width
-            for k in range(digits + DIGITS_A_BIT + _CARRIES):
-                p = low + k
-                if p >= high + _CARRIES or high == 0:
-                    break
-                count = sign * count_at(words, at, cells, p)
-                carry += (count & mask) + sign * digit(old, whole, shift - p * width, width)
-                bits = u64(carry & mask)
-                carry = (carry >> width) + (count >> width)
-                if bits != 0:
-                    down = max(p * width + 64 - i32(vy.clz(bits)) - _GATHERED - exponent, 0)
-                    kept = gathered >> min(down, 63)
-                    exponent += down
-                    gathered = kept | u64(kept << min(down, 63) != gathered)
-                    gathered |= bits << p * width - exponent
-            if carry == 0:
-                break
-            sign = -1
-        for k in range(digits):
-            if (not is_total or low <= k < high) and words[at + (1 + u32(k)) * cells] != 0:
-                words[at + (1 + u32(k)) * cells] = 0
-        # Only the conversion rounds: a subnormal sum is exact.
-        half = (exponent + least) >> 1
-        scaled = real(gathered) * power_of_two(half, real)
-        return real(sign) * scaled * power_of_two(exponent + least - half, real), high != 0
+    rounded = rounding(of, count_at)
 
     def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32) -> None:
-        at = start + u32(vy.gid_x())
-        header = words[at]
-        place = u32(header >> PLACE_AT) if is_total else at - start
-        old, flags = out[place], header & (1 << USED_AT) - 1
-        total, has_digits = rounded(words, at, cells, old if vy.is_finite(old) else real(0))
-        if header != 0:
+        cell = vy.gid_x()
+        at, used, low, high = start + cell, u32(0), i32(1 << 30), i32(0)
+        flags, old = u32(words[at]), out[cell]
+        for k in range(digits):
+            word = words[at + (1 + u32(k)) * cells]
+            if word != 0:
+                above = tag_of(word) if is_tagged else i32(k + 1)
+                used, low, high = used | u32(1) << k, min(low, above - 1), max(high, above)
+        total = rounded(words, at, cells, low, high, old) if used != 0 else old
+        settle(out, cell, old, flags, used != 0, total)
+        if flags != 0:
             words[at] = 0
-        if flags & (PLUS_INF | MINUS_INF) != 0:
-            above = real(math.inf) if flags & PLUS_INF != 0 else real(0)
-            out[place] = old + above - (real(math.inf) if flags & MINUS_INF != 0 else real(0))
-        elif has_digits and vy.is_finite(old) and (old != 0 or total != 0):
-            out[place] = total
-        elif flags != 0 or total != 0:
-            out[place] = old + (real(0) if flags & PLUS_ZERO != 0 else real(-0.0))
+        for k in range(digits):
+            if used >> k & 1 != 0:
+                words[at + (1 + u32(k)) * cells] = 0
 
     return compiled(finish_sums)
+
+
+@cache
+def finish_total(of: Layout, subgroup: int) -> Program:
+    """It has a subgroup for each total, whose `copies` follow each other from `start` on.
+
+    Each lane adds up the copies of a word or of a few, and then all of them round alike.
+    """
+    real: Any = of.dtype
+    size, pitch, rows = of.words, of.pitch, -(-of.words // subgroup)
+
+    @func
+    def from_lane(value: Any, lane: u32) -> Any:
+        return vy.subgroup_shuffle(value, lane) if subgroup > 1 else value
+
+    @func
+    def count_at(held: Any, at: u32, stride: u32, p: i32) -> i64:
+        return i64(from_lane(held[(u32(p) + 1) // subgroup], (u32(p) + 1) % subgroup))
+
+    rounded = rounding(of, count_at)
+
+    def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, copies: u32) -> None:
+        lane, first = vy.gid_x() % subgroup, start + vy.gid_x() // subgroup * copies * pitch
+        held, low, high = vy.local(u64, rows), i32(size), i32(0)
+        for row in range(rows):
+            k, total, any_bits = u32(row) * subgroup + lane, u64(0), u64(0)
+            for copy in range(copies if k < size else 0):
+                word = words[first + copy * pitch + k]
+                total, any_bits = total + word, any_bits | word
+            for copy in range(copies if any_bits != 0 else 0):
+                words[first + copy * pitch + k] = 0
+            held[row] = any_bits if k == 0 else total
+            if k > 0 and total != 0:
+                low, high = min(low, i32(k) - 1), i32(k)
+        if subgroup > 1:
+            low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+        header = from_lane(held[0], 0)
+        flags, place = u32(header), u32(header >> PLACE_AT)
+        if flags != 0 or high != 0:
+            old = from_lane(out[place] if lane == 0 else real(0), 0)
+            new = rounded(held, 0, 0, low, high, old) if high != 0 else old
+            if lane == 0:
+                settle(out, place, old, flags, high != 0, new)
+
+    return compiled(finish_sums, subgroup)

@@ -128,6 +128,16 @@ def atomic_add(
     return lanes
 
 
+def report_sum(machine: Machine, site: int) -> NoReturn:
+    """Raise for a sum whose terms have met as a NaN. No one lane has made that."""
+    launch = machine.launch
+    raise CheckFailed(
+        f"inf + -inf gives NaN.\nIn a sum of {launch.label}, round {launch.round_index}, at "
+        f"{quoted(launch, site)}",
+        "keep infinite terms from the sum, or mend the step that made them.",
+    )
+
+
 def _made(cause: Cause, result: Values) -> Causes:
     if result.dtype.kind != "f" or not (is_new := np.isnan(result)).any():
         return None

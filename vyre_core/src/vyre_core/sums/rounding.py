@@ -1,0 +1,87 @@
+"""The kernel code that turns an accumulator's digits and flags into an element's new value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from vyre_core.lang import intrinsics as vy
+from vyre_core.lang.helpers import func
+from vyre_core.lang.scalars import f32, f64, i32, i64, u32, u64
+from vyre_core.sums.digits import (
+    KEPT,
+    LEAST_EXPONENT,
+    MINUS_INF,
+    PLUS_INF,
+    PLUS_ZERO,
+    Layout,
+    digit,
+    parts,
+    widened,
+)
+
+# The digits above the highest into which 2^32 terms can carry.
+_CARRIES = 2
+# A sum is gathered in so many bits, of which the last is set if any lower one is.
+_GATHERED = 62
+
+
+@func
+def power_of_two(exponent: i32, real: Any) -> Any:
+    """For an exponent whose power is a normal number."""
+    if real == f32:
+        return vy.bitcast(u32(exponent + 127) << 23, f32)
+    return vy.bitcast(u64(exponent + 1023) << 52, f64)
+
+
+def rounding(of: Layout, count_at: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that adds the digits from `low` to `high` to `old`, and rounds once.
+
+    `count_at(words, at, stride, p)` gives digit p. The sum means nothing if `old` is not finite.
+    """
+    real: Any = of.dtype
+    width, least, mask = of.width, LEAST_EXPONENT[of.dtype], (1 << of.width) - 1
+    is_tagged = of.is_tagged
+
+    @func
+    def rounded(words: Any, at: u32, stride: u32, low: i32, high: i32, old: Any) -> Any:
+        whole, shift = parts(old if vy.is_finite(old) else real(0), least)
+        low, high = widened(low, high, whole, shift, width)
+        low = max(low, high - KEPT) if is_tagged else low
+        # The last carry of a pass shows whether it had the right sign. If not, there is a second.
+        sign, gathered, exponent, carry = i64(-1), u64(0), i32(0), i64(-1)
+        while carry != 0:
+            sign, carry, gathered, exponent = -sign, i64(0), u64(0), low * width
+            for p in range(low, high + _CARRIES):
+                count = sign * count_at(words, at, stride, p)
+                carry += (count & mask) + sign * digit(old, whole, shift - p * width, width)
+                bits = u64(carry & mask)
+                carry = (carry >> width) + (count >> width)
+                if bits != 0:
+                    down = max(p * width + 64 - i32(vy.clz(bits)) - _GATHERED - exponent, 0)
+                    kept = gathered >> min(down, 63)
+                    exponent += down
+                    gathered = kept | u64(kept << min(down, 63) != gathered)
+                    gathered |= bits << p * width - exponent
+            if sign < 0:
+                break
+        # Only the conversion rounds: a subnormal sum is exact.
+        half = (exponent + least) >> 1
+        scaled = real(gathered) * power_of_two(half, real)
+        return real(sign) * scaled * power_of_two(exponent + least - half, real)
+
+    return rounded
+
+
+@func
+def settle(out: Any, place: u32, old: Any, flags: u32, has_digits: bool, total: Any) -> None:
+    """Store an element's new value. If it `has_digits`, `total` is their sum with `old`."""
+    real = old.dtype
+    if flags & (PLUS_INF | MINUS_INF) != 0:
+        above = real(math.inf) if flags & PLUS_INF != 0 else real(0)
+        out[place] = old + above - (real(math.inf) if flags & MINUS_INF != 0 else real(0))
+    elif has_digits and vy.is_finite(old) and (old != 0 or total != 0):
+        out[place] = total
+    elif flags != 0 or (has_digits and total != 0):
+        out[place] = old + (real(0) if flags & PLUS_ZERO != 0 else real(-0.0))
