@@ -1,6 +1,6 @@
 """Backends with one realistic fault each, by which the suite is measured."""
 
-from . import arithmetic, errors, folding, launches, memory, plans, statements
+from . import arithmetic, errors, folding, launches, memory, plans, statements, sums
 from .wrappers import MUTANTS
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "memory",
     "plans",
     "statements",
+    "sums",
 ]

@@ -27,6 +27,7 @@ _AREAS = (
     "fill_copy",
     "limits",
     "repeats",
+    "sums",
     "scalars",
     "ranges",
     "views",

@@ -80,7 +80,7 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
         made.append(Accumulators(name, of, start, cells, 1 << max(copies.bit_length() - 1, 0)))
         if made[-1].stop >= most_words:
             raise OutOfMemory(
-                f"In {step.label}: the sums into {name!r} need over {most_words >> 27} GiB of scratch.",
+                f"In {step.label}: the sums into {name!r} take over {most_words >> 27} GiB.",
                 "add into slices of the array, in a step for each.",
             )
     return made
