@@ -159,15 +159,14 @@ from vyre_core.runtime.jobs.job import Job
 from vyre_core.runtime.kernel import Kernel, kernel
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.moves import copy, fill, swap
 from vyre_core.runtime.prepared import Prepared
+from vyre_core.runtime.repeats import repeat, when
 from vyre_core.runtime.steps import (
     ResidentDispatchStep,
     ResidentReadRange,
     Step,
-    copy,
-    fill,
     param,
-    repeat,
 )
 
 _direct_calls.install()
@@ -316,6 +315,7 @@ __all__ = [
     "subgroup_min",
     "subgroup_shuffle",
     "subgroup_size",
+    "swap",
     "tanh",
     "trunc",
     "u8",
@@ -323,6 +323,7 @@ __all__ = [
     "u32",
     "u64",
     "usize",
+    "when",
     "workgroup_id_x",
     "workgroup_id_y",
     "workgroup_id_z",

@@ -11,15 +11,17 @@ from vyre_core.ir.expr import walk
 from vyre_core.ir.node import declared_names, indices, statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, threads_of
+from vyre_core.plan.builtins import is_swap
 from vyre_core.plan.device import DeviceInfo, Limits
 from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
+from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
-from vyre_core.runtime.steps import Copy, Fill, Repeat
+from vyre_core.runtime.repeats import Repeat, When
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -53,7 +55,9 @@ __all__ = [
     "SharingDriver",
     "Slot",
     "Stats",
+    "Swap",
     "View",
+    "When",
     "as_team",
     "can_join_a_team",
     "declared_names",
@@ -62,6 +66,7 @@ __all__ = [
     "generate",
     "hookimpl",
     "indices",
+    "is_swap",
     "may_be_slow",
     "needs_a_workgroup",
     "pass_on_interruption",

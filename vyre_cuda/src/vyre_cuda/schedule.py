@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from cuda.bindings import driver as cu
 
@@ -27,18 +27,21 @@ LOOP_SOURCE = (
     + """
 extern "C" __device__ void cudaGraphSetConditional(u64 condition, u32 value);
 
-extern "C" __global__ void vyre_loop_start(u64 condition, u32* done, u32* flag) {
+extern "C" __global__ void vyre_loop_start(u64 condition, u32* done, u32* flag, u32* rounds,
+                                           const u32* limit) {
+  const bool runs = !limit || *limit;
   *done = 0;
-  if (flag) *flag = 0;
-  cudaGraphSetConditional(condition, 1);
+  if (runs && flag) *flag = 0;
+  if (!runs && rounds) *rounds = 0;
+  cudaGraphSetConditional(condition, runs);
 }
 
 extern "C" __global__ void vyre_loop_test(u64 condition, u32* done, u32* flag, u32* rounds,
                                           const volatile u32* cancel, const u32* stop,
-                                          u32 stride, u32 times) {
+                                          u32 stride, u32 times, const u32* limit) {
   const u32 cancelled = *cancel | (stop ? *stop : 0);
   const u32 total = *done += stride;
-  const bool again = total < times && (!flag || *flag) && !cancelled;
+  const bool again = total < times && (!limit || total < *limit) && (!flag || *flag) && !cancelled;
   if (again && flag) *flag = 0;
   if (!again && rounds) *rounds = total;
   cudaGraphSetConditional(condition, again);
@@ -95,13 +98,13 @@ class Scheduler:
             elif team := team_for(self._workspace, self._plan, [step], steps is self._plan.steps):
                 operations.append(self._persistent([step], team))
             else:
-                operations += self._graph_loop(step)
+                operations += self._graph_loop(step, round_index, counter)
         return operations
 
     def dispatch(self, step: Dispatch, round_index: int, counter: int = 0) -> KernelLaunch:
         """One step as a kernel of its own."""
         if isinstance(step.native, NativeLaunch):
-            buffers, scalars = map(self._pointer, step.views), iter(step.scalars)
+            buffers, scalars = map(self._pointer, step.views), iter(_scalars(step))
             given = [next(buffers) if kind else next(scalars) for kind in step.native.is_buffer]
             return step.native.bound(given, self._scalars_address)
         source = source_of(step.program)
@@ -121,7 +124,7 @@ class Scheduler:
         buffers = [value for view in step.views for value in (self._pointer(view), view.length)]
         return [
             *buffers,
-            *step.scalars,
+            *_scalars(step),
             *step.lanes,
             round_index,
             self._pointer(step.limit),
@@ -150,17 +153,20 @@ class Scheduler:
         self._owned.append(memory)
         return int(memory.ptr)
 
-    def _graph_loop(self, loop: Loop) -> list[Operation]:
+    def _graph_loop(self, loop: Loop, round_index: int, counter: int) -> list[Operation]:
         stride = _stride(loop)
-        if stride == loop.times and not (loop.flag or loop.rounds):
+        if stride == loop.times and not _is_tested(loop):
             return self._rounds(loop, range(loop.times), 0)
         looped, done = loop.times - loop.times % stride, self._zeroed(4)
         flag, cancel = self._pointer(loop.flag), self._context.cancel.ctypes.data
         rounds, stop = self._pointer(loop.rounds), self._pointer(loop.stop)
-        test = [done, flag, rounds, cancel, stop, stride, looped]
+        limit = self._pointer(loop.limit)
+        test = [done, flag, rounds, cancel, stop, stride, looped, limit]
         device_loop = WhileLoop(
-            self._control("vyre_loop_start", [done, flag]),
-            self._rounds(loop, range(stride), done),
+            self._control("vyre_loop_start", [done, flag, rounds, limit]),
+            self.operations(loop.body, round_index, counter)
+            if loop.is_when
+            else self._rounds(loop, range(stride), done),
             self._control("vyre_loop_test", test),
         )
         return [device_loop, *self._rounds(loop, range(looped, loop.times), 0)]
@@ -180,14 +186,28 @@ def team_for(
     workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop], may_use_grid: bool
 ) -> Team | None:
     """The persistent kernel for some of a plan's steps, if they are to have one."""
+    # A team does not know the round of a repeat around it, which the steps of a `when` see.
+    is_outermost = may_use_grid or steps is plan.steps
+    if not is_outermost and any(isinstance(step, Loop) and step.is_when for step in steps):
+        return None
     strategy = workspace.strategy if plan.optimize else "graph"
     team = choose_team(steps, strategy, may_use_grid and workspace.context.can_sync_grid)
     return None if team and workspace.context.has_watchdog and not is_brief(steps) else team
 
 
+def _scalars(step: Dispatch) -> Sequence[Argument]:
+    """Core has made buffers of those that lie on the device."""
+    return cast(Sequence[Argument], step.scalars)
+
+
+def _is_tested(loop: Loop) -> bool:
+    """Whether the GPU has to test or to count each round."""
+    return bool(loop.flag or loop.rounds or loop.limit)
+
+
 def _stride(loop: Loop) -> int:
     """The rounds in one iteration. Rounds that are tested or counted get one each."""
-    if loop.flag or loop.rounds:
+    if _is_tested(loop):
         return 1
     most = max(1, _ITERATION_LAUNCHES // max(1, _size(loop.body)))
     # Iterations of even length leave few rounds over, and those are nodes too.
@@ -200,7 +220,7 @@ def _size(steps: Sequence[Dispatch | Loop]) -> int:
     for step in steps:
         if isinstance(step, Dispatch):
             size += _SLOW_WEIGHT if may_be_slow(step) else 1
-        elif step.flag or step.rounds:
+        elif _is_tested(step):
             size += _ITERATION_LAUNCHES
         else:
             size += min(step.times * max(1, _size(step.body)), _ITERATION_LAUNCHES)
@@ -208,10 +228,10 @@ def _size(steps: Sequence[Dispatch | Loop]) -> int:
 
 
 def count_launches(steps: Sequence[Dispatch | Loop]) -> int:
-    """The launches in one run. Only the GPU knows when a flag ends a loop: that counts a round."""
+    """The launches in one run. A loop whose rounds only the GPU knows counts one of them."""
     return sum(
         1
         if isinstance(step, Dispatch)
-        else count_launches(step.body) * (1 if step.flag else step.times)
+        else count_launches(step.body) * (1 if step.flag or step.limit else step.times)
         for step in steps
     )

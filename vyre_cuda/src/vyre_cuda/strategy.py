@@ -77,7 +77,7 @@ def choose_team(
     if most > _MAX_THREADS:
         return None
     if strategy == "auto":
-        is_sized_on_device = any(step.limit for step in launches)
+        is_sized_on_device = any(step.limit for step in _flattened(steps))
         if all(suits_one_workgroup(step, count) for step, count in threads.items()):
             strategy = "block"
         elif (is_sized_on_device or any(loop.flag for loop in loops)) and all(

@@ -17,8 +17,7 @@ from vyre_core.plan.builtins import copy_program
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.log import ROUNDS, STATE, UNSETTLED, log_buffer
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Serial, View, dispatches
-
-_ONE_LANE = (1, 1, 1)
+from vyre_core.plan.words import ONE_LANE
 
 _serials = count()
 
@@ -51,7 +50,9 @@ class Watch:
     ) -> Iterator[PlanStep]:
         """Steps with the same effects, inside `depth` repeats of which the last has `rounds`."""
         for step in steps:
-            if isinstance(step, Loop):
+            if isinstance(step, Loop) and step.is_when:
+                yield replace(step, body=tuple(self.sequence(step.body, rounds, depth)))
+            elif isinstance(step, Loop):
                 yield from self._loop(step, depth)
             elif step.program.can_fail or "print" in step.program.ops:
                 yield from self._launch(step, rounds)
@@ -64,14 +65,13 @@ class Watch:
         return Serial(serial)
 
     def _word(self, place: int) -> View:
-        log, skip = self._log(), place * U32.itemsize
-        return View(log.slot, skip, (1,), U32, log.address + skip)
+        return self._log().part(place, 1)
 
     def _launch(self, given: Dispatch, rounds: int) -> Iterator[Dispatch]:
         step = given
         if "print" in step.program.ops:
             self.prints = True
-            yield Dispatch(start_program(), (self._log(),), _ONE_LANE, (), None, step.label)
+            yield Dispatch(start_program(), (self._log(),), ONE_LANE, (), None, step.label)
             step = replace(
                 step,
                 program=printing(step.program, axes_of(step.lanes)),
@@ -100,10 +100,10 @@ class Watch:
         # The count tells a repeat that has run out from one that Ctrl-C has ended.
         ran = self._word(ROUNDS + depth)
         yield replace(made, rounds=ran)
-        scalars = Serial(ROUNDS + depth), Serial(loop.times), self._name(loop)
-        yield Dispatch(_settling(), (loop.flag, self._log()), _ONE_LANE, scalars, None, loop.label)
+        scalars = Serial(ROUNDS + depth), loop.limit or Serial(loop.times), self._name(loop)
+        yield Dispatch(_settling(), (loop.flag, self._log()), ONE_LANE, scalars, None, loop.label)
         if loop.rounds:
-            yield Dispatch(copy_program(U32), (ran, loop.rounds), _ONE_LANE, (), None, loop.label)
+            yield Dispatch(copy_program(U32), (ran, loop.rounds), ONE_LANE, (), None, loop.label)
 
 
 @cache
@@ -112,7 +112,7 @@ def _settling() -> Program:
     flag, log = BufferDecl.read("flag", 0, U32), log_buffer("log", 1)
     names = ("count_at", "times", "serial")
     count_at, times, serial = map(scalar, names)
-    is_set = apply("ne", load(flag, number(0)), 0)
+    is_set = apply("and_", apply("ne", load(flag, number(0)), 0), apply("ne", times, 0))
     note = Node.atomic("compare_exchange", log.name, number(UNSETTLED), number(0), serial)
     body = [Node.if_then(apply("and_", is_set, apply("eq", load(log, count_at), times)), [note])]
     return Program.wrapped([flag, log], 1, body, [ScalarDecl(n, U32) for n in names], "settled")

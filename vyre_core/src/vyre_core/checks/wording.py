@@ -73,8 +73,9 @@ def failure(node: Node, values: Sequence[Any], shape: Sequence[int], lane: Lane)
 
 def not_settled(loop: Loop) -> NotSettled:
     """The error for a repeat that has used up its rounds."""
+    count = "its" if loop.limit else f"{loop.times:,}"
     return NotSettled(
-        f"In {loop.label}: the while_set flag is still set after all {loop.times:,} rounds.",
+        f"In {loop.label}: the while_set flag is still set after all {count} rounds.",
         "allow more rounds, or leave times out. If that many are enough, pass may_run_out=True, "
         "or read the flag or rounds in the same call.",
     )

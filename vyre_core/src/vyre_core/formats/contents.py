@@ -12,7 +12,9 @@ from vyre_core.formats.manifest import (
     Manifest,
     RepeatEntry,
     StepEntry,
+    SwapEntry,
     View,
+    WhenEntry,
     damaged,
 )
 from vyre_core.ir.arguments import array_shape
@@ -46,10 +48,16 @@ class Contents:
                 self._check_dispatch(step)
             elif isinstance(step, RepeatEntry):
                 self._check_views(step.while_set, step.rounds)
+                self._check_views(step.times if isinstance(step.times, View) else None)
                 self._check_steps(step.steps, nesting + 1)
+            elif isinstance(step, WhenEntry):
+                self._check_views(step.flag)
+                self._check_steps(step.steps, nesting + 1)
+            elif isinstance(step, SwapEntry):
+                self._check_views(step.a, step.b)
             elif isinstance(step, FillEntry):
                 self._check_views(step.array)
-                _check_bits(step.value, step.array.type)
+                self._check_scalar(step.value, step.array.type)
             else:
                 self._check_views(step.src, step.dst)
 
@@ -64,8 +72,14 @@ class Contents:
                 f"but a step gives {len(step.resources)} and {len(step.scalars)}"
             )
         self._check_views(*step.resources, step.limit)
-        for bits, scalar in zip(step.scalars, program.scalars, strict=True):
-            _check_bits(bits, scalar.dtype)
+        for value, scalar in zip(step.scalars, program.scalars, strict=True):
+            self._check_scalar(value, scalar.dtype)
+
+    def _check_scalar(self, value: str | View, dtype: DataType) -> None:
+        if isinstance(value, View):
+            self._check_views(value)
+        elif int(value, 16) >> (1 if dtype is DataType.BOOL else dtype.bits):
+            raise damaged(f"the bits {value} do not fit {dtype}")
 
     def _check_views(self, *views: View | None) -> None:
         for view in filter(None, views):
@@ -78,8 +92,3 @@ class Contents:
                     f"inside memory {view.memory}, of {size:,} bytes"
                 )
             array_shape(view.shape)
-
-
-def _check_bits(bits: str, dtype: DataType) -> None:
-    if int(bits, 16) >> (1 if dtype is DataType.BOOL else dtype.bits):
-        raise damaged(f"the bits {bits} do not fit {dtype}")

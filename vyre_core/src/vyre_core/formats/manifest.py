@@ -37,7 +37,7 @@ class DispatchEntry(Strict):
     kind: Literal["dispatch"]
     program: _Count
     resources: list[View] = Field(fail_fast=True)
-    scalars: list[_Bits] = Field(fail_fast=True)
+    scalars: list[_Bits | View] = Field(fail_fast=True)
     grid: _Sizes | None = None
     workgroup: _Sizes | None = None
     lanes: _Sizes | None = None
@@ -49,10 +49,18 @@ class RepeatEntry(Strict):
 
     kind: Literal["repeat"]
     steps: list[StepEntry] = Field(fail_fast=True)
-    times: _Word
+    times: _Word | View
     while_set: View | None = None
     rounds: View | None = None
     must_settle: Literal[True] | None = None
+
+
+class WhenEntry(Strict):
+    """A `vy.when`, as stored."""
+
+    kind: Literal["when"]
+    flag: View
+    steps: list[StepEntry] = Field(fail_fast=True)
 
 
 class FillEntry(Strict):
@@ -60,7 +68,7 @@ class FillEntry(Strict):
 
     kind: Literal["fill"]
     array: View
-    value: _Bits
+    value: _Bits | View
 
 
 class CopyEntry(Strict):
@@ -71,8 +79,17 @@ class CopyEntry(Strict):
     dst: View
 
 
+class SwapEntry(Strict):
+    """A `vy.swap`, as stored."""
+
+    kind: Literal["swap"]
+    a: View
+    b: View
+
+
 StepEntry = Annotated[
-    DispatchEntry | RepeatEntry | FillEntry | CopyEntry, Field(discriminator="kind")
+    DispatchEntry | RepeatEntry | WhenEntry | FillEntry | CopyEntry | SwapEntry,
+    Field(discriminator="kind"),
 ]
 
 

@@ -16,7 +16,14 @@ from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.combine import Bindings, Part, Whole
-from vyre_core.schedule.costs import Work, rounds_on_one_core, speeds, suits_one_core, work
+from vyre_core.schedule.costs import (
+    Work,
+    expected_rounds,
+    rounds_on_one_core,
+    speeds,
+    suits_one_core,
+    work,
+)
 
 _ONE = (1, 1, 1)
 # Each step's code is repeated in the one launch, and compile time grows faster than its size.
@@ -33,12 +40,14 @@ def on_one_core(steps: Sequence[PlanStep], device: DeviceInfo, runs: int) -> tup
     made: list[PlanStep] = []
     for step in steps:
         if isinstance(step, Loop):
-            saving = runs * step.times * len(step.body) * speeds(device).launch
+            saving = runs * expected_rounds(step) * len(step.body) * speeds(device).launch
             joined = _joined(step, device) if is_free or saving > speeds(device).compile else None
             step = (
                 joined[0]
                 if joined
-                else replace(step, body=on_one_core(step.body, device, runs * step.times))
+                else replace(
+                    step, body=on_one_core(step.body, device, runs * expected_rounds(step))
+                )
             )
         made.append(step)
     return tuple(made)
@@ -69,7 +78,10 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
         costs.append(found[1])
     bindings = Bindings()
     parts = tuple(map(bindings.part, steps))
-    words = [word and bindings.place(word) for word in (loop.flag, loop.rounds, loop.stop)]
+    # With a count that the host does not know, it goes on while a launch asks for another.
+    again = loop.spare.part(0, 1) if loop.spare and loop.limit else None
+    words = (loop.flag, loop.rounds, loop.stop, loop.limit, again)
+    places = [word and bindings.place(word) for word in words]
     scalars = [value for step in steps for value in step.scalars]
     if (
         sum(step.program.size for step in steps) > _MOST_NODES
@@ -79,21 +91,37 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
         return None
     cost = Work(*map(sum, zip(*costs, strict=True)))
     rounds = min(loop.times, rounds_on_one_core(cost.most))
-    is_sliced = rounds < loop.times
-    scalars += loop.times, rounds, rounds if is_sliced else 0
-    most = f"up to {rounds:,}" if loop.flag or is_sliced else f"{rounds:,}"
-    label = f"{most} rounds on one core of [{' + '.join(step.label for step in steps)}]"
-    launch = Dispatch(
-        _looped(parts, *words), tuple(bindings.views), _ONE, tuple(scalars), None, label
-    )
+    is_sliced, labels = rounds < loop.times, " + ".join(step.label for step in steps)
+    if loop.is_when and loop.limit:
+        program, label = _chosen(parts, bindings.place(loop.limit)), f"{loop.label} of [{labels}]"
+    else:
+        scalars += loop.times, rounds, rounds if is_sliced else 0
+        most = f"up to {rounds:,}" if loop.flag or is_sliced else f"{rounds:,}"
+        program, label = _looped(parts, *places), f"{most} rounds on one core of [{labels}]"
+    launch = Dispatch(program, tuple(bindings.views), _ONE, tuple(scalars), None, label)
     launch = replace(launch, program=_knowing(launch.program, aliased(launch)))
     whole = replace(loop, body=(launch,), times=-(-loop.times // rounds), rounds=None)
+    whole = replace(whole, flag=again or loop.flag, limit=None)
     return whole if is_sliced else launch, Work(*(nodes * loop.times for nodes in cost))
 
 
 @lru_cache(256)
+def _chosen(parts: tuple[Part, ...], flag_at: int) -> Program:
+    """The parts, if a flag is set."""
+    whole = Whole()
+    body = [node for part in parts for node in whole.add(part)[0]]
+    flag = whole.buffer(BufferDecl.output("when", 0, U32), flag_at)
+    return whole.program([Node.if_then(apply("ne", load(flag, number(0)), 0), body)], _ONE)
+
+
+@lru_cache(256)
 def _looped(
-    parts: tuple[Part, ...], flag_at: int | None, count_at: int | None, stop_at: int | None
+    parts: tuple[Part, ...],
+    flag_at: int | None,
+    count_at: int | None,
+    stop_at: int | None,
+    limit_at: int | None,
+    again_at: int | None,
 ) -> Program:
     """The parts in a loop that tests the flag and counts its rounds.
 
@@ -114,6 +142,11 @@ def _looped(
     times, rounds, stride = (
         scalar(whole.scalar(name).name) for name in ("times", "rounds", "stride")
     )
+    before = []
+    if limit_at is not None:
+        limit = whole.buffer(BufferDecl.output("limit", 0, U32), limit_at)
+        before.append(Node.let("limited", apply("min", times, load(limit, zero))))
+        times = variable("limited")
     first, done = apply("mul", round_index, stride), apply("add", counter, 1)
     is_last, leave = apply("eq", done, times), [Node.break_()]
     if flag_at is not None:
@@ -126,10 +159,15 @@ def _looped(
     if count_at is not None:
         count = whole.buffer(BufferDecl.output("rounds", 0, U32), count_at)
         leave.insert(0, Node.store(count.name, zero, done))
+        if limit_at is not None:
+            before.append(Node.if_then(apply("eq", times, 0), [Node.store(count.name, zero, zero)]))
+    if again_at is not None:
+        again = whole.buffer(BufferDecl.output("again", 0, U32), again_at)
+        before.append(Node.store(again.name, zero, times))
+        leave.insert(0, Node.store(again.name, zero, zero))
     stop = apply("add", first, apply("min", rounds, apply("sub", times, first)))
-    return whole.program(
-        [Node.loop(counter.name, first, stop, [*body, Node.if_then(is_last, leave)])], _ONE
-    )
+    loop = Node.loop(counter.name, first, stop, [*body, Node.if_then(is_last, leave)])
+    return whole.program([*before, loop], _ONE)
 
 
 @per_program

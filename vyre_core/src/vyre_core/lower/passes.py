@@ -25,6 +25,7 @@ from vyre_core.lower.spans import split_loops
 from vyre_core.lower.widen import widen
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
+from vyre_core.schedule.device_scalars import all_loading_scalars
 
 Pass = Callable[[Dispatch, DeviceInfo], Dispatch]
 
@@ -66,7 +67,7 @@ def lower(plan: Plan, device: DeviceInfo, runs: int = 1, until: str | None = Non
         chosen.append(apply)
         if name == until:
             break
-    steps = tuple(_Lowering(chosen, device).sequence(plan.steps))
+    steps = all_loading_scalars([*_Lowering(chosen, device).sequence(plan.steps)])
     if plan.optimize and device.cpu_cores and until is None:
         steps = on_one_core(steps, device, runs)
     return replace(plan, steps=steps)

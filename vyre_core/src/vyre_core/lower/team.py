@@ -58,10 +58,16 @@ class _Repeat(NamedTuple):
     rounds: int | None
     stop: int | None
     is_quick: bool
+    limit: int | None
+
+
+class _When(NamedTuple):
+    body: tuple[_Shape, ...]
+    flag: int
 
 
 # All that the team's program depends on: no size, count or address.
-_Shape: TypeAlias = _Launch | _Repeat
+_Shape: TypeAlias = _Launch | _Repeat | _When
 
 
 def needs_a_workgroup(program: Program) -> bool:
@@ -86,19 +92,22 @@ def as_team(steps: Sequence[PlanStep], workgroup: int, workgroups: int = 1) -> D
     """One launch for all the steps. Any number of workgroups will do, if all run at once.
 
     A step that `needs_a_workgroup` must have that many lanes in it. No step has 2^31 threads.
+    The steps lie in no repeat's round: outside their own repeats, they see round 0.
     """
     bindings = Bindings()
     scalars: list[Scalar] = []
 
     def shape(step: PlanStep) -> _Shape:
+        if isinstance(step, Loop) and step.is_when and step.limit:
+            return _When(tuple(map(shape, step.body)), bindings.place(step.limit))
         if isinstance(step, Loop):
             scalars.append(step.times)
-            words = (step.flag, step.rounds, step.stop)
-            flag, rounds, stop = (word and bindings.place(word) for word in words)
+            words = (step.flag, step.rounds, step.stop, step.limit)
+            flag, rounds, stop, limit = (word and bindings.place(word) for word in words)
             is_quick = not step.flag and not any(map(may_be_slow, dispatches(step.body)))
             # An inner repeat might take every turn at which an outer one could be stopped.
             is_quick &= not (step.stop and any(isinstance(inner, Loop) for inner in step.body))
-            return _Repeat(tuple(map(shape, step.body)), flag, rounds, stop, is_quick)
+            return _Repeat(tuple(map(shape, step.body)), flag, rounds, stop, is_quick, limit)
         axes = axes_of(step.lanes)
         scalars.extend((*step.scalars, *step.lanes[:axes]))
         part = bindings.part(replace(step, program=_to_follow(step.program)))
@@ -138,11 +147,13 @@ class _Team:
         made: list[Node] = []
         for place, shape in enumerate(shapes):
             made += [Node("grid_barrier")] if place else []
-            made += (
-                self._repeat(shape)
-                if isinstance(shape, _Repeat)
-                else self._launch(shape, round_index)
-            )
+            if isinstance(shape, _When):
+                is_set = apply("ne", load(self._word("when", shape.flag), _ZERO), 0)
+                made.append(Node.if_then(is_set, self._sequence(shape.body, round_index)))
+            elif isinstance(shape, _Repeat):
+                made += self._repeat(shape)
+            else:
+                made += self._launch(shape, round_index)
         return made
 
     def _word(self, name: str, binding: int) -> BufferDecl:
@@ -153,7 +164,11 @@ class _Team:
 
     def _repeat(self, repeat: _Repeat) -> list[Node]:
         times, done = scalar(self._whole.scalar("times").name), self._variable("round")
-        is_first = apply("eq", _THREAD, 0)
+        is_first, limited = apply("eq", _THREAD, 0), []
+        if repeat.limit is not None:
+            lowered = apply("min", times, load(self._word("limit", repeat.limit), _ZERO))
+            times = self._variable("times")
+            limited.append(Node.let(times.name, lowered))
         flag = "" if repeat.flag is None else self._word("flag", repeat.flag).name
         made = (
             [Node.if_then(is_first, [Node.store(flag, _ZERO, _ZERO)]), Node("grid_barrier")]
@@ -189,7 +204,11 @@ class _Team:
             Node("next_round", flag, (remains,), (), again.name),
             Node.if_then(apply("not_", again), [Node.break_()]),
         ]
-        made += [Node.let(done.name, _ZERO), Node.while_(TRUE, body)]
+        start, loop = Node.let(done.name, _ZERO), Node.while_(TRUE, body)
+        if limited:
+            made = [*limited, start, Node.if_then(apply("ne", times, 0), [*made, loop])]
+        else:
+            made += [start, loop]
         if repeat.rounds is not None:
             made.append(
                 Node.if_then(

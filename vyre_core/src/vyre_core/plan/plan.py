@@ -15,6 +15,9 @@ from vyre_core.ir.types import DataType, Triple
 
 # The bytes that one scalar takes in a call's scalars.
 SCALAR_BYTES = 8
+MOST_ROUNDS = (1 << 32) - 1
+# The u32 in a loop's `spare`.
+SPARE_WORDS = 32
 
 
 class View(NamedTuple):
@@ -50,6 +53,15 @@ class View(NamedTuple):
         first, second = (self, other) if self.address <= other.address else (other, self)
         return second.address < first.address + first.nbytes and 0 not in second.shape
 
+    def contains(self, other: View) -> bool:
+        """Whether all of the other's bytes are among its own."""
+        return 0 <= other.address - self.address <= self.nbytes - other.nbytes
+
+    def part(self, first: int, length: int) -> View:
+        """A run of its elements."""
+        skip = first * self.dtype.itemsize
+        return View(self.slot, self.byte_offset + skip, (length,), self.dtype, self.address + skip)
+
 
 class CallScalar(NamedTuple):
     """A scalar that each run supplies, at this offset in its scalars."""
@@ -61,8 +73,9 @@ class Serial(int):
     """A scalar that only names its step in the log, so that no pass depends on its value."""
 
 
-# A scalar that the plan itself fixes is given by its bits.
-Scalar: TypeAlias = int | CallScalar
+# A scalar that the plan itself fixes is given by its bits. A `View` is one element on the device,
+# which the launch never writes. Core turns that into a buffer before a driver sees the plan.
+Scalar: TypeAlias = int | CallScalar | View
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -93,14 +106,23 @@ class Dispatch:
         fixed = [None if isinstance(s, CallScalar | Serial) else s for s in self.scalars]
         return id(self.program), self.views, self.lanes, self.limit, self.native, *fixed
 
+    @property
+    def device_scalars(self) -> dict[int, View]:
+        """The scalars that lie on the device, by their places."""
+        return {place: s for place, s in enumerate(self.scalars) if isinstance(s, View)}
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Loop:
-    """Up to `times` rounds of `body`, and at least one.
+    """Up to `times` rounds of `body`, and at least one unless it has a `limit`.
 
     The u32 `flag` is cleared before each round, and the loop ends if a round leaves it 0. The
     u32 `rounds` then receives the number of rounds that ran. Once the u32 `stop` is not 0, a lane
     has failed, and the loop should end soon, after any round.
+
+    `limit` is a u32 that lowers `times`, perhaps to 0, and that the loop never writes. A loop that
+    `is_when` has a limit, a `times` of 1 and no other word, and its steps see the round of the
+    loop around it. Core's passes keep counts in `spare`, which a driver ignores.
     """
 
     body: tuple[PlanStep, ...]
@@ -110,6 +132,9 @@ class Loop:
     label: str = "repeat"
     stop: View | None = None
     must_settle: bool = False
+    limit: View | None = None
+    is_when: bool = False
+    spare: View | None = None
 
 
 PlanStep: TypeAlias = Dispatch | Loop
@@ -146,3 +171,17 @@ def dispatches(steps: Iterable[PlanStep]) -> Iterator[Dispatch]:
             yield from dispatches(step.body)
         else:
             yield step
+
+
+def uses(steps: Iterable[PlanStep]) -> Iterator[tuple[View, bool]]:
+    """Each view that the steps use, and whether they may write it."""
+    for step in steps:
+        if step.limit:
+            yield step.limit, False
+        if isinstance(step, Loop):
+            yield from ((word, True) for word in (step.flag, step.rounds) if word)
+            yield from uses(step.body)
+            continue
+        yield from ((view, False) for view in step.device_scalars.values())
+        for buffer, view in zip(step.program.bound_buffers, step.views, strict=True):
+            yield view, buffer.name in step.program.written

@@ -31,11 +31,13 @@ from vyre_core.runtime.memory import sharing
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import byte_view, host_array, storage_bytes
+from vyre_core.runtime.moves import Copy
 from vyre_core.runtime.native import BackendAccess
 from vyre_core.runtime.prepared import Prepared
 from vyre_core.runtime.profile import Profile, Profiler
+from vyre_core.runtime.repeats import repeat
 from vyre_core.runtime.resolve import resident_region
-from vyre_core.runtime.steps import Copy, Readable, ResidentReadRange, Step, call_signature, repeat
+from vyre_core.runtime.steps import Readable, ResidentReadRange, Steps, call_signature, check_steps
 
 
 class Backend:
@@ -157,23 +159,23 @@ class Backend:
                 allocation.memory, array.byte_offset, dtype, array.shape
             )
 
-    def run(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
+    def run(self, steps: Iterable[Steps], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
         """Run steps in order, and return a fresh NumPy array for each entry of `read`.
 
         With nothing to read or to copy back, this does not wait for the device.
         """
         return self._engine.run(listed(steps, "steps"), listed(read, "reads"))
 
-    def prepare(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> Prepared:
+    def prepare(self, steps: Iterable[Steps], read: Iterable[Readable] = ()) -> Prepared:
         """Do all the work of `run` ahead of time, but run nothing until the result is called."""
-        steps, read = listed(steps, "steps"), listed(read, "reads")
+        flat, read = check_steps(listed(steps, "steps")), listed(read, "reads")
         with self._engine.lock:
             self._engine.enter()
-            return Prepared(self._engine, *self._engine.prepare(steps, read), (steps, read))
+            return Prepared(self._engine, *self._engine.prepare(flat, read), (flat, read))
 
     def explain(
         self,
-        steps: Iterable[Step],
+        steps: Iterable[Steps],
         read: Iterable[Readable] = (),
         *,
         source: bool = False,
@@ -212,7 +214,7 @@ class Backend:
             texts.append(programs_after(call.planned.scheduled, self.device, after))
         return "\n\n".join(filter(None, texts))
 
-    def footprints(self, steps: Iterable[Step], read: Iterable[Readable] = ()) -> list[Footprint]:
+    def footprints(self, steps: Iterable[Steps], read: Iterable[Readable] = ()) -> list[Footprint]:
         """The bytes that each step may read and write, and last those that `read` asks for."""
         steps, read = listed(steps, "steps"), listed(read, "reads")
         call_signature(steps, read)
@@ -220,7 +222,7 @@ class Backend:
             self._engine.enter()
             return footprints(self._engine.driver, self._engine.heap, steps, read)
 
-    def profile(self, steps: Iterable[Step]) -> Profile:
+    def profile(self, steps: Iterable[Steps]) -> Profile:
         """Run the steps a launch at a time, and return a table of each launch's device time.
 
         The steps take effect as they do in `run`, but repeats go through the host, so the whole
@@ -284,7 +286,7 @@ class Backend:
             self._engine.heap.release(region.allocation)
 
     def dispatch_resident_sequence_read_ranges_into(
-        self, steps: Iterable[Step], ranges: Iterable[Readable], outputs: Iterable[Any]
+        self, steps: Iterable[Steps], ranges: Iterable[Readable], outputs: Iterable[Any]
     ) -> None:
         """Run steps in order, and then read each range into its output.
 
@@ -297,8 +299,8 @@ class Backend:
 
     def dispatch_resident_repeated_sequence_read_ranges_into(
         self,
-        prefix: Iterable[Step],
-        repeated: Iterable[Step],
+        prefix: Iterable[Steps],
+        repeated: Iterable[Steps],
         repeat_count: int,
         ranges: Iterable[Readable],
         outputs: Iterable[Any],

@@ -5,35 +5,35 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
-from typing import NamedTuple
 
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import BackendError, InvalidProgram, InvalidResource, Unsupported
 from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.program import Program, per_program
-from vyre_core.ir.types import DataType, Triple, word_type
-from vyre_core.plan.builtins import copy_program, fill_program
-from vyre_core.plan.plan import SCALAR_BYTES, CallScalar, Dispatch, Loop, PlanStep, Scalar, View
+from vyre_core.ir.types import DataType, Triple
+from vyre_core.plan import words
+from vyre_core.plan.builtins import is_swap
+from vyre_core.plan.plan import (
+    MOST_ROUNDS,
+    SPARE_WORDS,
+    Dispatch,
+    Loop,
+    PlanStep,
+    View,
+    dispatches,
+    uses,
+)
 from vyre_core.runtime.driver import MemoryDriver
 from vyre_core.runtime.geometry import check_program, launch_lanes
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import ResidentHandle
+from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import NativeStep
-from vyre_core.runtime.resolve import Region, Resolver
-from vyre_core.runtime.steps import Copy, Fill, Param, Repeat, ResidentDispatchStep, Step
-
-# A buffer has fewer than 2^32 elements, but fill and copy take arrays of any size.
-_MAX_PIECE = 1 << 31
-
-
-class ParamPlace(NamedTuple):
-    """Where one use of a parameter goes in the call's scalars."""
-
-    name: str
-    offset: int
-    dtype: DataType
+from vyre_core.runtime.operands import Operands
+from vyre_core.runtime.repeats import Repeat, When
+from vyre_core.runtime.resolve import Resolver
+from vyre_core.runtime.steps import Param, ResidentDispatchStep, Step
 
 
 class Binder:
@@ -43,41 +43,34 @@ class Binder:
         self._resolver = resolver
         self._driver = driver
         self._device = driver.device
-        self.params: list[ParamPlace] = []
-        self.scalar_bytes = 0
+        self.operands = Operands(resolver, driver.device)
 
     def bind(self, steps: Sequence[Step], prefix: str = "", first: int = 0) -> tuple[PlanStep, ...]:
         """The plan's steps. Those with nothing to do are checked, and then left out."""
         bound: list[PlanStep] = []
         for place, step in enumerate(steps, first):
             path = f"{prefix}{place}"
-            if isinstance(step, Repeat):
-                body = self.bind(step.steps, f"{path}.")
-                label, parts = f"step {path} (repeat)", self._repeat(step, body, path)
-            elif isinstance(step, ResidentDispatchStep):
-                label = f"step {path} ({step.program.name})"
-                parts = self._dispatch(step, label)
+            parts: Iterator[PlanStep]
+            if isinstance(step, ResidentDispatchStep):
+                parts = self._dispatch(step, label := f"step {path} ({step.program.name})")
+            elif isinstance(step, Repeat):
+                label = f"step {path} (repeat)"
+                parts = self._repeat(step, self.bind(step.steps, f"{path}."), label)
+            elif isinstance(step, When):
+                label = f"step {path} (when)"
+                parts = self._when(step, self.bind(step.steps, f"{path}."), label)
             elif isinstance(step, Fill):
-                label = f"step {path} (fill)"
-                parts = self._fill(step, label)
+                parts = self.operands.fill(step, label := f"step {path} (fill)")
+            elif isinstance(step, Copy):
+                parts = self.operands.copy(step, label := f"step {path} (copy)")
             else:
-                assert isinstance(step, Copy)
-                label = f"step {path} (copy)"
-                parts = self._copy(step, label)
+                assert isinstance(step, Swap)
+                parts = self.operands.swap(step, label := f"step {path} (swap)")
             try:
                 bound.extend(parts)
             except BackendError as error:
                 raise type(error)(f"In {label}: {error.message}", error.fix) from None
         return tuple(bound)
-
-    def _scalar(self, value: object, dtype: DataType, is_fixed: bool = False) -> Scalar:
-        offset = self.scalar_bytes
-        self.scalar_bytes += SCALAR_BYTES
-        if isinstance(value, Param):
-            self.params.append(ParamPlace(value.name, offset, dtype))
-        elif is_fixed:
-            return dtype.to_bits(value)
-        return CallScalar(offset)
 
     def _dispatch(self, step: ResidentDispatchStep, label: str) -> Iterator[Dispatch]:
         native = step.launch if isinstance(step, NativeStep) else None
@@ -85,6 +78,11 @@ class Binder:
             raise Unsupported(
                 "This hand-written kernel was loaded on another backend.",
                 "run it on that one, or write it as a @vy.kernel, which runs everywhere.",
+            )
+        if native and any(isinstance(value, Array) for value in step.scalars):
+            raise Unsupported(
+                "A hand-written kernel cannot take an array for a scalar.",
+                "pass a number, or have the kernel take a pointer.",
             )
         grid, workgroup, lanes = step._sizes
         program = step.program
@@ -100,22 +98,25 @@ class Binder:
         # Whether two lanes meet depends on the strides, so the plan is made for their values.
         strides = stride_scalars(step.program)
         scalars = tuple(
-            self._scalar(step.scalars[place], scalar.dtype, place in strides)
+            self.operands.scalar(step.scalars[place], scalar.name, scalar.dtype, place in strides)
             for place, scalar in enumerate(program.scalars)
         )
         limit = self._resolver.word(step.limit, "The limit", written=False)
         lanes = launch_lanes(program, views, grid, lanes, self._device)
-        if 0 in lanes:
-            return
-        if limit is not None and any(
-            buffer.name in program.written and view.overlaps(limit)
-            for buffer, view in zip(program.bound_buffers, views, strict=True)
-        ):
-            # Late workgroups must not see what early ones do to the limit.
-            snapshot = self._scratch(4, DataType.U32)
-            yield from self._elementwise(copy_program(DataType.U32), (limit, snapshot), (), label)
-            limit = snapshot
-        yield Dispatch(program, views, lanes, scalars, limit, label, native)
+        if 0 not in lanes:
+            launch = Dispatch(program, views, lanes, scalars, limit, label, native)
+            yield from self._as_it_starts(launch) if limit or launch.device_scalars else [launch]
+
+    def _as_it_starts(self, step: Dispatch) -> list[Dispatch]:
+        """Late workgroups must not see what early ones do to a launch's limit or its scalars."""
+        written, made = _written([step]), list[Dispatch]()
+
+        def unchanging(element: View) -> View:
+            return self.operands.unchanging(element, written, made, step.label)
+
+        scalars = tuple([unchanging(s) if isinstance(s, View) else s for s in step.scalars])
+        step = replace(step, scalars=scalars, limit=step.limit and unchanging(step.limit))
+        return [*made, step]
 
     def _view(
         self, program: Program, buffer: BufferDecl, resource: object, given: tuple[int, ...] | None
@@ -127,55 +128,43 @@ class Binder:
         view = self._resolver.elements(resource, what, buffer.dtype, count, writable, written)
         return view if shape is None else view._replace(shape=shape)
 
-    def _scratch(self, nbytes: int, dtype: DataType) -> View:
-        return self._resolver.view(self._resolver.scratch(nbytes), dtype)
-
-    def _repeat(self, step: Repeat, body: tuple[PlanStep, ...], path: str) -> Iterator[PlanStep]:
+    def _repeat(self, step: Repeat, body: tuple[PlanStep, ...], label: str) -> Iterator[PlanStep]:
         flag = self._resolver.word(step.while_set, "while_set", written=True)
         rounds = self._resolver.word(step.rounds, "rounds", written=True)
-        if step.times and (body or flag or rounds):
-            label = f"step {path} (repeat)"
-            yield Loop(body, int(step.times), flag, rounds, label, must_settle=not step.may_run_out)
-        elif rounds:
-            zero = self._scratch(4, DataType.U32)
-            yield from self._elementwise(
-                copy_program(DataType.U32), (zero, rounds), (), f"step {path}"
-            )
+        loop = Loop(body, MOST_ROUNDS, flag, rounds, label, must_settle=not step.may_run_out)
+        is_open = isinstance(step.times, Param | Array)
+        times = (
+            self.operands.scalar(step.times, "times", DataType.U32, is_nonzero=flag is not None)
+            if isinstance(step.times, Param | Array)
+            else int(step.times)
+        )
+        if times == 0 or not (body or flag):
+            yield from [words.computing(rounds, words.same, times, label=label)] if rounds else ()
+            return
+        if is_open or (flag and any(map(is_swap, dispatches(body)))):
+            loop = replace(loop, spare=self.operands.scratch(SPARE_WORDS))
+        if isinstance(times, int):
+            yield replace(loop, times=times)
+        elif isinstance(times, View):
+            yield from self._limited(loop, times)
+        else:
+            limit = self.operands.scratch(1)
+            yield words.computing(limit, words.same, times, label=label)
+            yield replace(loop, limit=limit)
 
-    def _fill(self, step: Fill, label: str) -> Iterator[Dispatch]:
-        word = step._dtype.unsigned
-        target = self._resolver.view(self._resolver.region(step.array, written=True), word)
-        value = self._scalar(step.value, step._dtype)
-        yield from self._elementwise(fill_program(word), (target,), (value,), label)
+    def _when(self, step: When, body: tuple[PlanStep, ...], label: str) -> Iterator[PlanStep]:
+        flag = self._resolver.word(step.flag, "The flag", written=False)
+        if flag and body:
+            yield from self._limited(Loop(body, 1, None, None, label, is_when=True), flag)
 
-    def _copy(self, step: Copy, label: str) -> Iterator[Dispatch]:
-        src = self._resolver.region(step.src)
-        dst = self._resolver.region(step.dst, written=True)
-        if src.nbytes != dst.nbytes or len({src.dtype, dst.dtype} - {None}) > 1:
-            raise InvalidResource(
-                f"Cannot copy {_described(src)} to {_described(dst)}.",
-                "slice them to one size, and use .view() if the bits are to be reinterpreted.",
-            )
-        typed = src.dtype or dst.dtype
-        word = typed.unsigned if typed else word_type(src.nbytes)
-        route = [self._resolver.view(src, word), self._resolver.view(dst, word)]
-        if route[0].overlaps(route[1]):
-            route.insert(1, self._scratch(src.nbytes, word))
-        for leg in pairwise(route):
-            yield from self._elementwise(copy_program(word), leg, (), label)
+    def _limited(self, loop: Loop, limit: View) -> list[PlanStep]:
+        before: list[Dispatch] = []
+        limit = self.operands.unchanging(limit, _written([loop]), before, loop.label)
+        return [*before, replace(loop, limit=limit)]
 
-    def _elementwise(
-        self, program: Program, views: Sequence[View], scalars: tuple[Scalar, ...], label: str
-    ) -> Iterator[Dispatch]:
-        total = views[0].length
-        piece = min(_MAX_PIECE, self._device.limits.max_grid[0] * program.workgroup[0])
-        for first in range(0, total, piece):
-            length, skip = min(piece, total - first), first * views[0].dtype.itemsize
-            pieces = tuple(
-                View(v.slot, v.byte_offset + skip, (length,), v.dtype, v.address + skip)
-                for v in views
-            )
-            yield Dispatch(program, pieces, (length, 1, 1), scalars, None, label)
+
+def _written(steps: Sequence[PlanStep]) -> list[View]:
+    return [view for view, is_written in uses(steps) if is_written]
 
 
 def shape_for(
@@ -218,7 +207,3 @@ def _check_count(program: Program, given: int) -> None:
         f"The program takes {needed} resources but was given {given}: {fault}.",
         f"give one resource for each of [{order}], in that order.",
     )
-
-
-def _described(region: Region) -> str:
-    return f"{region.nbytes:,} bytes" + (f" of {region.dtype}" if region.dtype else "")

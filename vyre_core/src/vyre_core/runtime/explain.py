@@ -29,7 +29,8 @@ def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
     for step in steps:
         if isinstance(step, Loop):
             ending = ", or until its flag stays clear" if step.flag else ""
-            yield f"{indent}{step.label}: {step.times:,} rounds{ending}"
+            count = "as many rounds as its count" if step.limit else f"{step.times:,} rounds"
+            yield f"{indent}{step.label}: {'if its flag is set' if step.is_when else count}{ending}"
             yield from _outline(step.body, indent + "  ")
         else:
             given = step.origin or step

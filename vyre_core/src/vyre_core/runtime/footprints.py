@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from vyre_core.ir.types import DataType
-from vyre_core.plan.plan import Loop, PlanStep, View
+from vyre_core.plan.plan import View, uses
 from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import MemoryDriver
 from vyre_core.runtime.memory.heap import Heap
+from vyre_core.runtime.moves import Copy, Fill
 from vyre_core.runtime.reads import read_region
 from vyre_core.runtime.resolve import Resolver
-from vyre_core.runtime.steps import Copy, Fill, Readable, Step
+from vyre_core.runtime.steps import Readable, Steps, check_steps
 
 
 class Footprint(NamedTuple):
@@ -27,34 +28,25 @@ class Footprint(NamedTuple):
 
 
 def footprints(
-    driver: MemoryDriver, heap: Heap, steps: Sequence[Step], reads: Sequence[Readable]
+    driver: MemoryDriver, heap: Heap, steps: Sequence[Steps], reads: Sequence[Readable]
 ) -> list[Footprint]:
-    """One footprint for each step, and a last one for the reads."""
+    """One footprint for each step or list of steps, and a last one for the reads."""
     resolver = Resolver(heap)
     try:
-        binder, found = Binder(resolver, driver), []
-        for place, step in enumerate(steps):
-            uses = list(_uses(binder.bind([step], first=place)))
-            replaces = isinstance(step, Fill | Copy)
-            read = _ranges(view for view, written in uses if not (written and replaces))
-            found.append(Footprint(read, _ranges(view for view, written in uses if written)))
+        binder, found, first = Binder(resolver, driver), [], 0
+        for entry in steps:
+            read, written = list[View](), list[View]()
+            for step in check_steps([entry]):
+                replaces = isinstance(step, Fill | Copy)
+                for view, is_written in uses(binder.bind([step], first=first)):
+                    read += [] if is_written and replaces else [view]
+                    written += [view] if is_written else []
+                first += 1
+            found.append(Footprint(_ranges(read), _ranges(written)))
         wanted = (resolver.view(read_region(resolver, read), DataType.U8) for read in reads)
         return [*found, Footprint(_ranges(wanted), ())]
     finally:
         heap.dropped.extend(each for each in resolver.allocations if each.is_scratch)
-
-
-def _uses(steps: Iterable[PlanStep]) -> Iterator[tuple[View, bool]]:
-    """Each view, and whether it is written."""
-    for step in steps:
-        if isinstance(step, Loop):
-            yield from ((word, True) for word in (step.flag, step.rounds) if word)
-            yield from _uses(step.body)
-            continue
-        if step.limit:
-            yield step.limit, False
-        for buffer, view in zip(step.program.bound_buffers, step.views, strict=True):
-            yield view, buffer.name in step.program.written
 
 
 def _ranges(views: Iterable[View]) -> tuple[range, ...]:

@@ -35,17 +35,21 @@ class HostLoops:
     def _run(self, steps: Sequence[PlanStep], scalars: bytes, round_index: int) -> None:
         for step in steps:
             if isinstance(step, Loop):
-                self._loop(step, scalars)
+                times = min(step.times, self._read_word(step.limit)) if step.limit else step.times
+                if not step.is_when:
+                    self._loop(step, times, scalars)
+                elif times:
+                    self._run(step.body, scalars, round_index)
             elif not step.limit:
                 self.launch(step, step.lanes, scalars, round_index)
             elif lanes := min(step.lanes[0], self._read_word(step.limit)):
                 self.launch(step, (lanes, *step.lanes[1:]), scalars, round_index)
 
-    def _loop(self, loop: Loop, scalars: bytes) -> None:
+    def _loop(self, loop: Loop, times: int, scalars: bytes) -> None:
         # Steps without lanes leave a body empty, and counting to 2^32 here would take minutes.
-        done = 0 if loop.body or loop.flag else loop.times
-        has_failed = self._looker(loop)
-        while done < loop.times:
+        done = 0 if loop.body or loop.flag else times
+        has_failed = self._looker(loop, times)
+        while done < times:
             if loop.flag:
                 self._write_word(loop.flag, 0)
             self._run(loop.body, scalars, done)
@@ -55,7 +59,7 @@ class HostLoops:
         if loop.rounds:
             self._write_word(loop.rounds, done)
 
-    def _looker(self, loop: Loop) -> Callable[[int], bool]:
+    def _looker(self, loop: Loop, times: int) -> Callable[[int], bool]:
         """Says, after so many rounds, whether the loop is to stop."""
         if not (stop := loop.stop):
             return lambda done: False
@@ -64,7 +68,7 @@ class HostLoops:
 
         def has_failed(done: int) -> bool:
             nonlocal due
-            if done == loop.times or (done % stride and time.monotonic() < due):
+            if done == times or (done % stride and time.monotonic() < due):
                 return False
             word, due = self._read_word(stop), time.monotonic() + _LOOK_SECONDS
             return bool(word)

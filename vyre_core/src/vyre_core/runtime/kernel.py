@@ -135,13 +135,16 @@ class Kernel:
         # The arrays settle all about a launch but its scalars, so a repeat of one builds no step.
         arrays = [args[k] for k in self._buffers]
         try:
-            scalars = self._packer.pack([args[k] for k in self._scalars])
+            on_device: dict[int, Array] = {}
+            scalars = self._packer.pack([args[k] for k in self._scalars], on_device)
             launch: tuple[Any, ...] = (self, shape, lanes, workgroup)
             if self._strides:
                 launch += tuple([scalars[part] for part in self._strides])
             keys = [(launch, ()), *map(_key_of, arrays)]
             if over is not None or limit is not None:
                 keys += [NO_KEY if each is None else _key_of(each) for each in (over, limit)]
+            if on_device:
+                keys += [(tuple(on_device), ()), *map(_key_of, on_device.values())]
             key: tuple[Key, ...] | None = tuple(keys)
             if arrays[0].backend._engine.run_again(key, scalars):
                 return
@@ -152,7 +155,7 @@ class Kernel:
         step = self.step(
             *args, shape=shape, lanes=lanes, workgroup=workgroup, over=over, limit=limit
         )
-        for resource in (*arrays, over, limit):
+        for resource in (*arrays, over, limit, *step.scalars):
             if isinstance(resource, Array | ResidentHandle):
                 resource.backend._engine.run((step,), (), None, key)
                 return

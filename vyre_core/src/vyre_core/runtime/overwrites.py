@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.coverage import covers
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep, dispatches
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep, uses
 
 
 def overwrites(steps: Sequence[PlanStep], slot: int, nbytes: int, is_promised: bool) -> bool:
@@ -14,8 +14,10 @@ def overwrites(steps: Sequence[PlanStep], slot: int, nbytes: int, is_promised: b
 
     If that `is_promised`, it is enough that the launch is given them all, and only stores.
     """
-    step = next((step for step in dispatches(steps) if _uses(step, slot)), None)
-    if step is None or step.native or step.limit or _is_a_loop_word(steps, slot):
+    step = _first_to_use(steps, slot)
+    if step is None or step.native or step.limit:
+        return False
+    if any(view.slot == slot for view in step.device_scalars.values()):
         return False
     views = {b.name: view for b, view in zip(step.program.bound_buffers, step.views, strict=True)}
     name, *others = (name for name, view in views.items() if view.slot == slot)
@@ -26,14 +28,11 @@ def overwrites(steps: Sequence[PlanStep], slot: int, nbytes: int, is_promised: b
     return is_promised or covers(step.program, name, step.lanes, shapes)
 
 
-def _uses(step: Dispatch, slot: int) -> bool:
-    return any(view and view.slot == slot for view in (*step.views, step.limit))
-
-
-def _is_a_loop_word(steps: Sequence[PlanStep], slot: int) -> bool:
-    return any(
-        any(word and word.slot == slot for word in (loop.flag, loop.rounds))
-        or _is_a_loop_word(loop.body, slot)
-        for loop in steps
-        if isinstance(loop, Loop)
-    )
+def _first_to_use(steps: Sequence[PlanStep], slot: int) -> Dispatch | None:
+    """The launch, unless it may not run, or a loop itself uses the slot first."""
+    step = next((s for s in steps if any(view.slot == slot for view, _ in uses([s]))), None)
+    if not isinstance(step, Loop):
+        return step
+    if step.limit or any(word and word.slot == slot for word in (step.flag, step.rounds)):
+        return None
+    return _first_to_use(step.body, slot)

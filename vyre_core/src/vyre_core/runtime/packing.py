@@ -10,6 +10,7 @@ from vyre_core.errors import InvalidLaunch
 from vyre_core.ir.declarations import ScalarDecl
 from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import SCALAR_BYTES
+from vyre_core.runtime.memory.array import Array
 
 _LEAST_F32 = 2.0**-149
 
@@ -38,8 +39,11 @@ class ScalarPacker:
         # A Struct cannot be pickled, and a kernel that is sent to another process holds one.
         return ScalarPacker, (self._scalars,)
 
-    def pack(self, values: Sequence[Any]) -> bytes:
-        """Eight bytes for each value. Raises `InvalidLaunch` if one does not fit its type."""
+    def pack(self, values: Sequence[Any], on_device: dict[int, Array] | None = None) -> bytes:
+        """Eight bytes for each value. Raises `InvalidLaunch` if one does not fit its type.
+
+        Arrays are taken only if there is an `on_device` to note them in, by their places.
+        """
         if [*map(type, values)] == self._plain_types:
             for place in self._singles:
                 if -_LEAST_F32 < values[place] < _LEAST_F32 and values[place]:
@@ -49,6 +53,9 @@ class ScalarPacker:
                     return self._pack_plain(*values)
                 except (struct.error, OverflowError):
                     pass  # pack_scalar says which value does not fit.
+        if on_device is not None:
+            on_device |= {k: value for k, value in enumerate(values) if isinstance(value, Array)}
+            values = [0 if place in on_device else value for place, value in enumerate(values)]
         pairs = zip(values, self._scalars, strict=True)
         return b"".join([pack_scalar(value, scalar.dtype, scalar.name) for value, scalar in pairs])
 

@@ -22,7 +22,9 @@ from vyre_core.runtime.overwrites import overwrites
 from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
+from vyre_core.schedule.device_scalars import all_loading_scalars
 from vyre_core.schedule.sequence import optimise
+from vyre_core.schedule.swaps import without_swaps
 
 # How often a prepared sequence is taken to run.
 PREPARED_RUNS = 100
@@ -60,14 +62,15 @@ class Planned:
     def __init__(
         self, target: Target, resolver: Resolver, steps: tuple[Step, ...], reads: Sequence[Readable]
     ) -> None:
-        self.size = 1 + len(reads) + sum(step._size for step in check_steps(steps))
+        steps = check_steps(steps)
+        self.size = 1 + len(reads) + sum(step._size for step in steps)
         binder, device = Binder(resolver, target.driver), target.driver.device
         bound = binder.bind(steps)
         regions = [read_region(resolver, read) for read in reads]
         check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
         regions += [loan.region for loan in resolver.loans.values() if loan.is_written]
         ranges, extents = pack(resolver, regions)
-        self.params = binder.params
+        self.params = binder.operands.params
         self.overwrites = cache(partial(overwrites, bound))
         self.scratch_sizes = [each.nbytes for each in resolver.allocations if each.is_scratch]
         self.returned = extents[len(reads) :]
@@ -81,7 +84,10 @@ class Planned:
         watched = tuple(watch.sequence(bound))
         self.named, self.prints = watch.named, watch.prints
 
-        plan = Plan(watched, ranges, binder.scalar_bytes, target.optimize, target.is_prepared)
+        scalar_bytes = binder.operands.scalar_bytes
+        plan = Plan(watched, ranges, scalar_bytes, target.optimize, target.is_prepared)
+        if target.optimize or target.is_lowered:
+            plan = without_swaps(plan)
         self.runs_left = math.inf
         if target.optimize:
             plan, payback = optimise(plan, device, target.runs)
@@ -90,7 +96,11 @@ class Planned:
         self.scheduled = plan
         self.read_bytes = plan.read_bytes
         self.readout = Readout(reads, extents[: len(reads)], self.read_bytes)
-        self._lowered = lower(plan, device, target.runs) if target.is_lowered else plan
+        self._lowered = (
+            lower(plan, device, target.runs)
+            if target.is_lowered
+            else replace(plan, steps=all_loading_scalars(plan.steps))
+        )
         self.bind = self.bind_with_header if self.named else self._binder(self._lowered)
 
     @cached_property

@@ -12,6 +12,7 @@ from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.engine import Engine
 from vyre_core.runtime.packing import pack_scalar
+from vyre_core.runtime.repeats import zero_rounds
 
 
 class Prepared:
@@ -54,6 +55,8 @@ class Prepared:
                 "pass each parameter by its name, as in prepared(dt=0.1).",
             )
         scalars = bytearray(self._scalars)
-        for name, offset, dtype in self._call.planned.params:
+        for name, offset, dtype, is_nonzero in self._call.planned.params:
             scalars[offset : offset + SCALAR_BYTES] = pack_scalar(params[name], dtype, name)
+            if is_nonzero and not params[name]:
+                raise zero_rounds(name)
         return bytes(scalars)

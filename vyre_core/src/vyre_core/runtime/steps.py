@@ -5,8 +5,8 @@ These only record what was asked for. The call that receives them does the check
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
@@ -16,11 +16,9 @@ from numpy.typing import NDArray
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource, shown
 from vyre_core.ir.arguments import is_count, listed, plain_name, triple
-from vyre_core.ir.limits import MAX_REPEAT_NESTING
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, Number, Triple
+from vyre_core.ir.types import Number, Triple
 from vyre_core.runtime.memory.array import Array
-from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import pack_scalar
 
@@ -41,6 +39,9 @@ def param(name: str) -> Param:
     """Stands for a scalar in `backend.prepare`: `vy.param("dt")`, then `prepared(dt=0.1)`."""
     return Param(plain_name(name, InvalidLaunch))
 
+
+# What can stand for a scalar whose value comes later.
+_LATER = (Param, Array)
 
 # The structure of a step, a read or an array, and the serial numbers of its allocations.
 Key: TypeAlias = tuple[Hashable, tuple[int, ...]]
@@ -71,7 +72,8 @@ def joined_key(structure: Hashable, keys: Iterable[Key | None]) -> Key | None:
     return tuple(forms), tuple(serials)
 
 
-def _keys(*operands: object) -> list[Key | None]:
+def keys_of(*operands: object) -> list[Key | None]:
+    """The keys of a step's arrays and parameters, of which some may not have been given."""
     return [NO_KEY if operand is None else getattr(operand, "_key", None) for operand in operands]
 
 
@@ -98,13 +100,19 @@ class Step:
         )
 
 
+# A step, or a list or a tuple of those.
+Steps: TypeAlias = "Step | Sequence[Steps]"
+
+
 @dataclass(frozen=True, eq=False)
 class ResidentDispatchStep(Step):
     """One launch of a program.
 
     `resources` follow the program's binding numbers in ascending order, and `scalars` its
-    scalar declarations. A buffer with several axes has the shape of its array. Where a resource
-    has none, as a handle has not, the shapes of all such buffers follow the scalars.
+    scalar declarations. A one-element array among those is read when the step starts.
+
+    A buffer with several axes has the shape of its array. Where a resource has none, as a handle
+    has not, the shapes of all such buffers follow the scalars.
 
     The launch is sized by `lanes`, or by `grid_override` in workgroups, or else covers the longest
     buffer. `limit`, a one-element u32 array, lowers the lane count along x to the value that it
@@ -115,7 +123,7 @@ class ResidentDispatchStep(Step):
     resources: Sequence[Resource]
     grid_override: Sizes | None = None
     workgroup_override: Sizes | None = None
-    scalars: Sequence[Number | Param] = ()
+    scalars: Sequence[Number | Param | Array] = ()
     lanes: Sizes | None = None
     limit: Resource | None = None
 
@@ -146,14 +154,14 @@ class ResidentDispatchStep(Step):
                 f"A step's program is a {type(self.program).__name__}.", "pass a vy.Program."
             )
         declared, shapes = self.program.scalars, self._shapes
+        later = {k: value for k, value in enumerate(self.scalars) if isinstance(value, _LATER)}
         packed = [
-            pack_scalar(0 if isinstance(value, Param) else value, scalar.dtype, scalar.name)
+            pack_scalar(0 if isinstance(value, _LATER) else value, scalar.dtype, scalar.name)
             for value, scalar in zip(self.scalars, declared, strict=False)
         ]
-        params = [value for value in self.scalars if isinstance(value, Param)]
         strides = [packed[place] for place in stride_scalars(self.program)]
-        structure = (self.program._located_digest, self._sizes, shapes, *strides)
-        key = joined_key(structure, _keys(self.limit, *self.resources, *params))
+        structure = (self.program._located_digest, self._sizes, shapes, *strides, *later)
+        key = joined_key(structure, keys_of(self.limit, *self.resources, *later.values()))
         return Signature(key, b"".join(packed))
 
     @cached_property
@@ -176,111 +184,6 @@ class ResidentDispatchStep(Step):
             )
         rest = map(int, cast(Sequence[int], sizes))
         return tuple([tuple(islice(rest, rank)) if rank > 1 else None for rank in ranks])
-
-
-@dataclass(frozen=True, eq=False)
-class Repeat(Step):
-    """The step that `repeat` makes."""
-
-    steps: tuple[Step, ...]
-    times: int
-    while_set: Resource | None
-    rounds: Resource | None
-    may_run_out: bool
-    _size: int = field(repr=False)
-    _nesting: int = field(repr=False)
-
-    @cached_property
-    def _signature(self) -> Signature:
-        least = 0 if self.while_set is None else 1
-        if not is_count(self.times, least, 1 << 32):
-            raise InvalidLaunch(
-                f"A repeat count is {shown(self.times)}.",
-                "give an integer below 2^32 that is at least 0, or at least 1 with while_set.",
-            )
-        keys, scalars = sequence_signature(self.steps)
-        parts = [*_keys(self.while_set, self.rounds), *([None] if keys is None else keys)]
-        return Signature(
-            joined_key((int(self.times), self.may_run_out), parts), scalars, self._size
-        )
-
-
-def repeat(
-    steps: Iterable[Step],
-    times: int | None = None,
-    while_set: Resource | None = None,
-    rounds: Resource | None = None,
-    *,
-    may_run_out: bool = False,
-) -> Step:
-    """A step that runs `steps` `times` times. Repeats nest.
-
-    `while_set`, a one-element u32 array, is cleared before each round, and the loop ends after
-    a round that leaves it 0. `times` is then optional. `rounds`, another such array, receives the
-    number of rounds that ran.
-
-    A repeat that uses up `times` with its flag still set raises `NotSettled`, unless it
-    `may_run_out`, or the same call reads the flag or `rounds`.
-    """
-    if times is None:
-        if while_set is None:
-            raise InvalidLaunch("This repeat would never end.", "give times, while_set or both.")
-        times = (1 << 32) - 1
-    body = listed(steps, "steps")
-    nesting = 1 + max((step._nesting for step in check_steps(body)), default=0)
-    if nesting > MAX_REPEAT_NESTING:
-        raise InvalidLaunch(
-            f"Repeats are nested more than {MAX_REPEAT_NESTING} deep.",
-            "merge neighbouring repeats by multiplying their counts.",
-        )
-    size = 1 + sum(step._size for step in body)
-    return Repeat(body, times, while_set, rounds, bool(may_run_out), size, nesting)
-
-
-@dataclass(frozen=True, eq=False)
-class Fill(Step):
-    """The step that `fill` makes."""
-
-    array: Resource
-    value: Number | Param
-
-    @cached_property
-    def _dtype(self) -> DataType:
-        if isinstance(self.array, ResidentHandle):
-            return DataType.U8
-        typed = self.array if isinstance(self.array, Array) else Borrowed(self.array)
-        return typed.dtype or DataType.U8
-
-    @cached_property
-    def _signature(self) -> Signature:
-        params = [self.value] if isinstance(self.value, Param) else []
-        packed = pack_scalar(0 if params else self.value, self._dtype, "fill")
-        return Signature(joined_key("fill", _keys(self.array, *params)), packed)
-
-
-def fill(array: Resource, value: Number | Param) -> Step:
-    """A step that sets every element of an array, or every byte of a handle, to `value`."""
-    return Fill(array, value)
-
-
-@dataclass(frozen=True, eq=False)
-class Copy(Step):
-    """The step that `copy` makes."""
-
-    src: Resource
-    dst: Resource
-
-    @cached_property
-    def _signature(self) -> Signature:
-        return Signature(joined_key("copy", _keys(self.src, self.dst)), b"")
-
-
-def copy(src: Resource, dst: Resource) -> Step:
-    """A step that copies the bytes of `src` to `dst`, of the same size and type.
-
-    The two may overlap: `dst` gets what `src` held before the step.
-    """
-    return Copy(src, dst)
 
 
 @dataclass(frozen=True, eq=False)
@@ -308,32 +211,53 @@ class ResidentReadRange:
 Readable: TypeAlias = Array | ResidentHandle | ResidentReadRange
 
 
-def check_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
-    """`steps`, if all of them are steps and there are not too many."""
-    for step in steps:
-        if not isinstance(step, Step):
+def check_steps(steps: Sequence[Steps]) -> tuple[Step, ...]:
+    """The steps in one flat tuple, if all of them are steps and there are not too many."""
+    flat: list[Step] = []
+    # The lists that are being read, outermost first, and what is left of each.
+    reading: dict[int, Iterator[Steps]] = {id(steps): iter(steps)}
+    size = lists = 0
+    while reading:
+        for step in next(reversed(reading.values())):
+            if isinstance(step, Step):
+                flat.append(step)
+                size += step._size
+                continue
+            if not isinstance(step, list | tuple):
+                raise InvalidLaunch(
+                    f"A {type(step).__name__} stands where a step should.",
+                    "give steps, such as kernel.step(...), vy.repeat or vy.copy, or lists of them.",
+                )
+            if id(step) in reading:
+                raise InvalidLaunch(
+                    "A list of steps contains itself.", "use vy.repeat for steps that recur."
+                )
+            reading[id(step)] = iter(step)
+            lists += 1
+            break
+        else:
+            reading.popitem()
+        if max(size, lists) > MAX_STEPS:
             raise InvalidLaunch(
-                f"A {type(step).__name__} stands where a step should.",
-                "give one flat list of dispatch steps, vy.repeat, vy.fill and vy.copy.",
+                f"A sequence has more than {MAX_STEPS:,} steps, or lists of steps.",
+                "use vy.repeat for steps that recur, or make several calls.",
             )
-    if sum(step._size for step in steps) > MAX_STEPS:
-        raise InvalidLaunch(
-            f"A sequence has more than {MAX_STEPS:,} steps.",
-            "use vy.repeat for steps that recur, or make several calls.",
-        )
-    return steps
+    return tuple(flat)
 
 
-def sequence_signature(steps: tuple[Step, ...]) -> tuple[tuple[Key, ...] | None, bytes]:
+def sequence_signature(steps: Sequence[Steps]) -> tuple[tuple[Key, ...] | None, bytes]:
     """The keys and the scalars of several steps."""
     try:
-        signatures = [step._signature for step in steps]
+        signatures = [step._signature for step in steps]  # type: ignore[union-attr]
     except AttributeError:
-        check_steps(steps)
-        raise
+        signatures = [step._signature for step in check_steps(steps)]
     if not signatures:
         return (), b""
-    keys, scalars, sizes = zip(*signatures, strict=True)
+    try:
+        keys, scalars, sizes = zip(*signatures, strict=True)
+    except TypeError:
+        check_steps(steps)
+        raise
     # A large repeat that is listed many times must be refused before it is joined and hashed.
     if sum(sizes) > MAX_STEPS:
         check_steps(steps)
@@ -341,7 +265,7 @@ def sequence_signature(steps: tuple[Step, ...]) -> tuple[tuple[Key, ...] | None,
 
 
 def call_signature(
-    steps: tuple[Step, ...], reads: tuple[Readable, ...]
+    steps: Sequence[Steps], reads: tuple[Readable, ...]
 ) -> tuple[tuple[Key, ...] | None, bytes]:
     """The keys and the scalars of a whole call."""
     keys, scalars = sequence_signature(steps)

@@ -167,9 +167,12 @@ def _later(body: Body, delay: Expr) -> Body:
     return rewrite(body, None, on_node)
 
 
-def repeated(step: Dispatch, rounds: int, first: int = 0, stride: int = 0) -> Dispatch:
+def repeated(
+    step: Dispatch, rounds: int | View, first: int | View = 0, stride: int = 0
+) -> Dispatch:
     """A launch that runs `rounds` of the step, from round `first + round_index * stride` on."""
-    label = f"{rounds:,} rounds in registers of [{step.label}]"
+    count = "the other" if isinstance(rounds, View) else f"{rounds:,}"
+    label = f"{count} rounds in registers of [{step.label}]"
     scalars = (*step.scalars, rounds, first, stride)
     return replace(step, program=_repeated(step.program), scalars=scalars, label=label)
 

@@ -31,6 +31,9 @@ _ATOMIC_NODES = 32
 # A step within these takes one workgroup of a GPU less time than the gap between two launches.
 _WORKGROUP_THREADS, _WORKGROUP_NODES, _FEW_THREADS = 2560, 1 << 19, 256
 
+# The rounds of a repeat whose count only the device knows.
+_USUAL_ROUNDS = 100
+
 # A program of this many nodes takes twice as long to compile as the smallest.
 _NODES_TO_DOUBLE_A_COMPILE = 500
 
@@ -79,6 +82,11 @@ def rounds_in_a_launch(device: DeviceInfo, lanes: int, nodes: int) -> int:
 def rounds_on_one_core(nodes: int) -> int:
     """The same, for a launch that runs on one core of a CPU."""
     return max(1, CORE_SLICE_NODES // (nodes or 1))
+
+
+def expected_rounds(loop: Loop) -> int:
+    """The rounds that a loop is taken to run."""
+    return min(loop.times, _USUAL_ROUNDS) if loop.limit else loop.times
 
 
 def seconds(steps: Sequence[PlanStep], device: DeviceInfo) -> float:

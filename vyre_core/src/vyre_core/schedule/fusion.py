@@ -85,6 +85,9 @@ def fusable(step: Dispatch) -> Fusable | str:
         if use.needs_a_wait(step.lanes) and not is_shared_store(found[name]):
             return f"it writes {name!r}, and two lanes may use one element of that"
         uses[view.extent] = uses[view.extent].joined(use) if view.extent in uses else use
+    for place, view in step.device_scalars.items():
+        use = Use(program.scalars[place].name, view, False, frozenset(), None)
+        uses[view.extent] = uses[view.extent].joined(use) if view.extent in uses else use
     return Fusable(program, step.views, uses, work(step).most)
 
 

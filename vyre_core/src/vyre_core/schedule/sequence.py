@@ -12,13 +12,15 @@ from vyre_core.analysis.normal_form import in_normal_form
 from vyre_core.analysis.propagation import propagated
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.types import DataType
+from vyre_core.plan import words
 from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.log import MOST_TIMES
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
 from vyre_core.schedule.budget import Budget
 from vyre_core.schedule.combine import fused, repeated
-from vyre_core.schedule.costs import rounds_in_a_launch
+from vyre_core.schedule.costs import expected_rounds, rounds_in_a_launch
+from vyre_core.schedule.device_scalars import loading_scalars
 from vyre_core.schedule.fusion import Fusable, Group, Rounds, fusable
 
 
@@ -46,9 +48,8 @@ def optimise(plan: Plan, device: DeviceInfo, runs: int) -> tuple[Plan, float]:
     budget = Budget(_launches(items, 1), device, runs)
     steps = tuple(_built(items, budget, grouping.notes))
     is_lone = len(plan.steps) == 1 and isinstance(plan.steps[0], Dispatch)
-    return replace(
-        plan, steps=steps, notes=() if is_lone else tuple(grouping.notes)
-    ), budget.payback
+    notes = plan.notes if is_lone else (*plan.notes, *dict.fromkeys(grouping.notes))
+    return replace(plan, steps=steps, notes=notes), budget.payback
 
 
 class _Grouping:
@@ -72,6 +73,9 @@ class _Grouping:
         return items
 
     def _launch(self, step: Dispatch) -> _Item:
+        if step.lanes == words.ONE_LANE:
+            # One lane may fuse with the step that stores its scalar, so it loads that in its turn.
+            step = loading_scalars(step)
         if (known := self._known.get(key := step.structure)) is None:
             known = self._known[key] = fusable(step)
         if isinstance(known, Fusable):
@@ -81,12 +85,12 @@ class _Grouping:
 
     def _loop(self, loop: Loop) -> list[_Item]:
         body = self.sequence(loop.body)
-        if loop.flag:
+        if loop.flag or loop.is_when:
             return [_Repeat(loop, body)]
         items = [self._repeat(replace(loop, rounds=None), body)] if body else []
         if loop.rounds:
-            fill = fill_program(DataType.U32)
-            count = Dispatch(fill, (loop.rounds,), (1, 1, 1), (loop.times,), None, loop.label)
+            fill, times = fill_program(DataType.U32), loop.limit or loop.times
+            count = Dispatch(fill, (loop.rounds,), words.ONE_LANE, (times,), None, loop.label)
             items.append(self._launch(count))
         return items
 
@@ -110,7 +114,7 @@ class _Grouping:
         else:
             whole = group.repeated(loop)
             rounds = min(rounds, MOST_TIMES // group.checks) if group.checks else rounds
-            return whole if loop.times <= rounds else _Slices(whole, rounds)
+            return whole if loop.times <= rounds and not loop.limit else _Slices(whole, rounds)
         self.notes.append(f"{loop.label} does not run in registers: {reason}.")
         return _Repeat(loop, body)
 
@@ -118,7 +122,7 @@ class _Grouping:
 def _launches(items: Sequence[_Item], count: int) -> Iterator[tuple[Group | Dispatch, int]]:
     for item in items:
         if isinstance(item, _Repeat):
-            yield from _launches(item.body, count * item.loop.times)
+            yield from _launches(item.body, count * expected_rounds(item.loop))
         else:
             yield item.whole if isinstance(item, _Slices) else item, count
 
@@ -155,11 +159,23 @@ def _launch(group: Group) -> Dispatch:
 def _slices(whole: Group, rounds: int) -> Iterator[PlanStep]:
     (member,) = whole.members
     assert isinstance(member, Rounds)
-    step, times = _launch(member.group), member.loop.times
-    slices, rest = divmod(times, rounds)
-    yield replace(member.loop, body=(_finished(repeated(step, rounds, 0, rounds)),), times=slices)
+    step, loop = _launch(member.group), member.loop
+    rounds = min(rounds, loop.times)
+    body = (_finished(repeated(step, rounds, 0, rounds)),)
+    if loop.limit and loop.spare:
+        counts = [loop.spare.part(place, 1) for place in range(4)]
+        formulas = words.quotient, words.remainder, words.rounded_down
+        yield from (
+            words.computing(word, formula, loop.limit, rounds, label=loop.label)
+            for word, formula in zip(counts, formulas, strict=False)
+        )
+        yield replace(loop, body=body, limit=counts[0], spare=counts[3])
+        yield _finished(repeated(step, counts[1], counts[2]))
+        return
+    slices, rest = divmod(loop.times, rounds)
+    yield replace(loop, body=body, times=slices)
     if rest:
-        yield _finished(repeated(step, rest, times - rest))
+        yield _finished(repeated(step, rest, loop.times - rest))
 
 
 def _finished(step: Dispatch) -> Dispatch:

@@ -13,7 +13,9 @@ from vyre_core.formats.manifest import (
     Manifest,
     RepeatEntry,
     StepEntry,
+    SwapEntry,
     View,
+    WhenEntry,
 )
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number, word_type
@@ -22,19 +24,19 @@ from vyre_core.runtime.bind import Binder, shape_for
 from vyre_core.runtime.jobs.snapshot import Snapshot
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import check_overlaps
+from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import NativeStep
 from vyre_core.runtime.packing import pack_scalar
 from vyre_core.runtime.reads import read_region
+from vyre_core.runtime.repeats import Repeat, When, zero_rounds
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import (
-    Copy,
-    Fill,
     Param,
     Readable,
-    Repeat,
     ResidentDispatchStep,
     ResidentReadRange,
     Step,
+    Steps,
     call_signature,
     check_steps,
 )
@@ -42,13 +44,14 @@ from vyre_core.runtime.steps import (
 
 def capture(
     backend: Backend,
-    steps: tuple[Step, ...],
+    given: tuple[Steps, ...],
     reads: tuple[Readable, ...],
     params: Mapping[str, Number],
     read_all: bool,
 ) -> Contents:
     """The call and its data as they stand. It is refused if `backend.run` would refuse it."""
-    call_signature(check_steps(steps), reads)
+    steps = check_steps(given)
+    call_signature(steps, reads)
     with backend._engine.lock:
         backend._engine.enter()
         resolver = Resolver(backend._engine.heap)
@@ -97,7 +100,7 @@ def _resolve(
     for read in reads:
         read_region(resolver, read)
     check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
-    names = {param.name for param in binder.params}
+    names = {param.name for param in binder.operands.params}
     if not isinstance(params, Mapping) or params.keys() != names:
         raise InvalidLaunch(
             f"The sequence has parameters {sorted(names)}, but params= is {shown(params)}.",
@@ -135,21 +138,35 @@ class _Encoder:
             return RepeatEntry(
                 kind="repeat",
                 steps=self.steps(step.steps),
-                times=int(step.times),
+                times=self._times(step),
                 while_set=self._word(step.while_set),
                 rounds=self._word(step.rounds),
                 must_settle=None if step.may_run_out or step.while_set is None else True,
             )
+        if isinstance(step, When):
+            flag = self._view(step.flag, DataType.U32)
+            return WhenEntry(kind="when", flag=flag, steps=self.steps(step.steps))
         if isinstance(step, Fill):
             array = self._view(step.array, step._dtype)
-            return FillEntry(kind="fill", array=array, value=self._bits(step.value, step._dtype))
+            return FillEntry(kind="fill", array=array, value=self._scalar(step.value, step._dtype))
+        if isinstance(step, Swap):
+            a, b = self._pair(step.a, step.b)
+            return SwapEntry(kind="swap", a=a, b=b.model_copy(update={"shape": a.shape}))
         assert isinstance(step, Copy)
-        src, dst = self._snapshot.region(step.src), self._snapshot.region(step.dst)
-        starts = src.allocation.address, dst.allocation.address
-        dtype = src.dtype or dst.dtype or word_type(src.nbytes, *starts)
-        return CopyEntry(
-            kind="copy", src=self._view(step.src, dtype), dst=self._view(step.dst, dtype)
-        )
+        src, dst = self._pair(step.src, step.dst)
+        return CopyEntry(kind="copy", src=src, dst=dst)
+
+    def _pair(self, first: object, second: object) -> tuple[View, View]:
+        one, other = self._snapshot.region(first), self._snapshot.region(second)
+        starts = one.allocation.address, other.allocation.address
+        dtype = one.dtype or other.dtype or word_type(one.nbytes, *starts)
+        return self._view(first, dtype), self._view(second, dtype)
+
+    def _times(self, step: Repeat) -> int | View:
+        times = self._scalar(step.times, DataType.U32)
+        if isinstance(step.times, Param) and times == hex(0) and step.while_set is not None:
+            raise zero_rounds(step.times.name)
+        return times if isinstance(times, View) else int(times, 16)
 
     def _dispatch(self, step: ResidentDispatchStep) -> DispatchEntry:
         program = step.program
@@ -164,7 +181,7 @@ class _Encoder:
                 self._view(resource, buffer.dtype, shape_for(buffer, resource, given))
                 for buffer, resource, given in resources
             ],
-            scalars=[self._bits(value, scalar.dtype) for value, scalar in scalars],
+            scalars=[self._scalar(value, scalar.dtype) for value, scalar in scalars],
             grid=grid,
             workgroup=workgroup,
             lanes=lanes,
@@ -180,7 +197,9 @@ class _Encoder:
     def _word(self, resource: object) -> View | None:
         return None if resource is None else self._view(resource, DataType.U32)
 
-    def _bits(self, value: Number | Param, dtype: DataType) -> str:
+    def _scalar(self, value: Number | Param | Array, dtype: DataType) -> str | View:
+        if isinstance(value, Array):
+            return self._view(value, dtype)
         name, number = (
             (value.name, self._params[value.name]) if isinstance(value, Param) else ("", value)
         )

@@ -22,7 +22,7 @@ from vyre_core.runtime.backend import Backend
 from vyre_core.runtime.jobs.capture import capture
 from vyre_core.runtime.jobs.replay import replay
 from vyre_core.runtime.memory.host import from_storage, host_array, storage_bytes
-from vyre_core.runtime.steps import Readable, Step
+from vyre_core.runtime.steps import Readable, Steps
 
 
 class Job:
@@ -44,7 +44,7 @@ class Job:
     @staticmethod
     def capture(
         backend: Backend,
-        steps: Iterable[Step],
+        steps: Iterable[Steps],
         read: Iterable[Readable] = (),
         *,
         params: Mapping[str, Number] | None = None,

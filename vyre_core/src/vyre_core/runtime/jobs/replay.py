@@ -9,12 +9,23 @@ from typing import Any
 from numpy.typing import NDArray
 
 from vyre_core.formats.contents import Contents
-from vyre_core.formats.manifest import DispatchEntry, FillEntry, RepeatEntry, StepEntry, View
+from vyre_core.formats.manifest import (
+    DispatchEntry,
+    FillEntry,
+    RepeatEntry,
+    StepEntry,
+    SwapEntry,
+    View,
+    WhenEntry,
+)
 from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
 from vyre_core.runtime.backend import Backend
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
-from vyre_core.runtime.steps import ResidentDispatchStep, Step, copy, fill, repeat
+from vyre_core.runtime.moves import copy, fill, swap
+from vyre_core.runtime.repeats import repeat, when
+from vyre_core.runtime.steps import ResidentDispatchStep, Step
 
 
 def replay(contents: Contents, backend: Backend) -> list[NDArray[Any]]:
@@ -52,9 +63,14 @@ class _Decoder:
         if isinstance(entry, RepeatEntry):
             flag, rounds = self._optional(entry.while_set), self._optional(entry.rounds)
             steps = self.steps(entry.steps)
-            return repeat(steps, entry.times, flag, rounds, may_run_out=not entry.must_settle)
+            times = self.array(entry.times) if isinstance(entry.times, View) else entry.times
+            return repeat(steps, times, flag, rounds, may_run_out=not entry.must_settle)
+        if isinstance(entry, WhenEntry):
+            return when(self.array(entry.flag), self.steps(entry.steps))
+        if isinstance(entry, SwapEntry):
+            return swap(self.array(entry.a), self.array(entry.b))
         if isinstance(entry, FillEntry):
-            return fill(self.array(entry.array), entry.array.type.from_bits(int(entry.value, 16)))
+            return fill(self.array(entry.array), self._scalar(entry.value, entry.array.type))
         return copy(self.array(entry.src), self.array(entry.dst))
 
     def _dispatch(self, entry: DispatchEntry) -> Step:
@@ -65,10 +81,13 @@ class _Decoder:
             [self.array(view) for view in entry.resources],
             grid_override=entry.grid,
             workgroup_override=entry.workgroup,
-            scalars=[scalar.dtype.from_bits(int(bits, 16)) for bits, scalar in scalars],
+            scalars=[self._scalar(value, scalar.dtype) for value, scalar in scalars],
             lanes=entry.lanes,
             limit=self._optional(entry.limit),
         )
+
+    def _scalar(self, value: str | View, dtype: DataType) -> Any:
+        return self.array(value) if isinstance(value, View) else dtype.from_bits(int(value, 16))
 
     def _optional(self, view: View | None) -> Array | None:
         return None if view is None else self.array(view)
