@@ -22,6 +22,7 @@ from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.repeats import Repeat, When
+from vyre_core.runtime.steps import LabelledStep
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Executable",
     "Fill",
     "KernelSource",
+    "LabelledStep",
     "Lane",
     "Launch",
     "Limits",

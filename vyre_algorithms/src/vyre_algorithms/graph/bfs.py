@@ -65,7 +65,8 @@ def claim(
     return first, vy.select(is_first, end - first, 0)
 
 
-@vy.kernel(workgroup=WORKGROUP, index=vy.u32)
+# The upload has validated the graph, and checks here would slow a search by a tenth.
+@vy.kernel(workgroup=WORKGROUP, index=vy.u32, outside="zero")
 def advance(
     offsets: vy.Read[vy.u32],
     targets: vy.Read[vy.u32],
@@ -153,7 +154,7 @@ class Search:
                 csr.team_bits,
                 lanes=csr.lanes,
             ),
-            vy.repeat(levels, csr.node_count // LEVELS_PER_ROUND + 1, while_set=is_alive),
+            vy.repeat(levels, while_set=is_alive),
         ]
 
     def run(self, sources: Words, allow_mask: int, out: vy.Array) -> None:

@@ -33,7 +33,7 @@ from vyre_core.runtime.native import NativeStep
 from vyre_core.runtime.operands import Operands
 from vyre_core.runtime.repeats import Repeat, When
 from vyre_core.runtime.resolve import Resolver
-from vyre_core.runtime.steps import Param, ResidentDispatchStep, Step
+from vyre_core.runtime.steps import LabelledStep, Param, ResidentDispatchStep, Step
 
 
 class Binder:
@@ -52,7 +52,9 @@ class Binder:
             path = f"{prefix}{place}"
             parts: Iterator[PlanStep]
             if isinstance(step, ResidentDispatchStep):
-                parts = self._dispatch(step, label := f"step {path} ({step.program.name})")
+                label = f"step {path} ({step.program.name})"
+                label = step.label if isinstance(step, LabelledStep) else label
+                parts = self._dispatch(step, label)
             elif isinstance(step, Repeat):
                 label = f"step {path} (repeat)"
                 parts = self._repeat(step, self.bind(step.steps, f"{path}."), label)

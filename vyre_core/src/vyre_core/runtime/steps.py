@@ -6,7 +6,7 @@ These only record what was asked for. The call that receives them does the check
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
@@ -184,6 +184,21 @@ class ResidentDispatchStep(Step):
             )
         rest = map(int, cast(Sequence[int], sizes))
         return tuple([tuple(islice(rest, rank)) if rank > 1 else None for rank in ranks])
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledStep(ResidentDispatchStep):
+    """A launch that messages call by its `label`, and not by its place in the call.
+
+    A driver that hands a plan on to another backend gives each launch its `Dispatch.label`.
+    """
+
+    label: str = field(kw_only=True)
+
+    @cached_property
+    def _signature(self) -> Signature:
+        key, scalars, size = super()._signature
+        return Signature(joined_key(self.label, [key]), scalars, size)
 
 
 @dataclass(frozen=True, eq=False)
