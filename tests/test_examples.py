@@ -1,9 +1,14 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 from scipy import integrate, sparse
 
+import frames
 import heat
 import histogram
 import matmul
@@ -72,6 +77,53 @@ def test_heat_draws_hot_discs_red_and_cold_ones_blue(tmp_path):
 def test_heat_does_not_claim_to_have_settled_when_its_rounds_run_out(tmp_path, monkeypatch):
     monkeypatch.setattr(heat, "MOST_ROUNDS", 3)
     assert run(heat, tmp_path / "plate.png").startswith("still moving after 6 sweeps")
+
+
+@pytest.mark.parametrize(("steps", "every"), [(7, 3), (6, 3), (2, 5)])
+def test_frames_are_the_states_of_numpys_simulation(backend, steps, every):
+    def laplacian(x):
+        return sum(np.roll(x, by, axis) for by in (1, -1) for axis in (0, 1)) - 4 * x
+
+    (u, v), expected = frames.seeded(16).astype(np.float64), {}
+    for step in range(1, steps + 1):
+        reaction = u * v * v
+        u, v = (
+            u + frames.SPREAD_U * laplacian(u) - reaction + frames.FEED * (1 - u),
+            v + frames.SPREAD_V * laplacian(v) + reaction - (frames.FEED + frames.KILL) * v,
+        )
+        if step % every == 0 or step == steps:
+            expected[step] = v
+    found = dict(frames.simulate(backend, 16, steps, every))
+    assert list(found) == list(expected)
+    np.testing.assert_allclose([*found.values()], [*expected.values()], atol=1e-6)
+
+
+def test_frames_saves_a_picture_for_each_frame_and_shows_no_bar_in_a_pipe(tmp_path):
+    folder = tmp_path / "new" / "frames"
+    printed = run(frames, folder, "--size", 16, "--steps", 25, "--every", 10)
+    assert printed == f"saved 3 frames in {folder}\n"
+    files = sorted(folder.iterdir())
+    assert [file.name for file in files] == ["10.png", "20.png", "25.png"]
+    assert len({file.read_bytes() for file in files}) == 3
+    with Image.open(files[0], formats=["PNG"]) as picture:
+        assert picture.size == (16, 16)
+
+
+def test_frames_shows_a_bar_on_a_terminal(tmp_path):
+    ours, theirs = pytest.importorskip("pty").openpty()
+    options = ["--backend", "reference", "--size", "16", "--steps", "4", "--every", "2"]
+    with open(ours, "rb", buffering=0) as terminal, open(theirs, "wb") as stderr:
+        command = [sys.executable, frames.__file__, tmp_path, *options]
+        subprocess.run(command, stderr=stderr, check=True, timeout=100)
+        os.set_blocking(ours, False)
+        shown = terminal.read(1 << 16)
+    assert (b" 50%" in shown, b"100%" in shown) == (True, True)
+
+
+def test_frames_says_why_it_cannot_make_its_folder(tmp_path):
+    (tmp_path / "file").write_text("")
+    result = CliRunner().invoke(frames.main, [str(tmp_path / "file" / "frames")])
+    assert (result.exit_code, "Not a directory" in result.output) == (2, True)
 
 
 @pytest.mark.parametrize("size", [(1, 1, 1), (16, 32, 16), (17, 15, 33), (35, 50, 3)])

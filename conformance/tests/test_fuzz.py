@@ -12,7 +12,7 @@ import vyre_core as vy
 from vyre_conformance.cases.random_programs import random_cases
 from vyre_conformance.fuzz import listing, random_program, random_sequence
 from vyre_conformance.fuzz.kernels import KINDS
-from vyre_conformance.fuzz.trial import Copy, Fill, Launch, Repeat, actions, programs
+from vyre_conformance.fuzz.trial import Copy, Fill, Launch, Repeat, Swap, View, When, actions, programs
 from vyre_conformance.fuzz.usage import parts
 from vyre_core.plugin import ATOMICS, LANE_VALUES, OPERATORS, DeviceInfo
 
@@ -88,13 +88,16 @@ def test_programs_use_every_operator_statement_and_type(program_trials):
 
 def test_sequences_use_every_kind_of_step(sequence_trials):
     steps = [action for trial in sequence_trials for action in actions(trial.steps)]
-    assert {type(action) for action in steps} == {Launch, Fill, Copy, Repeat}
+    assert {type(action) for action in steps} == {Launch, Fill, Copy, Swap, When, Repeat}
     launches = [action for action in steps if isinstance(action, Launch)]
     repeats = [action for action in steps if isinstance(action, Repeat)]
     assert {launch.program.name.rsplit("_", 3)[0] for launch in launches} == set(KINDS)
     assert {0, 1, 70, 300} <= {repeat.times for repeat in repeats}
     assert any(isinstance(inner, Repeat) for repeat in repeats for inner in repeat.steps)
     assert any(repeat.while_set and repeat.rounds for repeat in repeats)
+    assert any(isinstance(inner, Swap) for repeat in repeats for inner in repeat.steps)
+    assert any(isinstance(repeat.times, View) for repeat in repeats)
+    assert any(isinstance(given, View) for launch in launches for given in launch.scalars)
     assert any(launch.limit for launch in launches)
     assert any(launch.grid for launch in launches)
     assert any(len(set(launch.views)) < len(launch.views) for launch in launches)
@@ -118,7 +121,8 @@ def test_sequences_share_their_programs(sequence_trials):
 
 def test_the_second_call_has_other_scalars(sequence_trials):
     launches = [a for trial in sequence_trials for a in trial.steps if isinstance(a, Launch)]
-    changed = [first != second for launch in launches for first, second in launch.scalars]
+    given = [each for launch in launches for each in launch.scalars if not isinstance(each, View)]
+    changed = [first != second for first, second in given]
     assert np.mean(changed) > 0.8
     assert any(" then " in listing(trial) for trial in sequence_trials)
 

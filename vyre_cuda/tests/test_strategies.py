@@ -73,9 +73,10 @@ def test_prepared_sequences_match_the_reference(gpu, first):
 
 
 @pytest.mark.parametrize(
-    "name", ["cuda:strategy=grid", "cuda:strategy=graph", "cuda:optimize=false"]
+    "name",
+    ["cuda:strategy=block", "cuda:strategy=grid", "cuda:strategy=graph", "cuda:optimize=false"],
 )
-@pytest.mark.parametrize("area", ["repeats", "limits", "scalars"])
+@pytest.mark.parametrize("area", ["repeats", "limits", "scalars", "device_scalars", "conditions", "swaps"])
 def test_the_suites_loops_hold_under_each_strategy(gpu, name, area):
     with vy.open_backend(name) as backend:
         for case in all_cases("quick"):
@@ -93,6 +94,22 @@ def test_many_blocks_stay_in_step_and_take_new_scalars(forced, strategy, flagged
         expected = swept(expected, 150, k)
         assert np.array_equal(prepared(k=k)[0], expected[:1000])
     assert np.array_equal(a.numpy(), expected)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("flagged", [False, True])
+def test_many_blocks_swap_for_any_count_with_a_scalar_on_the_device(forced, strategy, flagged):
+    backend, expected = forced[strategy], np.arange(300_001, dtype=np.uint32)
+    a, b = backend.array(expected), backend.zeros(len(expected), vy.u32)
+    moved, k = backend.zeros(1, vy.u32), backend.array([3], vy.u32)
+    body = [spread.step(a, b, moved, k, over=a), vy.swap(a, b)]
+    loop = vy.repeat(body, vy.param("n"), moved if flagged else None, may_run_out=True)
+    prepared = backend.prepare([vy.when(k, [loop]), loop], [a])
+    for times in (1, 150, 7):
+        for sweep in 2 * [*range(times)]:
+            padded = np.pad(expected, 1)
+            expected = padded[:-2] + 3 * padded[2:] + expected[::-1] + sweep
+        assert np.array_equal(prepared(n=times)[0], expected)
 
 
 @pytest.mark.parametrize(

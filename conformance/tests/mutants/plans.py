@@ -89,6 +89,55 @@ def directly_nested_loops_are_merged(self, loop):
     Planner.run_loop(self, loop)
 
 
+@plans("run_when", "conditions.when")
+def when_always_runs(self, loop):
+    self.run_steps(loop.body)
+
+
+@plans("run_when", "conditions.when")
+def when_counts_rounds_of_its_own(self, loop):
+    Planner.run_loop(self, loop)
+
+
+@plans("run_when", "conditions.when")
+def when_runs_only_for_a_flag_of_one(self, loop):
+    if word(loop.limit)[0] == 1:
+        self.run_steps(loop.body)
+
+
+@plans("times_of", "conditions.a_count")
+def count_of_zero_runs_one_round(self, loop):
+    return max(Planner.times_of(self, loop), not loop.is_when)
+
+
+@plans("run_loop", "conditions.a_count")
+def rounds_is_not_stored_for_a_count_of_zero(self, loop):
+    if self.times_of(loop):
+        Planner.run_loop(self, loop)
+
+
+@plans("run_loop", "conditions.a_count")
+def flag_is_cleared_for_a_count_of_zero(self, loop):
+    if loop.flag:
+        word(loop.flag)[0] = 0
+    Planner.run_loop(self, loop)
+
+
+@overriding(Remembering, "times_of", "conditions")
+def count_is_read_only_in_the_first_outer_round(self, loop):
+    if not self.round_index or loop not in self.seen:
+        self.seen[loop] = Planner.times_of(self, loop)
+    return self.seen[loop]
+
+
+@plans("dispatch", "swaps")
+def swap_only_copies(self, step):
+    if step.program.name == "swap":
+        bytes_of(step.views[0])[:] = bytes_of(step.views[1])
+    else:
+        Planner.dispatch(self, step)
+
+
 @plans("limited", "limits")
 def limit_may_raise_the_lane_count(self, step):
     size = step.program.workgroup[0]

@@ -118,15 +118,17 @@ class Planner(Compiler):
     def run_steps(self, steps):
         """Run steps in order."""
         for step in steps:
-            if isinstance(step, Loop):
+            if isinstance(step, Loop) and step.is_when:
+                self.run_when(step)
+            elif isinstance(step, Loop):
                 self.run_loop(step)
             else:
                 self.dispatch(step)
 
     def run_loop(self, loop):
         """Run a loop's rounds, and store their number."""
-        outer, done = self.round_index, 0
-        while done < loop.times:
+        outer, done, times = self.round_index, 0, self.times_of(loop)
+        while done < times:
             self.run_round(loop, done)
             done += 1
             if (loop.flag and not self.goes_on(loop, done)) or (loop.stop and word(loop.stop)[0]):
@@ -134,6 +136,15 @@ class Planner(Compiler):
         if loop.rounds:
             word(loop.rounds)[0] = done
         self.round_index = outer
+
+    def run_when(self, loop):
+        """Run the steps of a `when`, in the round of the loop around it."""
+        if self.times_of(loop):
+            self.run_steps(loop.body)
+
+    def times_of(self, loop):
+        """The most rounds, after any limit."""
+        return min(loop.times, int(word(loop.limit)[0])) if loop.limit else loop.times
 
     def run_round(self, loop, index):
         """Clear the flag and run the body."""
@@ -188,6 +199,7 @@ def on_memory(plan, slots):
                 flag=binding(step.flag),
                 rounds=binding(step.rounds),
                 stop=binding(step.stop),
+                limit=binding(step.limit),
             )
         return replace(step, views=tuple(map(binding, step.views)), limit=binding(step.limit))
 

@@ -22,7 +22,7 @@ from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.repeats import Repeat, When
-from vyre_core.runtime.steps import LabelledStep
+from vyre_core.runtime.steps import LabelledStep, check_steps
 from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
 
 __all__ = [
@@ -62,6 +62,7 @@ __all__ = [
     "When",
     "as_team",
     "can_join_a_team",
+    "check_steps",
     "declared_names",
     "dispatches",
     "failure",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, reduce
 
 from vyre_conformance.build import GID, U32, mix, own, program, put, step, u32
 from vyre_conformance.case import Area
@@ -30,11 +30,12 @@ def advance(x: Values, salt: int, rounds: int = 1) -> None:
         x[:] = 3 * x + (round_index + salt) % 2**32
 
 
-def _advance_step(x: Array, salt: int) -> Step:
+def advance_step(x: Array, salt: int | Array) -> Step:
+    """A launch of `advance_program`."""
     return step(advance_program(), x, scalars=[salt])
 
 
-def _count_down(left: Array, flag: Array) -> Step:
+def count_down(left: Array, flag: Array) -> Step:
     """Takes one from `left`, and sets the flag while any is left."""
     body = [
         put("left", Expr.sub(own("left"), u32(1))),
@@ -50,7 +51,7 @@ def round_index_counts_from_zero_and_is_zero_outside(backend: Backend, times: in
     mirror = Mirror(backend)
     x, host = mirror.array("x", _LANES)
     words, host_words = mirror.array("rounds", 3)
-    loop = repeat([_advance_step(x, 2)], times, rounds=words[1:2])
+    loop = repeat([advance_step(x, 2)], times, rounds=words[1:2])
 
     def model() -> None:
         advance(host, 1)
@@ -58,7 +59,7 @@ def round_index_counts_from_zero_and_is_zero_outside(backend: Backend, times: in
         advance(host, 3)
         host_words[1] = times
 
-    mirror.check([_advance_step(x, 1), loop, _advance_step(x, 3)], model)
+    mirror.check([advance_step(x, 1), loop, advance_step(x, 3)], model)
 
 
 @AREA.case(outer=(1, 3, 33), inner=(0, 1, 2, 33, 65), full=lambda outer, inner: outer * inner > 200)
@@ -66,7 +67,7 @@ def round_index_belongs_to_the_innermost_repeat(backend: Backend, outer: int, in
     """The outer round comes back after the inner loop."""
     mirror = Mirror(backend)
     x, host = mirror.array("x", _LANES)
-    body = [_advance_step(x, 1), repeat([_advance_step(x, 2)], inner), _advance_step(x, 3)]
+    body = [advance_step(x, 1), repeat([advance_step(x, 2)], inner), advance_step(x, 3)]
 
     def model() -> None:
         for round_index in range(outer):
@@ -87,7 +88,32 @@ def a_repeat_of_only_a_repeat_is_not_one_long_loop(backend: Backend) -> None:
         for _ in range(3):
             advance(host, 1, 5)
 
-    mirror.check([repeat([repeat([_advance_step(x, 1)], 5)], 3)], model)
+    mirror.check([repeat([repeat([advance_step(x, 1)], 5)], 3)], model)
+
+
+@AREA.case(middle=("counted", "while_set"), inner=(1, 2, 33))
+def outer_rounds_are_seen_from_inside(backend: Backend, middle: str, inner: int) -> None:
+    """The round of a repeat that is not there is 0."""
+    mirror = Mirror(backend)
+    x, host = mirror.array("x", _LANES)
+    words, host_words = mirror.array("left, flag", 2)
+    value = reduce(mix, map(Expr.round_index, range(4)), own("x"))
+    look = step(program([put("x", value)], writes={"x": U32}), x)
+    left, flag, body = words[0:1], words[1:2], [repeat([look], inner), look]
+    loop = (
+        repeat(body, 3)
+        if middle == "counted"
+        else repeat([body, count_down(left, flag)], while_set=flag)
+    )
+
+    def model() -> None:
+        for i in range(4):
+            for j in range(3):
+                for rounds in (*((k, j, i, 0) for k in range(inner)), (j, i, 0, 0)):
+                    host[:] = reduce(lambda state, seen: 3 * state + seen, rounds, host)
+        host_words[:] = 3 if middle == "counted" else 0
+
+    mirror.check([repeat([fill(words, 3), loop], 4)], model)
 
 
 @AREA.case()
@@ -97,7 +123,7 @@ def repeats_nest_deeply(backend: Backend) -> None:
     x, host = mirror.array("x", _LANES)
     steps: list[Step] = []
     for level in range(6):
-        steps = [repeat([*steps, _advance_step(x, level)], 2)]
+        steps = [repeat([*steps, advance_step(x, level)], 2)]
 
     def model(level: int = 5) -> None:
         for round_index in range(2 if level >= 0 else 0):
@@ -117,7 +143,7 @@ def while_set_stops_at_a_clear_flag_or_when_times_runs_out(
     x, host = mirror.array("x", _LANES)
     words, host_words = mirror.array("left, flag, rounds", 3)
     left, flag, rounds = words[0:1], words[1:2], words[2:3]
-    body = [_count_down(left, flag), _advance_step(x, 1)]
+    body = [count_down(left, flag), advance_step(x, 1)]
 
     def model() -> None:
         ran = min(needed, times)
@@ -128,7 +154,7 @@ def while_set_stops_at_a_clear_flag_or_when_times_runs_out(
     steps = [
         fill(left, needed),
         repeat(body, times, flag, rounds, may_run_out=True),
-        _advance_step(x, 9),
+        advance_step(x, 9),
     ]
     mirror.check(steps, model, calls=3 if needed < 1000 or spare > 1 else 1)
 
@@ -140,7 +166,7 @@ def the_same_loop_stops_where_each_call_says(backend: Backend) -> None:
     (x, host_x), (y, host_y) = mirror.array("x", _LANES), mirror.array("y", _LANES)
     words, host_words = mirror.array("left, flag, rounds", 3)
     left, flag, rounds = words[0:1], words[1:2], words[2:3]
-    body = [copy(x, y), fill(x[:1], 5), _advance_step(x, 1), _count_down(left, flag)]
+    body = [copy(x, y), fill(x[:1], 5), advance_step(x, 1), count_down(left, flag)]
     for needed in (40, 3, 70, 1, 32, 2):
 
         def model(needed: int = needed) -> None:
@@ -165,7 +191,7 @@ def loops_of_both_kinds_nest(backend: Backend, outer: str, inner: str, needed: i
         left, flag, rounds = (words[at : at + 1] for at in range(first, first + 3))
         if kind == "counted":
             return [fill(words[first : first + 2], 0), repeat(body, count, rounds=rounds)]
-        return [fill(left, count), repeat([_count_down(left, flag), *body], 50, flag, rounds)]
+        return [fill(left, count), repeat([count_down(left, flag), *body], 50, flag, rounds)]
 
     def model() -> None:
         for round_index in range(4):
@@ -173,7 +199,7 @@ def loops_of_both_kinds_nest(backend: Backend, outer: str, inner: str, needed: i
             advance(host, 2 + round_index)
         host_words[:] = 0, 0, 4, 0, 0, needed
 
-    body = [*loop(inner, 3, needed, [_advance_step(x, 1)]), _advance_step(x, 2)]
+    body = [*loop(inner, 3, needed, [advance_step(x, 1)]), advance_step(x, 2)]
     mirror.check(loop(outer, 0, 4, body), model)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Trial, View, programs
+from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Swap, Trial, View, When, programs
 
 _INDENT = "    "
 
@@ -28,20 +28,25 @@ def _steps(steps: Sequence[Action], calls: int) -> Iterator[str]:
                 views = zip(code.bound_buffers, action.views, strict=True)
                 scalars = zip(code.scalars, action.scalars, strict=True)
                 given: dict[str, object] = {buffer.name: view for buffer, view in views}
-                given |= {scalar.name: _values(values[:calls]) for scalar, values in scalars}
+                given |= {scalar.name: _values(values, calls) for scalar, values in scalars}
                 given |= {"lanes": action.lanes, "grid": action.grid, "limit": action.limit}
                 yield _call(code.name, **given)
             case Fill():
-                yield _call("fill", array=action.view, value=_values(action.values[:calls]))
+                yield _call("fill", array=action.view, value=_values(action.values, calls))
             case Copy():
                 yield _call("copy", src=action.src, dst=action.dst)
+            case Swap():
+                yield _call("swap", a=action.src, b=action.dst)
+            case When():
+                yield _call("when", flag=action.flag) + ":"
+                yield from _indented(_steps(action.steps, calls))
             case Repeat(times=times, while_set=flag, rounds=rounds):
                 yield _call("repeat", times=times, while_set=flag, rounds=rounds) + ":"
                 yield from _indented(_steps(action.steps, calls))
 
 
-def _values(values: Sequence[float]) -> str:
-    return " then ".join(map(str, values))
+def _values(values: Sequence[float] | View, calls: int) -> str | View:
+    return values if isinstance(values, View) else " then ".join(map(str, values[:calls]))
 
 
 def _call(name: str, /, **given: object) -> str:

@@ -12,7 +12,7 @@ from vyre_conformance.fuzz.dice import Dice
 from vyre_conformance.fuzz.expressions import types_of
 from vyre_conformance.fuzz.kernels import OWN_BUFFERS, VARIANTS, kernel
 from vyre_conformance.fuzz.programs import atomic_types
-from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Trial, View
+from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Swap, Trial, View, When
 from vyre_conformance.values import Values
 from vyre_core import BufferDecl, DataType, Program, ScalarDecl
 from vyre_core.plugin import DeviceInfo
@@ -93,9 +93,10 @@ class _Draft:
         self._data.append(View(name, dtype, dice.between(0, spare) if self._odd() else 0, length))
         return self._data[-1]
 
-    def _new_word(self) -> View:
+    def _new_word(self, value: int | None = None) -> View:
         name = f"w{len(self._arrays)}"
-        self._arrays[name] = np.array([self._dice.between(0, self._lanes + 2)], "u4")
+        value = self._dice.between(0, self._lanes + 2) if value is None else value
+        self._arrays[name] = np.array([value], "u4")
         return View(name, U32, 0, 1)
 
     def _view(self, dtype: DataType, follows: bool = False) -> View:
@@ -129,6 +130,11 @@ class _Draft:
         for _ in range(number):
             if depth < 3 and dice.chance(0.22 if depth == 0 else 0.15):
                 steps.append(self._repeat(depth, rounds))
+            elif depth < 3 and dice.chance(0.04):
+                body = self._steps(dice.between(1, 2), depth + 1, rounds)
+                steps.append(When(body, dice.pick(self._words)))
+            elif dice.chance(0.15 if depth else 0.02):
+                steps.append(self._swap())
             elif dice.chance(0.12):
                 steps.append(self._fill() if dice.chance(0.5) else self._copy())
             else:
@@ -148,7 +154,8 @@ class _Draft:
         counter = self._new_word() if dice.chance(0.6 if flag else 0.2) else None
         if counter:
             self._words.append(counter)
-        return Repeat(tuple(body), times, flag, counter)
+        count = self._new_word(times) if dice.chance(0.2) else times
+        return Repeat(tuple(body), count, flag, counter)
 
     def _fill(self) -> Fill:
         dice = self._dice
@@ -168,15 +175,18 @@ class _Draft:
         self._last = dst
         return Copy(src._replace(length=length), dst._replace(length=length))
 
+    def _swap(self) -> Swap | Copy:
+        """The two ends of a copy, unless they overlap."""
+        copy = self._copy()
+        return copy if copy.src.overlaps(copy.dst) else Swap(copy.src, copy.dst)
+
     def _launch(self, kind: str, word: View | None = None, times: int = 3) -> Launch:
         dice, code = self._dice, self._program(kind)
         views = self._race_free_views(code, word)
         for buffer, view in zip(code.bound_buffers, views, strict=True):
             if buffer.name in ("x", "scattered"):
                 self._last = view
-        scalars = tuple(
-            tuple(self._scalar(scalar, times) for _ in range(CALLS)) for scalar in code.scalars
-        )
+        scalars = tuple(self._given(scalar, times) for scalar in code.scalars)
         limit = dice.pick(self._words) if dice.chance(self._oddness / 2) else None
         if kind == "plane":
             rows = dice.between(2, 9)
@@ -199,6 +209,14 @@ class _Draft:
         if kind == "tally":
             target = dice.pick([t for t in atomic_types(self._device) if t.is_integer])
         return kernel(kind, source, target, dice.between(0, VARIANTS - 1))
+
+    def _given(self, scalar: ScalarDecl, times: int) -> tuple[float, ...] | View:
+        """A scalar's value in each call, or an element of the data."""
+        if scalar.name not in ("stop", "size") and self._dice.chance(0.1):
+            view = self._view(scalar.dtype, follows=True)
+            if view.length:
+                return view._replace(length=1)
+        return tuple(self._scalar(scalar, times) for _ in range(CALLS))
 
     def _scalar(self, scalar: ScalarDecl, times: int) -> float:
         if scalar.name == "stop":

@@ -15,7 +15,10 @@ from vyre_conformance.fuzz.trial import (
     Fill,
     Launch,
     Repeat,
+    Swap,
     Trial,
+    View,
+    When,
     actions,
     programs,
     with_launches,
@@ -73,23 +76,26 @@ def _smaller_sequences(trial: Trial) -> Iterator[Candidate]:
 
 
 def _arrays_of(action: Action) -> list[str]:
+    views: list[object]
     match action:
         case Launch():
-            views = [*action.views, action.limit]
+            views = [*action.views, *action.scalars, action.limit]
         case Fill():
             views = [action.view]
-        case Copy():
+        case Copy() | Swap():
             views = [action.src, action.dst]
+        case When():
+            views = [action.flag]
         case Repeat():
-            views = [action.while_set, action.rounds]
-    return [view.array for view in views if view]
+            views = [action.times, action.while_set, action.rounds]
+    return [view.array for view in views if isinstance(view, View)]
 
 
 def _smaller_steps(steps: Steps) -> Iterator[Steps]:
     for place in reversed(range(len(steps))):
         yield steps[:place] + steps[place + 1 :]
     for place, action in enumerate(steps):
-        if isinstance(action, Repeat):
+        if isinstance(action, Repeat | When):
             yield steps[:place] + action.steps + steps[place + 1 :]
         for smaller in _smaller_actions(action):
             yield (*steps[:place], smaller, *steps[place + 1 :])
@@ -97,11 +103,13 @@ def _smaller_steps(steps: Steps) -> Iterator[Steps]:
 
 def _smaller_actions(action: Action) -> Iterator[Action]:
     if isinstance(action, Repeat):
-        yield from (replace(action, times=times) for times in _lower(action.times))
+        counts = [1, 2, 3] if isinstance(action.times, View) else _lower(action.times)
+        yield from (replace(action, times=times) for times in counts)
         if action.while_set:
             yield replace(action, while_set=None)
         if action.rounds:
             yield replace(action, rounds=None)
+    if isinstance(action, Repeat | When):
         yield from (replace(action, steps=steps) for steps in _smaller_steps(action.steps))
     elif isinstance(action, Launch):
         if action.limit:

@@ -38,13 +38,13 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    """A dispatch. Each of `scalars` holds one scalar's value in each call."""
+    """A dispatch. Each of `scalars` holds one scalar's value in each call, or is an element."""
 
     program: vy.Program
     views: tuple[View, ...]
     lanes: tuple[int, ...] | None = None
     grid: tuple[int, ...] | None = None
-    scalars: tuple[tuple[float, ...], ...] = ()
+    scalars: tuple[tuple[float, ...] | View, ...] = ()
     limit: View | None = None
 
 
@@ -65,16 +65,32 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """A swap."""
+
+    src: View
+    dst: View
+
+
+@dataclass(frozen=True)
+class When:
+    """Steps that run if a flag is set."""
+
+    steps: tuple[Action, ...]
+    flag: View
+
+
+@dataclass(frozen=True)
 class Repeat:
     """A repeat."""
 
     steps: tuple[Action, ...]
-    times: int
+    times: int | View
     while_set: View | None = None
     rounds: View | None = None
 
 
-Action: TypeAlias = Launch | Fill | Copy | Repeat
+Action: TypeAlias = Launch | Fill | Copy | Swap | When | Repeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +141,7 @@ class Placed:
                     action.program,
                     [self._array(view) for view in action.views],
                     grid_override=action.grid,
-                    scalars=[values[call] for values in action.scalars],
+                    scalars=[self._array(s) if isinstance(s, View) else s[call] for s in action.scalars],
                     lanes=action.lanes,
                     limit=self._word(action.limit),
                 )
@@ -133,10 +149,16 @@ class Placed:
                 return vy.fill(self._array(action.view), action.values[call])
             case Copy():
                 return vy.copy(self._array(action.src), self._array(action.dst))
-            case Repeat():
+            case Swap():
+                return vy.swap(self._array(action.src), self._array(action.dst))
+            case When():
+                body = [self._step(inner, call) for inner in action.steps]
+                return vy.when(self._array(action.flag), body)
+            case Repeat(times=times):
                 body = [self._step(inner, call) for inner in action.steps]
                 flag, rounds = self._word(action.while_set), self._word(action.rounds)
-                return vy.repeat(body, action.times, flag, rounds)
+                count = self._array(times) if isinstance(times, View) else times
+                return vy.repeat(body, count, flag, rounds)
 
     def _array(self, view: View) -> vy.Array:
         flat = self._bytes[view.array][view.span].view(view.dtype)
@@ -150,7 +172,7 @@ def actions(steps: Sequence[Action]) -> Iterator[Action]:
     """Every step in the order written, a repeat before its body."""
     for action in steps:
         yield action
-        if isinstance(action, Repeat):
+        if isinstance(action, Repeat | When):
             yield from actions(action.steps)
 
 
@@ -160,7 +182,7 @@ def with_launches(
     """The steps with each launch changed, in the order written."""
 
     def changed(action: Action) -> Action:
-        if isinstance(action, Repeat):
+        if isinstance(action, Repeat | When):
             return replace(action, steps=with_launches(action.steps, change))
         return change(action) if isinstance(action, Launch) else action
 

@@ -23,6 +23,7 @@ _MOST_OBJECTS += limits.MAX_NODES
 # No row needs as many tokens, even with its place in a block.
 _MOST_TOKENS = 32 * _MOST_OBJECTS
 _SINCE_VERSION_2 = {"shape", "floor_div", "floor_mod"}
+_SINCE_VERSION_3 = {"print", "outer_round"}
 
 # A string, a comma, or an opening bracket. Every value but the first follows one of them.
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[,\[]|(\{)')
@@ -105,7 +106,7 @@ def _check_size(size: int) -> None:
 
 def _version(program: Program) -> int:
     """The oldest version that holds the program, so that as many readers as possible take it."""
-    if program.can_fail or "print" in program.ops:
+    if program.can_fail or program.ops & _SINCE_VERSION_3:
         return 3
     has_axes = any(buffer.rank > 1 for buffer in program.buffers)
     return 2 if has_axes or program.functions or program.ops & _SINCE_VERSION_2 else 1

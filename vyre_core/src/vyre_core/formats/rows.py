@@ -14,7 +14,7 @@ RESAVE = "restore the file, or write it again with program.to_json()."
 
 _MARKS = ("mode", "width", "checked")
 _KEYS = {
-    "expr": {"expr", "name", "args", "type", "bits", "axis"},
+    "expr": {"expr", "name", "args", "type", "bits", "axis", "levels"},
     "node": {"node", "name", "args", "blocks", "result", "file", "line", *_MARKS},
 }
 
@@ -55,7 +55,9 @@ def _expression(row: Row, args: tuple[Expr, ...]) -> Expr:
         raise ValueError('a literal, and nothing else, has "bits"')
     if ("axis" in row) != (row["expr"] == "shape"):
         raise ValueError('a shape, and nothing else, has an "axis"')
-    bits = row["axis"] if "axis" in row else int(row.get("bits", "0"), 16)
+    if ("levels" in row) != (row["expr"] == "outer_round"):
+        raise ValueError('an outer_round, and nothing else, has "levels"')
+    bits = row.get("axis", row.get("levels", int(row.get("bits", "0"), 16)))
     return Expr(row["expr"], args, row.get("name", ""), bits, stated)
 
 

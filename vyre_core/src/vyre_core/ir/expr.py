@@ -9,7 +9,8 @@ from functools import partial
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any
 
-from vyre_core.errors import InvalidProgram
+from vyre_core.errors import InvalidProgram, shown
+from vyre_core.ir.arguments import is_count
 from vyre_core.ir.operators import ALL_OPERATORS, LANE_VALUES, Operator
 from vyre_core.ir.types import DataType, DataTypeLike, Number, data_type
 
@@ -36,7 +37,8 @@ class Expr(metaclass=_Builders):
         Expr.add(Expr.load("input", Expr.gid_x()), Expr.u32(7))
 
     `op` is an operator, a lane value, or one of "literal" (with `bits`), "var", "scalar",
-    "load" and "buffer_len" (with `name`), and "shape" (with `name`, and the axis as `bits`).
+    "load" and "buffer_len" (with `name`), "shape" (with `name`, and the axis as `bits`), and
+    "outer_round" (with the levels as `bits`).
     Inside a `Program` every expression has its `dtype`, and its `size` as a tree.
     """
 
@@ -102,6 +104,16 @@ class Expr(metaclass=_Builders):
     def shape(buffer: str, axis: int) -> Expr:
         """The size of one of a buffer's axes, as u32."""
         return Expr("shape", name=buffer, bits=axis)
+
+    @staticmethod
+    def round_index(levels: int = 0) -> Expr:
+        """The round of the innermost repeat, or of the one so many `levels` further out, as u32."""
+        if not is_count(levels, 0, 1 << 32):
+            raise InvalidProgram(
+                f"round_index was given {shown(levels)}.",
+                "give 0 for the innermost repeat, 1 for the one around it, and so on.",
+            )
+        return Expr("outer_round", bits=int(levels)) if levels else Expr("round_index")
 
 
 def per_axis(index: Expr | tuple[Expr, ...]) -> tuple[Expr, ...]:
@@ -185,7 +197,7 @@ def _described(build: Callable[..., Expr], names: list[str], doc: str) -> Callab
 
 def _add_builders() -> None:
     builders = {name: _operator_builder(row) for name, row in ALL_OPERATORS.items()}
-    builders |= {name: _lane_value_builder(name) for name in LANE_VALUES}
+    builders |= {name: _lane_value_builder(name) for name in LANE_VALUES if name != "round_index"}
     builders |= {dtype.value: _literal_builder(dtype) for dtype in DataType}
     for name, builder in builders.items():
         builder.__name__ = name

@@ -165,6 +165,8 @@ def _expression(expr: Expr, operands: list[tuple[str, int]]) -> tuple[str, int]:
             return f"{name}.size", _ATOM
         case "shape":
             return f"{name}.shape[{expr.bits}]", _ATOM
+        case "outer_round":
+            return f"round_index({expr.bits})", _ATOM
         case "load":
             return f"{name}[{', '.join(args)}]", _ATOM
         case "masked_load":

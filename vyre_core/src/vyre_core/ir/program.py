@@ -26,7 +26,7 @@ from vyre_core.ir.validate import TypeChecker, check_declarations, memory_bytes
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_NOT_IN_FUNCTIONS = {"return", "barrier", *MESSAGES, *COLLECTIVES, *LANE_VALUES}
+_NOT_IN_FUNCTIONS = {"return", "barrier", "outer_round", *MESSAGES, *COLLECTIVES, *LANE_VALUES}
 _WRITES = {"next_round", *STORES, *ATOMICS} - {"atomic_load"}
 
 

@@ -29,6 +29,7 @@ class Row(TypedDict):
     file: NotRequired[str]
     line: NotRequired[int]
     axis: NotRequired[int]
+    levels: NotRequired[int]
     mode: NotRequired[str]
     width: NotRequired[int]
     checked: NotRequired[bool]
@@ -75,4 +76,6 @@ def _expression_row(expr: Expr) -> Row:
         row["bits"] = hex(expr.bits)  # Text, since many JSON tools round 64-bit integers.
     if expr.op == "shape":
         row["axis"] = expr.bits
+    if expr.op == "outer_round":
+        row["levels"] = expr.bits
     return row

@@ -35,6 +35,7 @@ _STATEMENTS: dict[str, tuple[int | None, int]] = {
 _EXPRESSIONS: dict[str, int | None] = {
     **dict.fromkeys(("load", "masked_load"), None),
     **dict.fromkeys(("literal", "var", "scalar", "buffer_len", "shape", *LANE_VALUES), 0),
+    "outer_round": 0,
     **{name: len(operator.operands) for name, operator in ALL_OPERATORS.items()},
     "likely": 1,
 }
@@ -254,7 +255,7 @@ class TypeChecker:
                 "build it with a method of Expr.",
             )
         dtype = self._type_of(expr, [arg.dtype for arg in args])
-        bits = expr.bits if expr.op in ("literal", "shape") else 0
+        bits = expr.bits if expr.op in ("literal", "shape", "outer_round") else 0
         return typed(expr.op, dtype, args, self._name(expr), bits)
 
     def _type_of(self, expr: Expr, types: list[DataType]) -> DataType:
@@ -280,6 +281,11 @@ class TypeChecker:
             case "shape" if not 0 <= expr.bits < self._buffer(expr.name).rank:
                 raise self._refusal(
                     f"{expr.name!r} has no axis {shown(expr.bits)}.", "count its axes from 0."
+                )
+            case "outer_round" if not 0 < expr.bits < limits.MAX_REPEAT_NESTING:
+                raise self._refusal(
+                    f"There is no repeat {shown(expr.bits)} levels out.",
+                    f"give Expr.round_index at most {limits.MAX_REPEAT_NESTING - 1}.",
                 )
             case "likely":
                 self._expect("A condition", types[0], [DataType.BOOL])

@@ -8,7 +8,7 @@ from functools import reduce
 from types import FunctionType
 from typing import Any
 
-from vyre_core.ir.limits import MAX_NODES
+from vyre_core.ir.limits import MAX_NODES, MAX_REPEAT_NESTING
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics, memory, messages, operations, views
@@ -52,6 +52,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
             args = [*args, 0]
     if callee is intrinsics.index and not (args or keywords):
         return place(b, 1)[0]
+    if callee is intrinsics.round_index and len(args) == 1 and not keywords:
+        return _round_index(b, whole_constant(args[0]))
     if keywords and not (callee is zip and keywords.keys() == {"strict"}):
         raise b.refusal(
             f"{name} takes no keyword arguments in a kernel.",
@@ -117,6 +119,17 @@ def _intrinsic(b: Builder, name: str, args: Sequence[Any]) -> Any:
         case "bitcast":
             return operations.bitcast(b, args[0], _type(b, args[1]))
     return operations.apply(b, name, args)
+
+
+def _round_index(b: Builder, levels: int | None) -> Any:
+    if levels is None or not 0 <= levels < MAX_REPEAT_NESTING:
+        raise b.refusal(
+            f"vy.round_index takes a constant from 0 to {MAX_REPEAT_NESTING - 1}.",
+            "write vy.round_index() for the innermost repeat, and vy.round_index(1) for the next.",
+        )
+    if not levels:
+        return _intrinsic(b, "round_index", ())
+    return operations.cast(b, b.term("outer_round", DataType.U32, number=levels), b.index)
 
 
 def place(b: Builder, axes: int | None) -> tuple[Any, ...]:

@@ -18,6 +18,7 @@ from vyre_core.lang.signatures import (
     Edges,
     Pad,
     Place,
+    Round,
     Select,
     Shuffle,
     Unary,
@@ -113,7 +114,7 @@ num_workgroups_y: Callable[[], int] = Intrinsic("num_workgroups_y", "The workgro
 num_workgroups_z: Callable[[], int] = Intrinsic("num_workgroups_z", "The workgroups, along z.")
 subgroup_lane: Callable[[], int] = Intrinsic("subgroup_lane", "The lane's index in its subgroup.")
 subgroup_size: Callable[[], int] = Intrinsic("subgroup_size", "The lanes in a subgroup.")
-round_index: Callable[[], int] = Intrinsic("round_index", "The round of the innermost repeat.")
+round_index: Round = Intrinsic("round_index", "The innermost repeat's round, or with 1 the next's.")
 
 barrier: Callable[[], None] = Intrinsic("barrier", "Wait for every lane of the workgroup.")
 shared: Allocate = Intrinsic("shared", "Workgroup memory of a constant shape. It starts as zeros.")

@@ -133,6 +133,8 @@ class Lowering:
                 return literal(term)
             case "shape":
                 return Expr.shape(term.name, term.number)
+            case "outer_round":
+                return Expr.round_index(term.number)
             case "pick":
                 return expansions.pick(args, [arg.type.final for arg in term.args])
             case "clamped" | "wrapped" | "is_inside":

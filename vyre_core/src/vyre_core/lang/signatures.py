@@ -76,6 +76,12 @@ class Pad(Protocol):
     def __call__(self, array: B, value: float = 0) -> B: ...
 
 
+class Round(Protocol):
+    """`vy.round_index`."""
+
+    def __call__(self, levels: int = 0, /) -> int: ...
+
+
 class Place(Protocol):
     """Gives a lane's place on each axis. What it is assigned to says how many there are."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import BackendError, InvalidProgram, InvalidResource, Unsupported
@@ -31,6 +32,7 @@ from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import NativeStep
 from vyre_core.runtime.operands import Operands
+from vyre_core.runtime.outer_rounds import OuterRounds
 from vyre_core.runtime.repeats import Repeat, When
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import LabelledStep, Param, ResidentDispatchStep, Step
@@ -44,6 +46,7 @@ class Binder:
         self._driver = driver
         self._device = driver.device
         self.operands = Operands(resolver, driver.device)
+        self._rounds = OuterRounds(partial(self.operands.scratch, 1))
 
     def bind(self, steps: Sequence[Step], prefix: str = "", first: int = 0) -> tuple[PlanStep, ...]:
         """The plan's steps. Those with nothing to do are checked, and then left out."""
@@ -57,7 +60,8 @@ class Binder:
                 parts = self._dispatch(step, label)
             elif isinstance(step, Repeat):
                 label = f"step {path} (repeat)"
-                parts = self._repeat(step, self.bind(step.steps, f"{path}."), label)
+                body = self._rounds.body(partial(self.bind, step.steps, f"{path}."), label)
+                parts = self._repeat(step, body, label)
             elif isinstance(step, When):
                 label = f"step {path} (when)"
                 parts = self._when(step, self.bind(step.steps, f"{path}."), label)
@@ -106,7 +110,7 @@ class Binder:
         limit = self._resolver.word(step.limit, "The limit", written=False)
         lanes = launch_lanes(program, views, grid, lanes, self._device)
         if 0 not in lanes:
-            launch = Dispatch(program, views, lanes, scalars, limit, label, native)
+            launch = self._rounds.given(Dispatch(program, views, lanes, scalars, limit, label, native))
             yield from self._as_it_starts(launch) if limit or launch.device_scalars else [launch]
 
     def _as_it_starts(self, step: Dispatch) -> list[Dispatch]:

@@ -201,6 +201,20 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Swap:
+    """`vy.swap`, of the same rows of two fields."""
+
+    a: Rows
+    b: Rows
+    reach: Distances
+    is_guarded = False
+
+    def on(self, block: Block, time: Time) -> list[vy.Step]:
+        """The swap of the rows that the block holds."""
+        return [vy.swap(self.a.on(block), self.b.on(block))]
+
+
+@dataclass(frozen=True)
 class Repeat:
     """`vy.repeat` with a fixed count."""
 
@@ -219,7 +233,7 @@ class Repeat:
         return repeated(body, self.times, each, time, must_unroll(self.body))
 
 
-Step: TypeAlias = Launch | Fill | Copy | Repeat
+Step: TypeAlias = Launch | Fill | Copy | Swap | Repeat
 
 
 def must_unroll(body: Sequence[Step]) -> bool:

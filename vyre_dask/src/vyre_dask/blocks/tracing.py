@@ -15,10 +15,10 @@ from vyre_dask.blocks.cutting import cut_launch, uncut_fix
 from vyre_dask.blocks.failing import FAILURES, MOST_VALUES, Source
 from vyre_dask.blocks.shifting import Field
 from vyre_dask.blocks.stand_in import Memory, StandIn
-from vyre_dask.blocks.steps import Copy, Distances, Fill, Launch, Repeat, Rows, Step, TableView
+from vyre_dask.blocks.steps import Copy, Distances, Fill, Launch, Repeat, Rows, Step, Swap, TableView
 from vyre_dask.blocks.wrapping import wrapped_axes
 
-Steps: TypeAlias = Callable[..., vy.Step | Iterable[vy.Step]]
+Steps: TypeAlias = Callable[..., vy.Step | Iterable[Any]]
 
 SEQUENCE_FIX = (
     "pass a kernel, or a function such as lambda src, dst: [kernel.step(src, dst)], "
@@ -48,12 +48,12 @@ def steps_of(sequence: Steps, arrays: Sequence[vy.Array]) -> list[vy.Step]:
     made = sequence(*arrays)
     steps = list(made) if isinstance(made, Iterable) else [made]
     for step in steps:
-        if not isinstance(step, vy.Step):
+        if not isinstance(step, vy.Step | list | tuple):
             raise vy.InvalidInput(
                 f"The sequence returned a value of type {type(step).__name__}, not steps.",
                 SEQUENCE_FIX,
             )
-    return steps
+    return list(plugin.check_steps(steps))
 
 
 def trace(
@@ -125,10 +125,20 @@ class _Tracer:
         if isinstance(step, plugin.Repeat):
             if step.while_set is not None or step.rounds is not None:
                 raise _refusal("has a repeat with while_set or rounds")
+            if not isinstance(step.times, int | np.integer):
+                raise _refusal("has a repeat whose count is not an integer")
             body = self.steps(step.steps, f"{path}.")
             is_guarded = any(each.is_guarded for each in body)
             yield Repeat(body, step.times, self.reach(body) * step.times, is_guarded)
+        elif isinstance(step, plugin.When):
+            raise _refusal("has a vy.when")
+        elif isinstance(step, plugin.Swap):
+            a, b = (self._resource(each, is_written=True) for each in (step.a, step.b))
+            if not (isinstance(a, Rows) and isinstance(b, Rows) and a.rows == b.rows):
+                raise _refusal("swaps something other than the same rows of two arrays")
+            yield Swap(a, b, self.reach())
         elif isinstance(step, plugin.Fill):
+            _check_scalars([step.value])
             if isinstance(rows := self._resource(step.array, is_written=True), Rows):
                 yield Fill(rows, step.value, self.reach())
         elif isinstance(step, plugin.Copy):
@@ -154,6 +164,9 @@ class _Tracer:
                 "give one for each that the program declares. Shapes come from the arrays.",
             )
         _check_messages(program)
+        _check_scalars(step.scalars)
+        if "outer_round" in program.ops:
+            raise _refusal(f"reads the round of an outer repeat in {program.name}")
         resources, shapes, fields = [], {}, {}
         for buffer, given in zip(buffers, step.resources, strict=True):
             resources.append(resource := self._resource(given, buffer.name in program.written))
@@ -230,6 +243,11 @@ def _snapshot(host: Any) -> Any:
             "pass a vy.Array, a NumPy array or bytes.",
         ) from None
     return bytes(view) if view.format == "B" else np.array(view)
+
+
+def _check_scalars(scalars: Sequence[object]) -> None:
+    if any(isinstance(value, vy.Array) for value in scalars):
+        raise _refusal("gives an array for a scalar")
 
 
 def _check_messages(program: vy.Program) -> None:

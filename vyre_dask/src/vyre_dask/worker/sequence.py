@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import vyre_core as vy
 from vyre_core.plugin import CallScalar, LabelledStep
-from vyre_dask.outline import Launch, Outline, Repeat, View, launches
+from vyre_dask.outline import Launch, Outline, Step, Swap, View, When, launches
 from vyre_dask.worker.memory import Memory
 
 # What stands for the scalar of some type at some offset: a number or a `vy.param`.
@@ -94,17 +94,21 @@ class RemoteSequence:
     def _reads(self) -> list[vy.Array]:
         return [self._array(view) for view in self._outline.reads]
 
-    def _steps(self, steps: Sequence[Launch | Repeat], scalar: Scalar) -> list[vy.Step]:
-        return [
-            self._repeat(step, scalar) if isinstance(step, Repeat) else self._launch(step, scalar)
-            for step in steps
-        ]
+    def _steps(self, steps: Sequence[Step], scalar: Scalar) -> list[vy.Step]:
+        return [self._step(step, scalar) for step in steps]
 
-    def _repeat(self, step: Repeat, scalar: Scalar) -> vy.Step:
+    def _step(self, step: Step, scalar: Scalar) -> vy.Step:
+        if isinstance(step, Launch):
+            return self._launch(step, scalar)
+        if isinstance(step, Swap):
+            return vy.swap(self._array(step.a), self._array(step.b))
         body = self._steps(step.body, scalar)
+        if isinstance(step, When):
+            return vy.when(self._array(step.flag), body)
+        times = self._array(step.times) if isinstance(step.times, View) else step.times
         flag, rounds = self._word(step.flag), self._word(step.rounds)
         # Whether a repeat has settled is for the client's own steps to say.
-        return vy.repeat(body, step.times, flag, rounds, may_run_out=True)
+        return vy.repeat(body, times, flag, rounds, may_run_out=True)
 
     def _launch(self, step: Launch, scalar: Scalar) -> vy.Step:
         program = self._sources[step.program].program
