@@ -15,6 +15,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from rich.console import Console
+from rich.progress import Progress
 
 import vyre_core as vy
 from vyre_core.plugin import whole_file
@@ -75,14 +77,15 @@ def draw(v: NDArray[np.float32]) -> Image.Image:
 @click.option("--every", type=click.IntRange(1), default=500, help="The steps between frames.")
 def main(folder: Path, name: str | None, size: int, steps: int, every: int) -> None:
     """Run the simulation, and write its frames to FOLDER as PNGs, named by their steps."""
-    bar = click.progressbar(length=steps, file=sys.stderr, hidden=not sys.stderr.isatty())
+    bar = Progress(console=Console(stderr=True), disable=not sys.stderr.isatty())
+    task = bar.add_task("Simulating", total=steps)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with vy.open_backend(name) as backend, bar:
             for done, frame in simulate(backend, size, steps, every):
                 with whole_file(folder / f"{done:0{len(str(steps))}}.png") as draft:
                     draw(frame).save(draft, "PNG")
-                bar.update(done - bar.pos)
+                bar.update(task, completed=done)
     except (vy.BackendError, MemoryError, OSError) as error:
         click.echo(error, err=True)
         sys.exit(2)

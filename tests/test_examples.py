@@ -117,7 +117,7 @@ def test_frames_shows_a_bar_on_a_terminal(tmp_path):
         subprocess.run(command, stderr=stderr, check=True, timeout=100)
         os.set_blocking(ours, False)
         shown = terminal.read(1 << 16)
-    assert (b" 50%" in shown, b"100%" in shown) == (True, True)
+    assert b"100%" in shown
 
 
 def test_frames_says_why_it_cannot_make_its_folder(tmp_path):

@@ -12,7 +12,17 @@ import vyre_core as vy
 from vyre_conformance.cases.random_programs import random_cases
 from vyre_conformance.fuzz import listing, random_program, random_sequence
 from vyre_conformance.fuzz.kernels import KINDS
-from vyre_conformance.fuzz.trial import Copy, Fill, Launch, Repeat, Swap, View, When, actions, programs
+from vyre_conformance.fuzz.trial import (
+    Copy,
+    Fill,
+    Launch,
+    Repeat,
+    Swap,
+    View,
+    When,
+    actions,
+    programs,
+)
 from vyre_conformance.fuzz.usage import parts
 from vyre_core.plugin import ATOMICS, LANE_VALUES, OPERATORS, DeviceInfo
 

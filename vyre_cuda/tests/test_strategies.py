@@ -76,7 +76,9 @@ def test_prepared_sequences_match_the_reference(gpu, first):
     "name",
     ["cuda:strategy=block", "cuda:strategy=grid", "cuda:strategy=graph", "cuda:optimize=false"],
 )
-@pytest.mark.parametrize("area", ["repeats", "limits", "scalars", "device_scalars", "conditions", "swaps"])
+@pytest.mark.parametrize(
+    "area", ["repeats", "limits", "scalars", "device_scalars", "conditions", "swaps"]
+)
 def test_the_suites_loops_hold_under_each_strategy(gpu, name, area):
     with vy.open_backend(name) as backend:
         for case in all_cases("quick"):

@@ -169,7 +169,9 @@ class _Kernel:
         seen: list[Any] = []
         probe = f"{self.constant('_', None)}: {self.constant('see', seen.append)}({self.result})"
         program = self.compiled("0", [statement, probe])
-        if program.runs_whole_workgroups or not program.ops.isdisjoint({*LANE_VALUES, "outer_round"}):
+        if program.runs_whole_workgroups or not program.ops.isdisjoint(
+            {*LANE_VALUES, "outer_round"}
+        ):
             raise InvalidProgram(
                 f"{self._definition.name} was called by Python, but it uses lane values, barriers "
                 "or subgroups, which exist only inside a kernel.",

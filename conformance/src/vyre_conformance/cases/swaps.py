@@ -46,7 +46,7 @@ def a_swap_exchanges_bits(backend: Backend, dtype: DataType) -> None:
     kind=("counted", "on_device", "while_set", "runs_out"),
     arrays=(2, 3),
     times=(1, 2, 3, 4, 65),
-    full=lambda kind, arrays, times: times > 4 and arrays > 2,
+    full=lambda kind, arrays, times: times not in (arrays, arrays + 1),
 )
 def data_ends_where_the_last_round_put_it(
     backend: Backend, kind: str, arrays: int, times: int

@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from vyre_conformance.fuzz.trial import Action, Copy, Fill, Launch, Repeat, Swap, Trial, View, When, programs
+from vyre_conformance.fuzz.trial import (
+    Action,
+    Copy,
+    Fill,
+    Launch,
+    Repeat,
+    Swap,
+    Trial,
+    View,
+    When,
+    programs,
+)
 
 _INDENT = "    "
 

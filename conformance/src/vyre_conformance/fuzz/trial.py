@@ -141,7 +141,9 @@ class Placed:
                     action.program,
                     [self._array(view) for view in action.views],
                     grid_override=action.grid,
-                    scalars=[self._array(s) if isinstance(s, View) else s[call] for s in action.scalars],
+                    scalars=[
+                        self._array(s) if isinstance(s, View) else s[call] for s in action.scalars
+                    ],
                     lanes=action.lanes,
                     limit=self._word(action.limit),
                 )

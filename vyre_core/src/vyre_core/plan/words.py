@@ -20,7 +20,8 @@ Formula: TypeAlias = Callable[..., Expr]
 
 def computing(word: View, formula: Formula, *operands: Scalar, label: str) -> Dispatch:
     """The launch that sets a u32 to one of the formulas below, of some operands."""
-    return Dispatch(_program(formula, len(operands)), (word,), ONE_LANE, operands, None, label)
+    program = _program(formula, len(operands))
+    return Dispatch(program, (word,), ONE_LANE, operands, None, f"{label}, counting")
 
 
 @cache

@@ -110,7 +110,9 @@ class Binder:
         limit = self._resolver.word(step.limit, "The limit", written=False)
         lanes = launch_lanes(program, views, grid, lanes, self._device)
         if 0 not in lanes:
-            launch = self._rounds.given(Dispatch(program, views, lanes, scalars, limit, label, native))
+            launch = self._rounds.given(
+                Dispatch(program, views, lanes, scalars, limit, label, native)
+            )
             yield from self._as_it_starts(launch) if limit or launch.device_scalars else [launch]
 
     def _as_it_starts(self, step: Dispatch) -> list[Dispatch]:

@@ -198,7 +198,7 @@ class _Renaming:
         body = list(self._round(0, _Round(0, 0, period)))
         for place in range(1, period):
             views, scalars = (flag, ran, goes_on), (times, period, place)
-            body.append(Dispatch(_testing(), views, ONE_LANE, scalars, None, label))
+            body.append(Dispatch(_testing(), views, ONE_LANE, scalars, None, f"{label}, testing"))
             later = tuple(self._round(place, _Round(0, place, period)))
             body.append(_when(goes_on, later, f"{label}, if it goes on"))
         if loop.limit:

@@ -15,7 +15,17 @@ from vyre_dask.blocks.cutting import cut_launch, uncut_fix
 from vyre_dask.blocks.failing import FAILURES, MOST_VALUES, Source
 from vyre_dask.blocks.shifting import Field
 from vyre_dask.blocks.stand_in import Memory, StandIn
-from vyre_dask.blocks.steps import Copy, Distances, Fill, Launch, Repeat, Rows, Step, Swap, TableView
+from vyre_dask.blocks.steps import (
+    Copy,
+    Distances,
+    Fill,
+    Launch,
+    Repeat,
+    Rows,
+    Step,
+    Swap,
+    TableView,
+)
 from vyre_dask.blocks.wrapping import wrapped_axes
 
 Steps: TypeAlias = Callable[..., vy.Step | Iterable[Any]]
