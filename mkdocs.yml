@@ -61,6 +61,7 @@ nav:
       - docs/errors.md
       - docs/maths.md
       - docs/protocol.md
+      - docs/loops.md
       - docs/optimiser.md
       - docs/sharing.md
       - docs/programs.md

@@ -244,7 +244,7 @@ def test_a_called_kernel_tells_numbers_and_arrays_apart(backend):
     assert y.numpy().tolist() == [2222]
 
 
-@pytest.mark.parametrize("options", ["", ":lower=gpu,optimize=true"])
+@pytest.mark.parametrize("options", ["", ":optimize=true", ":lower=gpu,optimize=true"])
 @pytest.mark.parametrize("times", [4, 9])
 def test_a_failure_names_the_round_as_it_was_written(options, times):
     @vy.kernel

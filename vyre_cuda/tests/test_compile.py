@@ -97,6 +97,20 @@ def test_persistent_kernels_of_random_sequences_compile():
     compile_all(sources, 80)
 
 
+@pytest.mark.parametrize("is_grid", [False, True])
+def test_persistent_kernels_with_whens_swaps_and_counts_on_the_device_compile(affine, is_grid):
+    from vyre_cuda.persistent import persistent_source
+
+    with vy.Backend(driver := Planning(), optimize=True) as backend:
+        x, y = backend.zeros(500, vy.u32), backend.zeros(500, vy.u32)
+        flag, count = backend.zeros(1, vy.u32), backend.zeros(1, vy.u32)
+        body = [vy.ResidentDispatchStep(affine, [x, y], scalars=[count]), vy.swap(x, y)]
+        loops = [vy.repeat(body, vy.param("n"), flag), vy.when(flag, [vy.repeat(body, count)])]
+        backend.prepare(loops)
+    program = as_team(driver.plans[-1].steps, 128).program
+    compile_all([persistent_source(program, is_grid, False).text], 90)
+
+
 def test_the_cache_tells_sources_and_architectures_apart(cache, affine):
     sources = [generate(replace(affine, workgroup=size), CUDA).text for size in (32, 64)]
     cubins = {Compiler(sm).cubin(source) for sm in (80, 90) for source in sources}

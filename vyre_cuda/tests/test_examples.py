@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import components
+import frames
 import heat
 import histogram
 import matmul
@@ -20,6 +21,7 @@ def label_a_random_graph(backend):
 
 EXAMPLES = {
     "components": label_a_random_graph,
+    "frames": lambda backend: [v for _, v in frames.simulate(backend, 256, 25, 7)],
     "heat": heat.compute,
     "histogram": histogram.compute,
     "matmul": matmul.compute,

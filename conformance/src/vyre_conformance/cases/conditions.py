@@ -62,7 +62,7 @@ def a_count_may_change_from_call_to_call(backend: Backend, given: str, needed: i
     x, host = mirror.array("x", _LANES)
     words, host_words = mirror.array("left, flag, rounds, count", 4)
     left, flag, rounds, count = (words[at : at + 1] for at in range(4))
-    body = [advance_step(x, 1), [count_down(left, flag)] if needed else []]
+    body = [advance_step(x, 1), *([count_down(left, flag)] if needed else [])]
     loop = repeat(
         body,
         count if given == "array" else param("n"),

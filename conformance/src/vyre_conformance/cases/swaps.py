@@ -58,7 +58,7 @@ def data_ends_where_the_last_round_put_it(
     left, flag, rounds = words[0:1], words[1:2], words[2:3]
     body = [
         step(_sweep_program(), fields[0], fields[-1]),
-        [swap(*pair) for pair in pairwise(fields)],
+        *(swap(*pair) for pair in pairwise(fields)),
         count_down(left, flag),
     ]
     spare = int(kind == "runs_out")

@@ -93,6 +93,9 @@ def _obstacles(loop: Loop, swaps: Sequence[Dispatch]) -> dict[Dispatch, str]:
     arrays = list(dict.fromkeys(_bytes(view) for swap in swaps for view in swap.views))
     if len(arrays) > _MOST_ARRAYS:
         return dict.fromkeys(swaps, f"its repeat swaps more than {_MOST_ARRAYS} arrays")
+    if any(step.program.can_fail for step in dispatches(loop.body)):
+        # Its error would name the period, and not the round.
+        return dict.fromkeys(swaps, "a step may fail, and the driver checks it as it is written")
     # The arrays among whose memories each one's data may travel.
     circles = {array: frozenset([array]) for array in arrays}
     for swap in swaps:
