@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vyre_conformance.build import GID, U32, mix, own, program, put, step, u32
+from vyre_conformance.build import GID, INTEGERS, U32, mix, own, program, put, step, u32
 from vyre_conformance.case import Area
 from vyre_conformance.cases.repeats import count_down
 from vyre_conformance.mirror import Mirror
@@ -34,7 +34,7 @@ def _exchange(a: Values, b: Values) -> None:
     a[:], b[:] = b.copy(), a.copy()
 
 
-@AREA.case(dtype=DataType)
+@AREA.case(dtype=INTEGERS)
 def a_swap_exchanges_bits(backend: Backend, dtype: DataType) -> None:
     """Its arrays may be two slices of one, at any offset."""
     mirror = Mirror(backend)
