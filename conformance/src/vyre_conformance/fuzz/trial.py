@@ -160,7 +160,7 @@ class Placed:
                 body = [self._step(inner, call) for inner in action.steps]
                 flag, rounds = self._word(action.while_set), self._word(action.rounds)
                 count = self._array(times) if isinstance(times, View) else times
-                return vy.repeat(body, count, flag, rounds)
+                return vy.repeat(body, count, flag, rounds, may_run_out=True)
 
     def _array(self, view: View) -> vy.Array:
         flat = self._bytes[view.array][view.span].view(view.dtype)
