@@ -226,3 +226,15 @@ def test_a_call_after_a_failure_prints_nothing(any_backend, capsys):
     assert capsys.readouterr().out == ""
     say(any_backend.array([5], vy.i32))
     assert capsys.readouterr().out == "went on with 5\n"
+
+
+@pytest.mark.parametrize("word", ["flag", "rounds"])
+def test_a_word_that_a_later_repeat_takes_over_excuses_no_earlier_one(any_backend, word):
+    flag, other, rounds = (any_backend.zeros(1, vy.u32) for _ in range(3))
+    runs_out = vy.repeat([vy.fill(flag, 1)], 3, flag, rounds)
+    words = {"while_set": flag} if word == "flag" else {"while_set": other, "rounds": rounds}
+    settles = vy.repeat([vy.fill(other, 0)], 3, **words)
+    read = [flag if word == "flag" else rounds]
+    with pytest.raises(vy.NotSettled, match="step 0"):
+        any_backend.run([runs_out, settles], read)
+    assert any_backend.run([settles, runs_out], read)[0][0] == (1 if word == "flag" else 3)

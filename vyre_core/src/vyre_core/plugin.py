@@ -8,7 +8,7 @@ from vyre_core.emit.kernel import KernelSource, generate
 from vyre_core.errors import pass_on_interruption
 from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
-from vyre_core.ir.node import declared_names, indices, statements
+from vyre_core.ir.node import SUMS, declared_names, indices, statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, threads_of
 from vyre_core.plan.builtins import is_swap
@@ -29,6 +29,7 @@ __all__ = [
     "ATOMICS",
     "LANE_VALUES",
     "OPERATORS",
+    "SUMS",
     "Adopted",
     "BackendAccess",
     "BackendSpec",

@@ -16,10 +16,11 @@ AREA = Area("guards")
 
 def _expect(backend: Backend, steps: list[Step], out: Array, expected: Values) -> None:
     """Prepared steps get a backend's fastest forms."""
-    for call in (lambda: backend.run(steps, [out]), backend.prepare(steps, [out])):
+    for is_prepared in (False, True):
         backend.run([vy.fill(out, 0)])
         with no_failure("An access that is never evaluated"):
-            expect_bits("out", call()[0], expected.astype(out.dtype.numpy))
+            got = backend.prepare(steps, [out])() if is_prepared else backend.run(steps, [out])
+            expect_bits("out", got[0], expected.astype(out.dtype.numpy))
 
 
 @vy.kernel
@@ -93,7 +94,7 @@ def _gather(a: vy.Read[vy.u32], at: vy.Read[vy.i32], out: vy.Write[vy.u32]) -> N
 @AREA.case(lanes=(1, 67, 1023))
 def lanes_that_pad_a_workgroup_are_not_checked(backend: Backend, lanes: int) -> None:
     """Such a lane would load 0 for its index, and go on to element -1."""
-    host, at = hashed(vy.u32, lanes, "a"), np.arange(lanes, 0, -1, dtype=np.int32)
+    host, at = hashed(vy.DataType.U32, lanes, "a"), np.arange(lanes, 0, -1, dtype=np.int32)
     out = backend.zeros(lanes, vy.u32)
     _expect(backend, [_gather.step(backend.array(host), backend.array(at), out)], out, host[::-1])
 
@@ -101,7 +102,7 @@ def lanes_that_pad_a_workgroup_are_not_checked(backend: Backend, lanes: int) -> 
 @AREA.case(limit=(0, 1, 66, 256))
 def lanes_cut_off_by_a_limit_are_not_checked(backend: Backend, limit: int) -> None:
     """With one lane more, that lane fails."""
-    host, places = hashed(vy.u32, 1023, "a"), np.arange(1023, dtype=np.int32)
+    host, places = hashed(vy.DataType.U32, 1023, "a"), np.arange(1023, dtype=np.int32)
     a, at = backend.array(host), backend.array(np.where(places < limit, places + 1, 0))
     out, word = backend.zeros(1023, vy.u32), backend.array([limit], vy.u32)
     limited = _gather.step(a, at, out, limit=word)
@@ -124,7 +125,7 @@ def _reversed_in_groups(a: vy.Read[vy.u32], out: vy.Write[vy.u32]) -> None:
 @AREA.case(needs=["barriers"])
 def a_whole_workgroups_spare_lanes_can_be_guarded(backend: Backend) -> None:
     """With a barrier they run, and a test of the length keeps them inside."""
-    host, out = hashed(vy.u32, 100, "a"), backend.zeros(100, vy.u32)
+    host, out = hashed(vy.DataType.U32, 100, "a"), backend.zeros(100, vy.u32)
     expected = np.pad(host, (0, 28)).reshape(2, 64)[:, ::-1].ravel()[:100]
     _expect(backend, [_reversed_in_groups.step(backend.array(host), out)], out, expected)
 
@@ -142,7 +143,7 @@ def _interior(a: vy.Read2[vy.u32], out: vy.Write2[vy.u32]) -> None:
 def loads_that_a_tile_makes_ahead_are_not_checked(backend: Backend, rows: int) -> None:
     """A thread with several lanes may load for all of them at once, whichever arm each takes."""
     shape = rows, 2 * rows + 2
-    a = (hashed(vy.u32, shape[0] * shape[1], "a") | 2).reshape(shape)
+    a = (hashed(vy.DataType.U32, shape[0] * shape[1], "a") | 2).reshape(shape)
     expected = np.zeros_like(a)
     expected[1:-1, 1:-1] = a[:-2, 1:-1] + 2 * a[2:, 1:-1] + 3 * a[1:-1, :-2] + 4 * a[1:-1, 2:]
     out = backend.zeros(shape, vy.u32)

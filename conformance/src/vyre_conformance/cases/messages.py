@@ -93,8 +93,9 @@ def lines_come_by_launch_then_by_lane_then_as_the_lane_made_them(backend: Backen
     steps = [first, vy.repeat([second, third], 2), first]
     launches = [(1, 0), (2, 0), (3, 0), (2, 1), (3, 1), (1, 0)]
     expected = [line for launch in launches for line in _counted(host, *launch)]
-    for call in (partial(backend.run, steps), *[backend.prepare(steps)] * 2):
-        _expect_lines(call, expected)
+    _expect_lines(partial(backend.run, steps), expected)
+    for prepared in [backend.prepare(steps)] * 2:
+        _expect_lines(prepared, expected)
 
 
 @AREA.case()

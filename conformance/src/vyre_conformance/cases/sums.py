@@ -29,7 +29,7 @@ def _terms(dtype: DataType, kind: str, count: int, *seed: object) -> Values:
         return hashed(dtype, count, *seed)
     if kind in ("subnormal", "huge"):
         unit = info.smallest_subnormal if kind == "subnormal" else info.max / 64
-        return random.integers(-60, 61, count).astype(dtype.numpy) * unit
+        return np.asarray(random.integers(-60, 61, count).astype(dtype.numpy) * unit)
     if kind == "special":
         values = np.array([0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan], dtype.numpy)
         return random.choice(values, count, p=[0.1, 0.5, 0.15, 0.15, 0.04, 0.04, 0.02])
@@ -101,7 +101,8 @@ def _check_scatter(backend: Backend, terms: Values, old: Values) -> None:
     # The second run shows that the first has left nothing behind.
     for _ in range(2):
         wanted = exact.sums(wanted, cells, terms, is_scatter=True)
-        expect_bits(f"{terms.size} terms in {old.size} cells", *backend.run([step], [sums]), wanted)
+        (got,) = backend.run([step], [sums])
+        expect_bits(f"{terms.size} terms in {old.size} cells", got, wanted)
 
 
 @AREA.case(_WIDE, dtype=_FLOATS, kind=_KINDS)

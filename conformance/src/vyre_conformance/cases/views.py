@@ -32,7 +32,7 @@ def _moved(host: Values, view: str, by: Sequence[int], fill: int = 7) -> Values:
 
 
 def _grid(shape: tuple[int, ...]) -> Values:
-    return hashed(vy.u32, math.prod(shape), "views").reshape(shape)
+    return hashed(vy.DataType.U32, math.prod(shape), "views").reshape(shape)
 
 
 def _results(backend: Backend, step: Step, outs: Sequence[Array]) -> dict[str, Values]:
@@ -151,4 +151,4 @@ def a_stencil_can_read_through_a_view_in_a_helper(backend: Backend, shape: str) 
     for view, got in _results(backend, _stencils.step(backend.array(host), *outs), outs).items():
         fills = (0, 7) if view == "padded" else (0,)
         terms = [w * _moved(host, view, by, fill) for by, w in weights.items() for fill in fills]
-        expect_bits(view, got, np.sum(terms, axis=0, dtype=np.uint32))
+        expect_bits(view, got, np.array(np.sum(terms, axis=0), np.uint32))

@@ -42,18 +42,31 @@ class Watch:
         self._device = device
         self._log, self._lines = log, lines
         self._reads = reads
+        self._last_users: dict[int, Loop] = {}
         self._is_lowered, self._optimize = is_lowered, optimize
         self._known: dict[object, Program] = {}
         self.named: dict[int, PlanStep] = {}
         self.prints = False
 
-    def sequence(
+    def watched(self, steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
+        """A call's steps, with the same effects."""
+        self._note_words(steps)
+        return tuple(self._sequence(steps))
+
+    def _note_words(self, steps: Sequence[PlanStep]) -> None:
+        for loop in steps:
+            if isinstance(loop, Loop):
+                self._note_words(loop.body)
+                words = (word for word in (loop.flag, loop.rounds) if word)
+                self._last_users |= {word.address: loop for word in words}
+
+    def _sequence(
         self, steps: Sequence[PlanStep], rounds: int = 1, depth: int = 0
     ) -> Iterator[PlanStep]:
         """Steps with the same effects, inside `depth` repeats of which the last has `rounds`."""
         for step in steps:
             if isinstance(step, Loop) and step.is_when:
-                yield replace(step, body=tuple(self.sequence(step.body, rounds, depth)))
+                yield replace(step, body=tuple(self._sequence(step.body, rounds, depth)))
             elif isinstance(step, Loop):
                 yield from self._loop(step, depth)
             elif step.program.can_fail or "print" in step.program.ops:
@@ -96,12 +109,17 @@ class Watch:
             program = self._known[key] = checked(step, self._device, rounds)
         return program
 
+    def _shows(self, loop: Loop, word: View) -> bool:
+        """Whether the call reads a word of a repeat, and no later repeat has taken that over."""
+        is_last = self._last_users.get(word.address) is loop
+        return is_last and any(read.overlaps(word) for read in self._reads)
+
     def _loop(self, loop: Loop, depth: int) -> Iterator[PlanStep]:
-        made = replace(loop, body=tuple(self.sequence(loop.body, loop.times, depth + 1)))
+        made = replace(loop, body=tuple(self._sequence(loop.body, loop.times, depth + 1)))
         if any(step.log for step in dispatches(made.body)):
             made = replace(made, stop=self._word(STATE))
         words = [word for word in (loop.flag, loop.rounds) if word]
-        is_read = loop.must_settle and any(r.overlaps(word) for r in self._reads for word in words)
+        is_read = loop.must_settle and any(self._shows(loop, word) for word in words)
         if is_read or not (loop.must_settle and loop.flag):
             yield made
             return

@@ -87,7 +87,7 @@ class Planned:
         self._log_memory: list[Allocation] = []
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
         watch = Watch(device, log, lines, ranges, target.is_lowered, target.optimize)
-        watched = tuple(watch.sequence(bound))
+        watched = watch.watched(bound)
         watched = with_cheapest_sums(watched) if target.is_lowered else watched
         self.named, self.prints = watch.named, watch.prints
 

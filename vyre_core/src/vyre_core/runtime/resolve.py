@@ -141,6 +141,10 @@ class Resolver:
         """A resource that is one u32, if it was given."""
         if resource is None:
             return None
+        if isinstance(resource, Array) and resource.dtype is not DataType.U32:
+            raise InvalidResource(
+                f"{what} holds {resource.dtype}.", "pass one u32, such as backend.zeros(1, vy.u32)."
+            )
         view = self.elements(resource, what, DataType.U32, written=written)
         if view.length != 1:
             raise InvalidResource(

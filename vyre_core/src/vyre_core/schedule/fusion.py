@@ -13,6 +13,7 @@ from typing import NamedTuple
 from vyre_core.analysis.accesses import Placement, accesses, flags, is_owned, is_shared_store
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir import limits
+from vyre_core.ir.node import TOTALS
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Triple
@@ -29,7 +30,8 @@ _MOST_NODES = 2000
 class Use(NamedTuple):
     """What some launches do with one array, which the last of them calls `name`.
 
-    `flag` is the place and the value, if all that they do is to store one constant.
+    `flag` is the place and the value, if all that they do is to store one constant. An array that
+    `is_total` gets its new value only when the launch has ended.
     """
 
     name: str
@@ -37,16 +39,19 @@ class Use(NamedTuple):
     is_written: bool
     placements: frozenset[Placement]
     flag: object
+    is_total: bool = False
 
     def joined(self, later: Use) -> Use:
         """What the launches of both do."""
         flag = self.flag if self.flag == later.flag else None
         placements = self.placements & later.placements
-        return Use(later.name, self.view, self.is_written or later.is_written, placements, flag)
+        is_written, is_total = self.is_written or later.is_written, self.is_total or later.is_total
+        return Use(later.name, self.view, is_written, placements, flag, is_total)
 
     def needs_a_wait(self, lanes: Triple) -> bool:
         """Whether its launches, or rounds, must each end before the next starts."""
-        return self.is_written and self.flag is None and not is_owned(self.placements, lanes)
+        is_shared = self.flag is None and not is_owned(self.placements, lanes)
+        return self.is_total or (self.is_written and is_shared)
 
 
 class Fusable(NamedTuple):
@@ -85,7 +90,8 @@ def fusable(step: Dispatch) -> Fusable | str:
         name, flag = buffer.name, flags(program).get(buffer.name)
         if name not in found:
             continue
-        use = Use(name, view, name in program.written, placements[name], flag and flag.args)
+        is_written, is_total = name in program.written, found[name][0].op in TOTALS
+        use = Use(name, view, is_written, placements[name], flag and flag.args, is_total)
         if use.needs_a_wait(step.lanes) and not is_shared_store(found[name]):
             return f"it writes {name!r}, and two lanes may use one element of that"
         uses[view.extent] = uses[view.extent].joined(use) if view.extent in uses else use
@@ -182,6 +188,8 @@ class Group:
     def _conflict(self, extent: object, use: Use) -> str | None:
         for known, earlier in self.uses.items():
             if known == extent:
+                if use.is_total or earlier.is_total:
+                    return f"one of them adds up {use.name!r}, and the other uses it too"
                 if earlier.joined(use).needs_a_wait(self.lanes):
                     return f"{use.name!r} is written, and also used across lanes"
             elif (use.is_written or earlier.is_written) and use.view.overlaps(earlier.view):

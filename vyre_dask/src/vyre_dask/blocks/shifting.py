@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import vyre_core as vy
 from vyre_core import BufferDecl, Expr, Node, Program, ScalarDecl
-from vyre_core.plugin import ATOMICS, indices, walk
+from vyre_core.plugin import indices, walk
 from vyre_dask.blocks.failing import STEP, Reporter
-from vyre_dask.blocks.steps import Cut, Origin
+from vyre_dask.blocks.steps import UPDATES, Cut, Origin
 
 _TOO_FAR = "<too far>"
 _ROUND = "<counts rounds>", "<round>"
@@ -38,7 +38,7 @@ class Check(NamedTuple):
 
 def kinds(op: str) -> list[str]:
     """Whether an access is a "load", a "store" or both."""
-    return ["load", "store"] if op in ATOMICS else [op]
+    return ["load", "store"] if op in UPDATES else [op]
 
 
 class Shifting:
@@ -103,7 +103,7 @@ class Shifting:
         for node in nodes:
             accesses: list[Node | Expr] = [expr for expr in walk(node.args) if expr.op == "load"]
             args = tuple(map(self._shifted, node.args))
-            if node.op == "store" or node.op in ATOMICS:
+            if node.op == "store" or node.op in UPDATES:
                 accesses.append(node)
                 args = self._operands(node)
             checks = [check for access in accesses for check in self._checks_of(access)]

@@ -14,8 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
+from vyre_core.plugin import ATOMICS, SUMS
 
 # A number of elements along each axis of the array.
+# The statements that both load and store an element.
+UPDATES = frozenset({*ATOMICS, *SUMS})
+
 Distances: TypeAlias = NDArray[np.object_]
 
 _FAR = 1 << 62

@@ -16,6 +16,7 @@ from vyre_dask.blocks.failing import FAILURES, MOST_VALUES, Source
 from vyre_dask.blocks.shifting import Field
 from vyre_dask.blocks.stand_in import Memory, StandIn
 from vyre_dask.blocks.steps import (
+    UPDATES,
     Copy,
     Distances,
     Fill,
@@ -271,8 +272,8 @@ def _check_messages(program: vy.Program) -> None:
 def _loaded(program: vy.Program) -> set[str]:
     nodes = list(plugin.statements(program.body))
     exprs = plugin.walk(arg for node in nodes for arg in node.args)
-    atomics = {node.name for node in nodes if node.op in plugin.ATOMICS}
-    return atomics | {expr.name for expr in exprs if expr.op == "load"}
+    updated = {node.name for node in nodes if node.op in UPDATES}
+    return updated | {expr.name for expr in exprs if expr.op == "load"}
 
 
 def _shape(buffer: vy.BufferDecl, given: Any) -> tuple[int, ...]:

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import vyre_core as vy
 from vyre_core import Expr, Node, Program
-from vyre_core.plugin import ATOMICS, Repeat, indices, statements, walk
+from vyre_core.plugin import Repeat, indices, statements, walk
+from vyre_dask.blocks.steps import UPDATES
 
 Shapes = Mapping[str, tuple[int, ...]]
 Item = TypeVar("Item", Node, Expr)
 
-_ACCESSES = ("load", "store", *ATOMICS)
+_ACCESSES = ("load", "store", *UPDATES)
 
 
 def wrapped_axes(steps: Iterable[vy.Step], shape: tuple[int, ...]) -> Iterator[int]:
@@ -27,7 +28,8 @@ def wrapped_axes(steps: Iterable[vy.Step], shape: tuple[int, ...]) -> Iterator[i
                 b.name: shape for b, a in given if isinstance(a, vy.Array) and a.shape == shape
             }
             nodes = list(statements(step.program.body))
-            for item in (*nodes, *walk(arg for node in nodes for arg in node.args)):
+            items: list[Node | Expr] = [*nodes, *walk(arg for n in nodes for arg in n.args)]
+            for item in items:
                 yield from _axes_of(item, shapes)
 
 

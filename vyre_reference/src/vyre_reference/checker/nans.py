@@ -73,7 +73,7 @@ class WatchedOperands(Operands):
             values[expr] = registers[target] = instruction(machine, lanes, registers)
             if expr.op == "var":
                 kept = _causes_of(machine, self._variables[expr])
-                found = kept and kept.read(lanes)
+                found = kept.read(lanes) if kept else None
             elif operands and expr.op not in ("load", "bitcast", *subgroups.MEANINGS):
                 cause = Cause(self._site, expr.op, operands, lanes)
                 found = _either(found, _made(cause, values[expr]))
