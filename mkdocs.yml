@@ -62,6 +62,7 @@ nav:
       - docs/maths.md
       - docs/protocol.md
       - docs/loops.md
+      - docs/sums.md
       - docs/optimiser.md
       - docs/sharing.md
       - docs/programs.md

@@ -62,7 +62,7 @@ def jump(parents: vy.Read[vy.u32], labels: vy.Write[vy.u32], jumped: vy.Write[vy
 @vy.kernel(index=vy.u32)
 def count(labels: vy.Read[vy.u32], sizes: vy.ReadWrite[vy.u32]) -> None:
     """Count each tree's nodes at its root."""
-    vy.atomic_add(sizes, labels[vy.index()], 1)
+    sizes[labels[vy.index()]] += 1
 
 
 @vy.kernel(index=vy.u32)

@@ -1,9 +1,9 @@
-"""Counts samples into bins with atomics.
+"""Counts samples into bins, with atomics in workgroup memory.
 
     python examples/histogram.py --backend cuda --count 100000000
 
-Each workgroup counts into bins of its own in workgroup memory, and adds them to the result once.
-Integer sums do not depend on their order, so every run gives the same counts.
+A plain `counts[place] += 1` would give the same counts. With so few bins it is quicker for each
+workgroup to count into bins of its own, and add them to the result once.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def histogram(values: vy.Read[vy.f32], counts: vy.ReadWrite[vy.u32]) -> None:
             vy.atomic_add(ours, min(place, BINS - 1), 1)  # rounding can reach BINS itself
     vy.barrier()
     for k in range(vy.local_id_x(), BINS, WORKGROUP):
-        vy.atomic_add(counts, k, ours[k])
+        counts[k] += ours[k]
 
 
 def samples(count: int) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """The primitives against NumPy. `--vyre-backend` chooses where most of these run."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -283,3 +284,35 @@ def test_repeated_plain_calls_see_new_data_and_keep_nothing_once_the_arrays_go(v
         assert primitives.scan(x, exclusive=True, out=out).numpy()[-1] == 4999 * value
     del x, out
     assert vyre_backend.stats().live_bytes <= before
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (7,), (30, 41), (4, 5, 6)])
+def test_reduce_dot_and_norm_take_any_shape_and_round_once(vyre_backend, shape):
+    a, b = np.random.default_rng(0).standard_normal((2, *shape)) * 1e3
+    ours = [vyre_backend.array(each) for each in (a, b)]
+    assert primitives.reduce(ours[0]) == math.fsum(a.ravel())
+    assert primitives.reduce(ours[0], "max") == a.max(initial=-np.inf)
+    assert primitives.dot(*ours) == math.fsum((a * b).ravel())
+    assert primitives.norm(ours[1]) == math.sqrt(math.fsum((b * b).ravel()))
+
+
+def test_products_are_worked_out_in_the_type_of_the_result(vyre_backend):
+    small, large = vyre_backend.array([200, 100], vy.u8), vyre_backend.array([3e30, 4e30], vy.f32)
+    assert primitives.dot(small, small) == 50_000
+    assert primitives.norm(small) == math.sqrt(50_000)
+    out = vyre_backend.zeros(1, vy.f64)
+    assert vyre_backend.run(primitives.norm_steps(large, out), [out])[0][0] == pytest.approx(5e30)
+
+
+def test_a_sum_can_be_stored_over_one_of_its_terms(vyre_backend):
+    x = vyre_backend.array([1, 2, 4], vy.f32)
+    steps = [primitives.reduce_steps(x, x[:1]), primitives.dot_steps(x, x, x[1:2])]
+    assert vyre_backend.run(steps, [x])[0].tolist() == [7, 69, 4]
+
+
+def test_a_dot_product_of_two_shapes_or_types_is_refused(vyre_backend):
+    a = vyre_backend.zeros((2, 3), vy.f32)
+    with pytest.raises(vy.InvalidResource, match=r"\(2, 3\), and b has \(3, 2\)"):
+        primitives.dot(a, a.reshape(3, 2))
+    with pytest.raises(vy.InvalidResource, match="b holds i32"):
+        primitives.dot(a, a.view(vy.i32))

@@ -113,14 +113,14 @@ def test_an_early_return_becomes_a_branch_and_an_unused_atomic_has_no_result():
     def count(counts, x):
         if x < 0:
             return
-        vy.atomic_add(counts, x % 8, 1)
+        vy.atomic_max(counts, x % 8, 1)
 
     @vy.kernel
     def kernel(counts: vy.Write[vy.u32], x: vy.i32):
         count(counts, x)
 
     found = [(node.op, node.result) for node in statements(kernel.program.body)]
-    assert found == [("if", None), ("atomic_add", None)]
+    assert found == [("if", None), ("atomic_max", None)]
     assert "rem" not in kernel.program.ops
 
 

@@ -321,7 +321,7 @@ def containing_itself():
         (lambda x, u: vy.swap(x[:1], x[1:]), r"swap f32\[1\] with f32\[3\]"),
         (lambda x, u: vy.swap(x.reshape(2, 2), np.zeros(4, "f4")), r"f32\[2, 2\] with f32\[4\]"),
         (lambda x, u: vy.when(True, []), "use Python's if"),
-        (lambda x, u: vy.when(x[:1], []), "flag is u32, but its resource is f32"),
+        (lambda x, u: vy.when(x[:1], []), "flag holds f32"),
         (lambda x, u: vy.when(u, []), "The flag"),
         (lambda x, u: vy.repeat([], x[:1]), "'times' is one u32"),
         (lambda x, u: vy.repeat([], vy.param("n")), "'n' has no value"),

@@ -20,7 +20,7 @@ from vyre_core.runtime import planned
 
 TRIALS = int(os.environ.get("VYRE_SEQUENCES", "12"))
 
-GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "records"]
+GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "sums", "records"]
 GPU += ["expand", "guard", "flatten"]
 CPU = [
     "simplify",
@@ -29,6 +29,7 @@ CPU = [
     "flags",
     "inline",
     "spans",
+    "sums",
     "records",
     "barriers",
     "expand",

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 import components
+import conjugate_gradients as cg
 import frames
 import heat
 import histogram
 import matmul
 import nbody
+import pagerank
 import vyre_core as vy
 from vyre_algorithms.graph import HostGraph
 
@@ -19,7 +21,20 @@ def label_a_random_graph(backend):
     return [labels.numpy(), np.array([summary[key] for key in ("components", "largest", "rounds")])]
 
 
+def rank_a_random_graph(backend):
+    edges = np.random.default_rng(0).integers(300, size=(20_000, 2)) ** 2 // 30
+    return [pagerank.rank(backend, HostGraph.from_edges(range(3000), edges))]
+
+
+def solve_in_both_ways(backend):
+    b, matrix = np.random.default_rng(0).standard_normal((64, 64)), cg.poisson(64)
+    ways = (cg.stencil, b), (cg.from_scipy(backend, matrix), b.ravel())
+    return [cg.solve(backend, operator, given)[0] for operator, given in ways]
+
+
 EXAMPLES = {
+    "conjugate_gradients": solve_in_both_ways,
+    "pagerank": rank_a_random_graph,
     "components": label_a_random_graph,
     "frames": lambda backend: [v for _, v in frames.simulate(backend, 256, 25, 7)],
     "heat": heat.compute,

@@ -250,3 +250,24 @@ def test_what_blocks_cannot_do_apart_is_refused_until_the_array_is_one_block(seq
     with pytest.raises(vy.Unsupported, match=r"rechunk\(-1\)"):
         mapped(sequence, host, 3)
     np.testing.assert_array_equal(mapped(sequence, host, -1, rounds=2), whole(sequence, host, 2))
+
+
+def test_a_scatter_to_neighbours_is_summed_as_on_the_whole_array():
+    @vy.kernel
+    def spill(src: vy.Read2[vy.f32], dst: vy.ReadWrite2[vy.f32]):
+        i, j = vy.index()
+        for k in range(max(i - 1, 0), min(i + 2, len(dst))):
+            dst[k, j] += src[i, j] / 3
+
+    host = noise(20, 6).astype(np.float32)
+    found = mapped(one(spill), host, (4, 3), halo=1)
+    assert found.tobytes() == whole(one(spill), host).tobytes()
+
+
+def test_a_total_in_a_field_is_not_split_among_blocks():
+    @vy.kernel
+    def add_up(src: vy.Read[vy.f32], dst: vy.ReadWrite[vy.f32]):
+        dst[0] += src[vy.index()]
+
+    with pytest.raises(vy.BackendError, match="reach"):
+        mapped(one(add_up), np.ones(20, np.float32), 5)

@@ -188,8 +188,8 @@ def test_what_a_library_function_does_inside_is_not_reported(backend, name):
 
 def test_an_atomic_sum_of_both_infinities_is_reported(backend):
     @vy.kernel
-    def total(src: In, out: Out):
-        vy.atomic_add(out, 0, src[vy.index()])
+    def total(src: vy.ReadWrite[vy.f32], out: Out):
+        src[vy.index()] = vy.atomic_add(out, 0, src[vy.index()])
 
     out = backend.zeros(1, vy.f32)
     total(backend.array([1, np.inf, 2], vy.f32), out, shape=3)

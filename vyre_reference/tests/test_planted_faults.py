@@ -97,7 +97,8 @@ def plain_add_to_a_counter(mended):
         if mended:
             vy.atomic_add(out, 0, src[vy.gid_x()])
         else:
-            out[0] += src[vy.gid_x()]  # fault
+            at = src[0] * 0  # Vyre would refuse an index that it can see to be shared.
+            out[at] = out[at] + src[vy.gid_x()]  # fault
 
     return kernel
 

@@ -111,6 +111,11 @@ class _Draft:
             dtype = dice.pick(atomic)
             self._bind("tally", dtype, dice.pick([1, 5, 64, 200]))
             memory.tallies.append(Tally("tally", dtype, commuting_atomics(dice, dtype)))
+        if dice.chance(0.3) and "atomics64" in self._device.capabilities:
+            floats = [dtype for dtype in self._types if dtype.is_float]
+            dtype = dice.pick([*floats * 3, U32, I64, DataType.U8])
+            self._bind("summed", dtype, dice.pick([1, 5, 64]))
+            memory.tallies.append(Tally("summed", dtype, (dice.pick(["sum", "total"]),)))
         if dice.chance(0.4):
             memory.locals.append(BufferDecl.local("own", dice.between(1, 8), dice.pick(favoured)))
         if "barriers" in self._device.capabilities and dice.chance(0.3):

@@ -15,7 +15,7 @@ from vyre_conformance.build import INTEGERS, U32, mix, remainder_is, u32
 from vyre_conformance.fuzz.dice import Dice
 from vyre_conformance.fuzz.expressions import Expressions, digest
 from vyre_core import BufferDecl, DataType, Expr, Node
-from vyre_core.plugin import ATOMICS
+from vyre_core.plugin import ATOMICS, SUMS
 
 TRACE = Expr.var("trace")
 _COMMUTING = (("add", "sub"), ("min",), ("max",), ("and",), ("or",), ("xor",))
@@ -31,7 +31,7 @@ class Output:
 
 
 class Tally(NamedTuple):
-    """A buffer that lanes change anywhere, with atomics that commute with each other."""
+    """A buffer that lanes change anywhere, with sums, or with atomics that commute."""
 
     name: str
     dtype: DataType
@@ -160,7 +160,10 @@ class Statements:
 
     def _commuting(self, tally: Tally, place: Place) -> Node:
         index, value = self._values.index(tally.name), self._value(tally.dtype, place)
-        return Node.atomic(self._dice.pick(tally.atomics), tally.name, index, value)
+        if (op := self._dice.pick(tally.atomics)) in SUMS:
+            fixed = Expr.u32(self._dice.between(0, 5))
+            return Node(op, tally.name, (fixed if op == "total" else index, value))
+        return Node.atomic(op, tally.name, index, value)
 
     def _own_atomic(self, place: Place) -> list[Node]:
         output = self._dice.pick(self._memory.atomic_outputs)
