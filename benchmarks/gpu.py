@@ -1,5 +1,7 @@
 """Vyre beside its peers on a GPU with 16 GiB free, with every output checked.
 
+The rows on conjugate gradients need examples/ on PYTHONPATH.
+
 The exit status is 1 if a row or a rival fails. A missed target is shown in the table.
 """
 
@@ -21,7 +23,7 @@ def main() -> int:
         "--rows",
         nargs="+",
         metavar="NAME",
-        help="measure only these rows; main is the ten on grids",
+        help="measure only these rows; main is the ten on grids, and sums those on sums",
     )
     source.add_argument("--from-json", type=Path, metavar="FILE", help="show an earlier run")
     parser.add_argument(
@@ -38,13 +40,10 @@ def main() -> int:
     if options.from_json:
         report = Report.load(options.from_json)
     else:
-        from suite.rows import MAIN_ROWS, ROWS, measure
+        from suite.rows import MAIN_ROWS, ROWS, SUM_ROWS, measure
 
-        names = [
-            each
-            for name in options.rows or ROWS
-            for each in (MAIN_ROWS if name == "main" else [name])
-        ]
+        groups = {"main": MAIN_ROWS, "sums": SUM_ROWS}
+        names = [each for name in options.rows or ROWS for each in groups.get(name, [name])]
         if unknown := [name for name in names if name not in ROWS]:
             parser.error(f"no row is named {unknown[0]}; choose from {', '.join(ROWS)}")
         report = measure(names, all_peers=options.peers == "all")

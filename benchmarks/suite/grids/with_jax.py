@@ -124,3 +124,32 @@ def loops(kernel: str, start: Fields, sweeps: int, unroll: int) -> list[Callable
     forms = [by_sweeps, between_two] if unroll == 1 and len(fields) == 1 else [by_sweeps]
     jitted = [jax.jit(partial(form, sweep)) for sweep in SWEEPS[kernel] for form in forms]
     return [partial(lambda run: jax.block_until_ready(run(fields)), run) for run in jitted]
+
+
+def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], Any]:
+    """One jitted loop on the five-point stencil, in f64, that ends at the tolerance or at `most`."""
+
+    def iteration(state: Fields) -> Fields:
+        done, x, r, p, rr = state
+        q = 4 * p - _beside(p, 0, -1) - _beside(p, 0, 1) - _beside(p, 1, -1) - _beside(p, 1, 1)
+        alpha = rr / jnp.sum(p * q)
+        x, r = x + alpha * p, r - alpha * q
+        new_rr = jnp.sum(r * r)
+        return done + 1, x, r, r + new_rr / rr * p, new_rr
+
+    @jax.jit
+    def solve(b: Any) -> Any:
+        bb = jnp.sum(b * b)
+        start = 0, jnp.zeros_like(b), b, b, bb
+        enough = tolerance**2 * bb
+        return jax.lax.while_loop(lambda s: (s[0] < most) & (s[4] > enough), iteration, start)[1]
+
+    with jax.enable_x64(True):
+        b = jnp.asarray(host)
+        compiled = solve.lower(b).compile()
+
+    def run() -> Any:
+        with jax.enable_x64(True):
+            return compiled(b).block_until_ready()
+
+    return run

@@ -16,7 +16,7 @@ from suite.gathers import PROBLEMS, UNCHECKED
 from suite.grids.programs import Grid, between_two, fdtd, gray_scott
 from suite.results import Report, Result
 from suite.rivals import GRAPH, RAW
-from suite.rows import checks, cold, grids, maps, maths, small, stencils, transfers
+from suite.rows import checks, cold, grids, maps, maths, small, stencils, sums, transfers
 
 
 class Row(NamedTuple):
@@ -55,8 +55,31 @@ MAIN_ROWS = {
     "map2d": _main("A 2-D map, 8192²", between_two("scale", 8192, 2, 96), jax=20),
 }
 
+SUM_ROWS = {
+    **{
+        f"cg{side}": Row(
+            f"Conjugate gradients, {side}², {sums.ITERATIONS} iterations",
+            partial(sums.conjugate_gradients, side=side),
+            {grids.JAX: target},
+        )
+        for side, target in ((256, 1.7), (1024, 1.15), (4096, 0.95))
+    },
+    "dot": Row("A dot product, 2^28", partial(sums.total, kernel=sums.dot), {grids.COPY: 0.9}),
+    "max": Row("The greatest, 2^28", partial(sums.total, kernel=sums.most), {grids.COPY: 0.9}),
+    **{
+        f"scatter{power}-{dtype}": Row(
+            f"2^24 {dtype} terms into 2^{power} cells",
+            partial(sums.scatter, cells=1 << power, dtype=dtype),
+            {sums.ATOMICS: 1 / most} if dtype is vy.f32 else {},
+        )
+        for dtype in (vy.f32, vy.f64)
+        for power, most in ((4, 0.25), (12, 2.5), (16, 2.5), (22, 4))
+    },
+}
+
 ROWS = {
     **MAIN_ROWS,
+    **SUM_ROWS,
     "gray-scott": _main("Gray-Scott, 4096²", gray_scott(4096, 96), copy=0.75),
     "spellings": _further("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), spelled=True),
     "odd": _further("Jacobi, 8191²", between_two("jacobi", 8191, 2, 96), spelled=True),

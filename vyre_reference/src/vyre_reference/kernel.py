@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from vyre_core import Node, Program
@@ -147,6 +148,8 @@ class _Compiler:
                 return partial(statements.fail, operands)
             case "sum" | "total":
                 return partial(statements.add, operands, node)
+            case "total_min" | "total_max":
+                node = replace(node, op=node.op.replace("total", "atomic"))
             case "break":
                 return statements.break_
             case "continue":
