@@ -41,6 +41,22 @@ def test_elements_of_arrays_compare_by_value(backend):
     assert (a[1] == b[0], a[0] == b[0], a[0] != b, a[:1] < b) == (True, False, True, True)
 
 
+def test_arrays_of_one_element_are_equal_if_their_values_are(backend):
+    x, y, z = (backend.array([value], vy.u32) for value in (0, 0, 1))
+    assert (x == y, x != y, x == z, x != z, x == y.reshape(1, 1)) == (
+        True,
+        False,
+        False,
+        True,
+        True,
+    )
+
+
+def test_one_element_takes_a_format(backend):
+    error = backend.array([2.5], vy.f32)
+    assert f"{error:.2f} {error[0]:.0e} {error}" == f"2.50 2e+00 {error!r}"
+
+
 @pytest.mark.parametrize("length", [0, 2])
 @pytest.mark.parametrize("use", [bool, int, float, lambda a: a == 0, lambda a: a > 0.5])
 def test_any_other_number_of_elements_is_refused(backend, length, use):
@@ -51,7 +67,7 @@ def test_any_other_number_of_elements_is_refused(backend, length, use):
 @pytest.mark.parametrize("length", [1, 4])
 def test_containers_find_an_array_by_identity_and_read_nothing(backend, length):
     a, b = backend.zeros(length, vy.u32), backend.zeros(length, vy.u32)
-    assert [None, "a", b, a].index(a) == 3
+    assert [None, "a", backend.zeros(4, vy.u32), a].index(a) == 3
     assert {a: 1, b: 2}[b] == weakref.WeakKeyDictionary({a: 1, b: 2})[b] == 2
     assert backend.stats().bytes_downloaded == 0
 

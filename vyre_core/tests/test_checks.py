@@ -226,3 +226,23 @@ def test_a_call_after_a_failure_prints_nothing(any_backend, capsys):
     assert capsys.readouterr().out == ""
     say(any_backend.array([5], vy.i32))
     assert capsys.readouterr().out == "went on with 5\n"
+
+
+def test_a_failure_that_numpy_swallows_is_raised_by_the_next_wait(any_backend):
+    step, out = gathering(any_backend, 0, 9)
+    for wait in (out.numpy, any_backend.synchronize):
+        any_backend.run([step])
+        assert not np.array_equal(out, [10, 0])
+        with pytest.raises(vy.OutOfBounds, match=r"a\[9\]"):
+            wait()
+        assert out.numpy().shape == (2,)
+
+
+def test_an_empty_array_is_not_told_to_be_clamped(backend):
+    @vy.kernel
+    def first(a: Words, out: Results):
+        out[0] = vy.clamped(a)[0]
+
+    first(backend.zeros(0, vy.i32), backend.zeros(1, vy.i32), shape=1)
+    with pytest.raises(vy.OutOfBounds, match=r"no edge to clamp or wrap to, use vy.padded\(a, 0\)"):
+        backend.synchronize()

@@ -59,7 +59,9 @@ def failure(node: Node, values: Sequence[Any], shape: Sequence[int], lane: Lane)
         )
     access = access_of(node)
     name, remedy = access.name, 'to skip such accesses, declare @vy.kernel(outside="zero")'
-    if access.op == "load":
+    if access.op == "load" and 0 in shape:
+        remedy = f"since an empty array has no edge to clamp or wrap to, use vy.padded({name}, 0)"
+    elif access.op == "load":
         remedy = (
             f"to read past the edges, use vy.padded({name}, 0), vy.clamped({name}) or "
             f'vy.wrapped({name}); or declare @vy.kernel(outside="zero")'

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from vyre_core.errors import (
     BackendUnavailable,
+    CheckFailed,
     DeviceLost,
     DispatchFailed,
     InvalidLaunch,
     driver_failures,
 )
-from vyre_core.runtime import forks
+from vyre_core.runtime import forks, shutdown
 from vyre_core.runtime.cache import CallCache, PlanCache, structure_of
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, PlanDriver, Stats
@@ -50,6 +51,7 @@ class Engine:
         self._closed = self._is_forked = False
         self._after_fork = getattr(driver, "after_fork", "works")
         forks.watch(name, self._after_fork, self._note_fork)
+        shutdown.watch(self._wait_at_exit)
 
     def _note_fork(self) -> None:
         """In a child, end the backend without touching the driver, whose device is the parent's."""
@@ -85,6 +87,20 @@ class Engine:
             self.stats.waits += 1
         with driver_failures(DispatchFailed, "waiting for the device"):
             self.driver.wait()
+
+    def raise_again(self, error: CheckFailed) -> None:
+        """Have the next call that waits raise a failure that may have gone unseen."""
+        with self.lock:
+            self.log.hold(error)
+
+    def _wait_at_exit(self) -> None:
+        # A daemon thread's call may never end.
+        if not self._closed and self.lock.acquire(False):
+            try:
+                with suppress(DeviceLost):
+                    self.wait()
+            finally:
+                self.lock.release()
 
     def close(self, hears: bool) -> None:
         """Free all memory and let go of the device. If it `hears`, raise any lane's failure."""

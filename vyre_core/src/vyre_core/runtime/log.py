@@ -55,8 +55,8 @@ class Log:
         self.is_due = True
 
     def hold(self, error: CheckFailed) -> None:
-        """Keep a failure that the driver has raised, unless there is an earlier one."""
-        self._held = self._held or error
+        """Keep a failure for the next wait, unless there is an earlier one."""
+        self._held, self.is_due = self._held or error, True
 
     def silence(self) -> None:
         """Keep later launches from printing, as a failure in the log would."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vyre_core.errors import BackendError, InvalidInput, InvalidResource, shown
+from vyre_core.errors import BackendError, CheckFailed, InvalidInput, InvalidResource, shown
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import host_array, storage_bytes
@@ -33,8 +33,8 @@ class Array(_Buffer):
         a = backend.array(np.arange(1000, dtype=np.uint32))
         a[10:13].numpy()        # only these 12 bytes are read
 
-    An array of one element stands for it in `bool`, `int`, `float` and comparisons, which wait
-    for the device. `copy.copy` and `copy.deepcopy` give an array with memory of its own.
+    An array of one element stands for it in `bool`, `int`, `float`, formats and comparisons, which
+    wait for the device. `copy.copy` and `copy.deepcopy` give an array with memory of its own.
     """
 
     __slots__ = (
@@ -119,6 +119,9 @@ class Array(_Buffer):
     def __float__(self) -> float:
         return float(self._element())
 
+    def __format__(self, spec: str) -> str:
+        return format(self._element(), spec) if spec else str(self)
+
     def _compare(self, holds: Callable[[Any, Any], Any], other: object) -> Any:
         if isinstance(other, Array):
             return bool(holds(self._element(), other._element()))
@@ -127,9 +130,11 @@ class Array(_Buffer):
         return NotImplemented
 
     def __eq__(self, other: object) -> Any:
-        # Lists and dicts find an array with ==, which must not wait. Only `a[0]` is a number.
-        if other is self or (isinstance(other, Array) and self._shape and other._shape):
-            return other is self
+        # Weak dictionaries compare an array with itself, and lists with others of any size.
+        if other is self:
+            return True
+        if isinstance(other, Array) and self.ndim and other.ndim and {self.size, other.size} != {1}:
+            return False
         return self._compare(operator.eq, other)
 
     __hash__ = object.__hash__
@@ -175,7 +180,12 @@ class Array(_Buffer):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("A vy.Array is copied to the host. Share it with from_dlpack.")
-        return np.asarray(self.numpy(), dtype)
+        try:
+            return np.asarray(self.numpy(), dtype)
+        except CheckFailed as error:
+            # NumPy may swallow it, as `np.array_equal` does.
+            self.backend._engine.raise_again(error)
+            raise
 
     def __dlpack__(self, **request: Any) -> Any:
         """Share the memory. The consumer's stream waits for the steps queued so far."""
