@@ -125,3 +125,30 @@ def test_a_keyword_goes_to_the_launch_if_its_parameter_was_given_by_position(bac
     named(out, 1, 2, 3, 4, lanes=2)
     named(out, 5, 6, workgroup=7, shape=1)
     assert out.numpy().tolist() == [5679, 1234, 0]
+
+
+def test_an_axis_that_is_unpacked_but_not_used_is_not_read(backend):
+    @vy.kernel
+    def rows(x: vy.ReadWrite2[vy.f32]):
+        i, _ = vy.index()
+        for c in range(3):
+            x[i, c] += 1.0
+
+    x = backend.zeros((2, 3), vy.f32)
+    with pytest.raises(vy.InvalidLaunch, match=r"(?s)never reads.*`i = vy.index\(\)` with shape"):
+        rows(x)
+    rows(x, shape=(2, 1))
+    assert x.numpy().tolist() == [[1, 1, 1]] * 2
+
+
+def test_an_arrays_shape_is_refused_as_the_lanes_of_a_kernel_with_an_index(backend):
+    out = backend.zeros((2, 3), vy.i32)
+    with pytest.raises(vy.InvalidLaunch, match=r"give shape=\(2, 3\)"):
+        number(out, lanes=out.shape)
+    number(out, lanes=(3, 2))
+    assert out.numpy().tolist() == [[1, 2, 3], [11, 12, 13]]
+
+
+def test_a_launch_in_brackets_is_told_of_shape():
+    with pytest.raises(vy.InvalidLaunch, match=r"serial\(\.\.\., shape="):
+        serial[1, 4]

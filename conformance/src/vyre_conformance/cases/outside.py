@@ -147,9 +147,9 @@ def _numbered(a: vy.Write2[vy.i32]) -> None:
 
 @AREA.case()
 def a_launch_with_its_axes_exchanged_fails(backend: Backend) -> None:
-    """`lanes` is x first, so an array's shape is the wrong thing to give it."""
+    """Each axis is checked by itself, although the lanes are as many as the elements."""
     a = backend.zeros((2, 4), vy.i32)
-    call = waiting(backend, _numbered.step(a, lanes=a.shape))
+    call = waiting(backend, _numbered.step(a, shape=a.shape[::-1]))
     expect_failure(call, "_numbered", _strays("a", (4, 2), (2, 4), (0, 0)))
 
 

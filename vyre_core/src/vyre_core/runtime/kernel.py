@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Literal, get_args, overload
+from typing import Any, Literal, NoReturn, get_args, overload
 
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import InvalidLaunch, InvalidProgram, OutOfBounds, shown
@@ -17,7 +17,7 @@ from vyre_core.lang.captures import Change
 from vyre_core.lang.compiler import compile_kernel
 from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.launch import buffer_shape, check_sizes, default_workgroup, launch_shape
-from vyre_core.runtime.launch_axes import check_axes_are_read, check_index_axes
+from vyre_core.runtime.launch_axes import check_axes_are_read, check_index_axes, check_lanes_order
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import ScalarPacker
@@ -69,6 +69,15 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<Kernel {self.program.name}>"
 
+    def __getitem__(self, configuration: object) -> NoReturn:
+        raise InvalidLaunch(
+            f"{self.program.name}[blocks, threads] is not how a kernel is launched.",
+            f"give the lanes in all, as in {self.program.name}(..., shape=len(a)), "
+            "and workgroup=threads if that matters.",
+        )
+
+    __iter__ = None  # Or `__getitem__` would make a kernel look like a sequence.
+
     def __getstate__(self) -> dict[str, Any]:
         # The function has done its work, and pickle would find this object under its name.
         state = {name: value for name, value in vars(self).items() if name != "__wrapped__"}
@@ -102,7 +111,10 @@ class Kernel:
         is_given = shape is not None or lanes is not None
         shape = launch_shape(lanes, shape, over, shapes)
         check_index_axes(self.program, self._index_axes, shape)
-        check_axes_are_read(self.program, shape, is_given, shapes.values())
+        has_index = self._index_axes is not None
+        if has_index and lanes is not None:
+            check_lanes_order(self.program, shape, shapes.values())
+        check_axes_are_read(self.program, shape, is_given, shapes.values(), has_index)
         x, y, z, *_ = *reversed(shape), 1, 1
         lanes = x, y, z
         if workgroup is None:

@@ -6,10 +6,12 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from vyre_core.analysis.accesses import memory_accesses
+from vyre_core.analysis.dead_code import without_dead_code
 from vyre_core.errors import InvalidLaunch
 from vyre_core.ir.node import STORES
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.rewrite import expressions
 from vyre_core.runtime.launch import Shape
 
 _UNPACKED = {1: "i", 2: "i, j", 3: "i, j, k"}
@@ -34,8 +36,18 @@ def check_index_axes(program: Program, index_axes: int | None, shape: Shape) -> 
         )
 
 
+def check_lanes_order(program: Program, shape: Shape, arrays: Collection[Shape]) -> None:
+    """Refuse `lanes=a.shape` for a kernel with `vy.index()`. `shape` is those lanes, reversed."""
+    if shape[::-1] in arrays and shape not in arrays:
+        raise InvalidLaunch(
+            f"{program.name} is launched with lanes={shape[::-1]}, which is an argument's shape. "
+            f"But lanes= is x first, so vy.index() would run over the shape {shape}.",
+            f"give shape={shape[::-1]} for a lane per element, or shape={shape} if that is meant.",
+        )
+
+
 def check_axes_are_read(
-    program: Program, shape: Shape, is_given: bool, arrays: Collection[Shape]
+    program: Program, shape: Shape, is_given: bool, arrays: Collection[Shape], has_index: bool
 ) -> None:
     """Refuse an axis along which all lanes would do the same, unless that is plainly meant.
 
@@ -54,19 +66,26 @@ def check_axes_are_read(
         return
     axis, count = unread[-1]
     whole = f"write `{_UNPACKED[len(shape)]} = vy.index()` for a lane per element."
+    if has_index and use.axes:
+        fix = "take only the axes that it uses, as in `i = vy.index()` with shape=len(a)."
+    elif use.axes:
+        fix = f"give only the axes that it reads, as in shape=len(a) for a lane per row, or {whole}"
+    elif has_index:
+        fix = "use its vy.index(); or remove that, and give lanes=1 to run it once."
+    else:
+        fix = f"give lanes=1 to run it once, or lanes=count to repeat it, or {whole}"
     raise InvalidLaunch(
         f"The launch of {program.name} has an axis that the kernel never reads: its shape is "
         f"{shape}, so {count:,} lanes along {axis} would each do the same work.",
-        f"give only the axes that it reads, as in shape=len(a) for a lane per row, or {whole}"
-        if use.axes
-        else f"give lanes=1 to run it once, or lanes=count to repeat it, or {whole}",
+        fix,
     )
 
 
 @per_program
 def _use(program: Program) -> _Use:
     places = ("gid", "local_id", "workgroup_id")
-    axes = "".join(axis for axis in "xyz" if any(f"{of}_{axis}" in program.ops for of in places))
+    used = {expr.op for expr in expressions(without_dead_code(program.body))}
+    axes = "".join(axis for axis in "xyz" if any(f"{of}_{axis}" in used for of in places))
     written = program.written.intersection(buffer.name for buffer in program.bound_buffers)
     ops = {access.op for access in memory_accesses(program.body) if access.name in written}
     # Subgroups are cut from all the axes of a workgroup.
