@@ -123,7 +123,21 @@ RIGHT = [
     ("out[0] = int(u) - 6", "f64", -1),
     ("out[0] = int(pixels[1]) * int(pixels[1])", "i32", 900),
     ("k = 0" + loop(300, "pass") + "out[0] = 1 if pixels[0] < k else 0", "i32", 1),
+    # Products of lane values and lengths reach a plain float in full.
+    ("n = len(pixels) * 35000\nout[0] = 1.0 / (n * n)", "f64", 1 / 70000**2),
+    ("n = i * 30000\nm = n * n - 1\nout[0] = float(m // 7)", "f64", (90000**2 - 1) // 7),
+    ("out[0] = (i << 30) * 0.5", "f64", 3 * 2**29),
+    ("k = 10**9\nk += 1\nt = i * k\nk = 0\nout[0] = t / 1", "f64", 3 * (10**9 + 1)),
+    ("t = i * 10**9\nout[0] = float(t if i > 0 else i) - vy.f64(t)", "f64", 2**32),
+    (loop("i + 69998, i + 69999", "out[0] = 1 / (k * k)"), "f64", 1 / 70001**2),
+    ("out[0] = y**-2 + i**-1", "f64", 1 / 2.5**2 + 1 / 3),
+    # Only an access that Python would evaluate can fail.
+    ("for d in (0, 1):\n    if i < 9 * d:\n        out[0] = pixels[d - 1]", "u8", 10),
     # What wraps by a type that the user did write still does.
+    ("out[0] = vy.f64(i * 10**9)", "f64", 3 * 10**9 - 2**32),
+    ("out[0] = float(vy.i32(i * 10**9))", "f64", 3 * 10**9 - 2**32),
+    ("t: vy.i32 = i * 10**9\nout[0] = t / 1", "f64", 3 * 10**9 - 2**32),
+    ("out[0] = float(vy.i32(pixels[0]) * 3 * 10**8)", "f64", 3 * 10**9 - 2**32),
     ("out[0] = u & ~(1 << (i - 1))", "u32", 1),
     ("out[0] = pixels[1] & ~(1 << i)", "u8", 22),
 ]
@@ -188,7 +202,36 @@ MENDED = [
     ),
     ("z = -y // 2", "vy.floor(x / y)", "out[0] = vy.floor(-y / 2)", "f64", -2.5 // 2),
     ("z = x + y", "vy.f64(x)", "out[0] = vy.f64(x) + (y + 1e-9)", "f64", 1.5 + (2.5 + 1e-9)),
-    ("z = i * y", "the i32, as in vy.f64(x)", "out[0] = vy.f64(i) * y", "f64", 7.5),
+    ("z = i * y", "the i32, as in float(x)", "out[0] = float(i) * y", "f64", 7.5),
+    (
+        "f = 1" + loop("1, i + 13", "f *= k") + "z: vy.f64 = f",
+        "float(x)",
+        "f = 1" + loop("1, i + 13", "f *= k") + "out[0] = float(f)",
+        "f64",
+        math.factorial(15),
+    ),
+    (
+        "h = 1e-34\nm = 9e-31\nz = h * h / m * x",
+        "vy.f64(x) for one of its operands",
+        "h = 1e-34\nm = 9e-31\nout[0] = vy.f32(vy.f64(h) * h / m * vy.f64(x))",
+        "f32",
+        F32(1e-34 * 1e-34 / 9e-31 * 1.5),
+    ),
+    (
+        "c = 3e20\nd = -c\nz = x / d**2",
+        "compute in f64",
+        "c = 3e20\nd = -c\nout[0] = vy.f64(x) / vy.f64(d) ** 2",
+        "f64",
+        1.5 / (3e20 * 3e20),
+    ),
+    (
+        "z: vy.u8 = int(pixels[1] * 9.5)",
+        "min(max(x, 0), 255)",
+        "out[0] = min(max(int(pixels[1] * 9.5), 0), 255)",
+        "u8",
+        255,
+    ),
+    ("z = vy.index()[0]", "`i = vy.index()`", "z = vy.index()\nout[z] = 4", "i32", 4),
     ("z = i - wide", "the i32, as in vy.i64(x)", "out[0] = vy.i64(i) - wide", "i64", -4),
     ("z = i - u", "both, as in vy.i64(x)", "out[0] = vy.i64(i) - vy.i64(u)", "i64", -2),
     ("z = pixels[0] * i", "the u8, as in vy.i32(x)", "out[0] = vy.i32(pixels[0]) * i", "i32", 30),
@@ -299,6 +342,10 @@ PARAMETERS = [
     ("n: int", "out[0] = n * n % 1000003", "i32", [10**6], "i32", 10**12 % 1000003),
     ("n: int", "z = i < n\nout[0] = 1 if n < u else 0", "i32", [-1], "i32", 1),
     ("n: int", "out[0] = 9" + loop("n - 1", "out[0] = k"), "u32", [0], "u32", 9),
+    ("n: int", "out[0] = (n * 48271 + i) % 2147483647", "i32", [123456], "i32", 1664377285),
+    ("n: int", "out[0] = (n * i * n) // 10**6", "i32", [10**6], "i32", 3 * 10**6),
+    ("t: float, dt: float", "z = x * dt\nout[0] = int(t / dt)", "i32", [0.3, 0.1], "f64 f64", 2),
+    ("t: float", "out[0] = vy.f32(vy.f64(t - 1.7e9))", "f32", [1.7e9 + 1.5], "f64", 1.5),
     ("n: int, dt: float", "out[0] = x * (n * dt)", "f32", [3, 0.5], "i32 f32", 2.25),
 ]
 
@@ -366,6 +413,7 @@ def test_a_number_that_f32_would_make_zero_is_refused_wherever_it_is_given(backe
         "k = 0\nwhile k < n - 1:\n    k += 1\nout[k * n + 1] = x * (1 if k % 2 else -1)",
         "cell = int(x * n)\nif 0 <= cell < len(out):\n    out[cell] = x - cell",
         "k = n\nwhile k > 0:\n    k -= 1\n    out[i // (n * n) + k] = dt",
+        "cell = (i * n + 1) % len(out)\nout[cell] = dt if i * n % 2 else 0.0",
         "stride = 1\nwhile stride < n:\n    out[i + stride] = dt\n    stride *= 2",
     ],
 )
@@ -384,3 +432,29 @@ def test_python_gets_all_of_a_plain_result_from_a_helper():
         return product
 
     assert power(12) == 10**12
+
+
+def test_a_range_fails_if_its_step_is_0(backend, define):
+    kernel = define(loop("0, 5, n", "out[0] += 1"), "i32", "n: int")
+    assert answer(backend, kernel, 2) == 3
+    with pytest.raises(vy.CheckFailed, match=r"(?s)step of a range.*range\(0, 5, n\)"):
+        answer(backend, kernel, 0)
+
+
+@pytest.mark.parametrize("step", ["2", "vy.lanes_x()", "1 << i", "len(out)", "i + 1"])
+def test_a_step_that_cannot_be_0_is_not_checked(backend, define, step):
+    kernel = define(loop(f"0, 5, {step}", "out[0] += 1"), "i32")
+    launch = kernel.step(backend.zeros(1, vy.i32), backend.zeros(1, vy.u8))
+    assert "checked" not in backend.explain([launch])
+
+
+def test_a_negative_argument_fails_only_where_a_helper_indexes_with_it():
+    @vy.func
+    def at(u: vy.Read[vy.f32], i: int, low: int) -> vy.f32:
+        if i >= len(u) or i < low:
+            return 0.0
+        return u[i]
+
+    assert at(np.ones(4, F32), -1, 0) == 0
+    with pytest.raises(vy.OutOfBounds, match=r"u\[-1\]"):
+        at(np.ones(4, F32), -1, -1)

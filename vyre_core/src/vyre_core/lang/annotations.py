@@ -65,8 +65,10 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
     if (annotation is int or annotation is float) and value is not None:
         return _plain(b, value, annotation)
     if isinstance(annotation, DataType):
-        is_flag = annotation is DataType.BOOL and isinstance(value, bool)
-        return value if is_flag else b.typed(value, annotation)
+        if annotation is DataType.BOOL and isinstance(value, bool):
+            return value
+        b.written.add(term := b.typed(value, annotation))
+        return term
     if isinstance(annotation, BufferType):
         return _buffer(b, value, annotation)
     if get_origin(annotation) is tuple:

@@ -14,7 +14,7 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.limits import MAX_NODES, too_many_nodes
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
-from vyre_core.lang import mismatches, widths
+from vyre_core.lang import mismatches, products, widths
 from vyre_core.lang.captures import Captures
 from vyre_core.lang.flow import Flow
 from vyre_core.lang.source import Site
@@ -74,6 +74,8 @@ class Builder:
         self.tables: dict[int, tuple[object, tuple[Any, ...]]] = {}
         self.captures = Captures(site.definition)
         self.loops = 0
+        self.written: set[Term] = set()  # Those that a cast or an annotation gives their type.
+        self._indices: list[Term] = []
         self._flow = Flow()
         self._promoted = promoted
         self._promotable: dict[Term, _VariableKey] = {}
@@ -98,6 +100,7 @@ class Builder:
         for term, action, site in self._put_off:
             with self.at(site):
                 action(term.type.final)
+        products.widen(self.block, self.written, self._indices)
 
     @contextmanager
     def at(self, site: Site) -> Iterator[None]:
@@ -260,6 +263,7 @@ class Builder:
         self.restrict(term.type, "integer", what)
         if term.type.plain and abs(whole_constant(term) or 0) >= 1 << 31:
             return self.typed(term, DataType.I64)
+        self._indices.append(term)
         if term.type.plain:
             self._flow.indices.append(term)
         return term

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import Node
 from vyre_core.ir.types import DataType
 
 
@@ -42,6 +43,12 @@ def pick(args: Sequence[Expr], types: Sequence[DataType]) -> Expr:
     common = DataType.U64 if types[0].bits == 64 else DataType.U32
     inside = Expr.lt(converted(index, types[0], common), Expr.literal(len(items), common))
     return Expr.select(inside, among(0, len(items)), Expr.literal(0, types[1]))
+
+
+def step_check(step: Expr, dtype: DataType) -> Node:
+    """Fails where Python would refuse the step of a range."""
+    failure = Node("fail", "the step of a range cannot be 0")
+    return Node.if_then(Expr.eq(step, Expr.literal(0, dtype)), [failure])
 
 
 def range_length(start: Expr, stop: Expr, step: Expr | int, dtype: DataType) -> Expr:

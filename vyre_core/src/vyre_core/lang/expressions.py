@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import calls, intrinsics, memory, messages, operations
 from vyre_core.lang.builder import Builder
@@ -53,7 +54,9 @@ class Expressions:
 
     def element(self, buffer: Buffer, node: ast.expr) -> tuple[Term, ...]:
         """Evaluate the index of one of a buffer's elements."""
-        return memory.element(self._b, buffer, self.place(node, len(buffer.shape)))
+        index = self.place(node, len(buffer.shape))
+        memory.refuse_negative(self._b, buffer, index, node)
+        return memory.element(self._b, buffer, index)
 
     def condition(self, node: ast.expr) -> Term | bool:
         """Evaluate an expression for its truth, so that `and` and `or` may mix types."""
@@ -139,10 +142,12 @@ class Expressions:
             return memory.load(b, owner, self.element(owner, node))
         index = self.value(node)
         if not isinstance(owner, tuple):
-            raise b.refusal(
-                f"Only buffers and tuples can be indexed, not {described(owner)}.",
-                "pass an array as a parameter, or make constants a tuple.",
-            )
+            fix = "pass an array as a parameter, or make constants a tuple."
+            if isinstance(owner, Term) and owner.name == "index":
+                fix = (
+                    "write `i, j = vy.index()`; or `i = vy.index()`, and launch with shape=len(a)."
+                )
+            raise b.refusal(f"Only buffers and tuples can be indexed, not {described(owner)}.", fix)
         if not isinstance(index, Term):
             return operations.fold(b, operator.getitem, owner, index)
         position = b.integer(index, "An index")
@@ -205,4 +210,7 @@ class Expressions:
             for place in (0, 1):
                 if self._is_zero(node.args[place], args[place]):
                     operations.refuse_unsigned(b, args[1 - place])
+        is_atomic = isinstance(callee, intrinsics.Intrinsic) and callee.__name__ in ATOMICS
+        if is_atomic and len(args) == len(node.args) > 1:
+            memory.refuse_negative(b, args[0], args[1], node.args[1])
         return calls.call(b, callee, args, keywords)

@@ -12,8 +12,10 @@ from vyre_core.ir.rewrite import located
 from vyre_core.lang import edges, expansions
 from vyre_core.lang.builder import literal
 from vyre_core.lang.source import Site
-from vyre_core.lang.values import Statement, Term
+from vyre_core.lang.values import Statement, Term, whole_constant
 from vyre_core.lang.views import PADDED
+
+_COUNTS = ("lanes_", "num_workgroups_", "workgroup_size_", "subgroup_size")
 
 # The statements that lead to one, from the outermost, each with the number of its block.
 _Path = tuple[tuple[int, Statement], ...]
@@ -25,8 +27,8 @@ class Lowering:
     A Python local lives as long as its function, but a `let` ends with its block. So each
     variable is declared in the innermost block that holds all its uses.
 
-    Indices are checked if the kernel `is_checked`. `index_axes` has the number of axes of each
-    `vy.index()`, with its site.
+    Indices and the steps of ranges are checked if the kernel `is_checked`. `index_axes` has the
+    number of axes of each `vy.index()`, with its site.
     """
 
     def __init__(self, block: Sequence[Statement], is_checked: bool = False) -> None:
@@ -37,6 +39,7 @@ class Lowering:
         self._copies: Counter[str] = Counter()
         self._homes: dict[Term, _Path] = {}
         self._uses: Counter[Term] = Counter()
+        self._values: defaultdict[Term | None, list[Term]] = defaultdict(list)
         self._survey(block, ())
         self._declared_at: dict[Statement, list[Term]] = defaultdict(list)
         for variable, path in self._homes.items():
@@ -46,6 +49,8 @@ class Lowering:
     def _survey(self, block: Sequence[Statement], outer: _Path) -> None:
         for statement in block:
             path = (*outer, (id(block), statement))
+            if statement.op == "set":
+                self._values[statement.variable].append(statement.args[0])
             for variable in _variables(statement):
                 self._uses[variable] += 1
                 first = self._homes.setdefault(variable, path)
@@ -68,6 +73,10 @@ class Lowering:
             if other is not variable:
                 yield Node.let(self._expr(other).name, Expr.literal(0, other.type.final))
         if statement.op == "range" and variable is not None:
+            step = statement.args[2]
+            if self._is_checked and self._may_be_zero(step):
+                check = expansions.step_check(self._expr(step), step.type.final)
+                yield from located([check], check.at(*statement.site.location))
             yield self._range(statement, variable)
             return
         op, terms = statement.op, statement.args
@@ -91,6 +100,16 @@ class Lowering:
             yield replace(node, op="let", name=name) if op == "set" else replace(node, result=name)
             if variable not in declared:
                 yield Node.assign(self._expr(variable).name, Expr.var(name))
+
+    def _may_be_zero(self, term: Term) -> bool:
+        """False if the source alone rules that out. A launch's plan may rule out more."""
+        while term.op == "var" and len(self._values[term]) == 1 and not term.mutable:
+            (term,) = self._values[term]
+        if term.op == "cast" and term.type.final.bits >= 32:
+            return not term.args[0].op.startswith(_COUNTS)
+        if term.op == "shl":
+            return whole_constant(term.args[0]) != 1
+        return term.op != "literal" and not term.op.startswith(_COUNTS)
 
     def _range(self, statement: Statement, counter: Term) -> Node:
         start, stop, step = statement.args

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +14,7 @@ from vyre_core.ir.validate import check_declarations
 from vyre_core.lang import views
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.source import Site
-from vyre_core.lang.values import (
-    Buffer,
-    Statement,
-    Term,
-    described,
-    whole_constant,
-    written_constant,
-)
+from vyre_core.lang.values import Buffer, Statement, Term, described, whole_constant
 
 
 def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
@@ -31,14 +25,23 @@ def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
             f"{buffer.name!r} takes {len(buffer.shape)} indices, not {len(given)}.",
             "give one index for each axis, as in a[i] or a[y, x].",
         )
-    is_negative = any((written_constant(part) or 0) < 0 for part in given)
-    if is_negative and not isinstance(buffer, views.View):
-        raise b.refusal(
-            "A negative index does not count from the end here.",
-            "add the length of its axis, as in a[len(a) - 1] or a[i, a.shape[1] - 2]; "
-            "or read through vy.wrapped(a).",
-        )
     return tuple([b.integer(part, "An index") for part in given])
+
+
+def refuse_negative(b: Builder, buffer: object, index: object, source: ast.expr) -> None:
+    """Refuse `a[-1]`. An index with a name in it may be guarded, and is checked as it runs."""
+    if not isinstance(buffer, Buffer) or isinstance(buffer, views.View):
+        return
+    values = index if isinstance(index, tuple) else (index,)
+    nodes = source.elts if isinstance(source, ast.Tuple) else [source]
+    for value, node in zip(values, nodes, strict=False):
+        is_negative = (whole_constant(value) or 0) < 0
+        if is_negative and not any(isinstance(part, ast.Name) for part in ast.walk(node)):
+            raise b.refusal(
+                "A negative index does not count from the end here.",
+                "add the length of its axis, as in a[len(a) - 1] or a[i, a.shape[1] - 2]; "
+                "or read through vy.wrapped(a).",
+            )
 
 
 def load(b: Builder, buffer: Buffer, index: Sequence[Term]) -> Term:

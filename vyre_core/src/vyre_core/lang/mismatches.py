@@ -24,7 +24,7 @@ def meeting(first: Type, second: Type) -> tuple[str, str]:
     if one.is_float and other.is_float:
         return message, "convert the f32, as in vy.f64(x)."
     if other.is_float:
-        return message, f"convert the {one}, as in {_conversion(second)}."
+        return message, f"convert the {one}, as in float(x)."
     for narrow, wide in ((one, other), (other, one)):
         if wide.bounds[0] <= narrow.bounds[0] and narrow.bounds[1] <= wide.bounds[1]:
             return message, f"convert the {narrow}, as in {wide!r}(x)."
@@ -36,6 +36,8 @@ def meeting(first: Type, second: Type) -> tuple[str, str]:
 def given(value: Type, wanted: Type) -> tuple[str, str]:
     """The message and the fix for a value that is stored, assigned or passed as another type."""
     message = f"The types differ: {wanted} is needed here, not {value}."
+    if value.final.is_integer and wanted.final.is_float:
+        return message, "convert the value, as in float(x)."
     fix = f"convert the value, as in {_conversion(wanted)}"
     if value.final.is_float and wanted.final.is_integer:
         return message, f"{fix}, which drops its fraction; or make what receives it a float."

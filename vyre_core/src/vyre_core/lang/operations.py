@@ -224,19 +224,22 @@ def _power(b: Builder, base: object, exponent: object) -> Term:
     factor, times = b.scalar(base), whole_constant(exponent)
     b.restrict(factor.type, "number", "`**`")
     if isinstance(exponent, float) and exponent.is_integer():
-        factor, times = (
-            to_float(b, factor) if factor.type.final.is_integer else factor,
-            int(exponent),
-        )
-    if times is None or not 0 <= times < MAX_DEPTH:
+        factor, times = _as_real(b, factor), int(exponent)
+    if times is None or abs(times) >= MAX_DEPTH:
         raise b.refusal(
-            f"`**` needs a constant whole exponent from 0 to {MAX_DEPTH - 1}.",
+            f"`**` needs a constant whole exponent from {1 - MAX_DEPTH} to {MAX_DEPTH - 1}.",
             "use vy.pow(x, y), with float(n) for an integer; or 1 << n for a power of two.",
         )
+    if times < 0:
+        return apply(b, "div", [1.0, _power(b, _as_real(b, factor), -times)])
     product = factor if times else b.typed(1, factor.type)
     for _ in range(times - 1):
         product = b.term("mul", factor.type, product, factor)
     return product
+
+
+def _as_real(b: Builder, term: Term) -> Term:
+    return to_float(b, term) if term.type.final.is_integer else term
 
 
 def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
@@ -248,7 +251,9 @@ def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
     if is_number(value):
         return b.typed(value, dtype)
     term = b.scalar(value)
-    return term if term.type.known is dtype else b.term("cast", dtype, term)
+    term = term if term.type.known is dtype else b.term("cast", dtype, term)
+    b.written.add(term)
+    return term
 
 
 def to_float(b: Builder, value: object) -> Term:

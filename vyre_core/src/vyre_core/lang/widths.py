@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from vyre_core.ir.operators import ALL_OPERATORS
 from vyre_core.ir.types import DataType
-from vyre_core.lang.flow import CONVERSIONS, Flow, Step, operands, produced
+from vyre_core.lang.float_range import refuse_lost_constants
+from vyre_core.lang.flow import CONVERSIONS, Flow, Step, operands, produced, reached
 from vyre_core.lang.integer_widths import MODULAR, IntegerWidths
 from vyre_core.lang.values import Term, Type
 
@@ -18,6 +19,7 @@ def settle(flow: Flow, index: DataType) -> None:
     """Change the terms and statements of `flow`, so that they have only the IR's types."""
     integers = IntegerWidths(flow, index)
     types = _float_widths(flow) | integers.types
+    refuse_lost_constants(flow, types)
     # All are worked out before any changes, since the steps share their terms.
     arguments = [_arguments(step, types, integers) for step in flow.steps]
     for step, args in zip(flow.steps, arguments, strict=True):
@@ -39,10 +41,24 @@ def _float_widths(flow: Flow) -> dict[Term, DataType]:
     wants = flow.upstream(meetings)
     singles = {flow.groups[term] for term, dtype in meetings if dtype is _F32}
     singles -= {flow.groups[term] for term, dtype in meetings if dtype is _F64}
-    return {
+    widths = {
         term: _F32 if wants[term] == {_F32} or group in singles else _F64
         for term, group in flow.groups.items()
     }
+    return widths | dict.fromkeys(_truncated(flow), _F64)
+
+
+def _truncated(flow: Flow) -> set[Term]:
+    """The arithmetic on parameters alone that becomes an integer, as in `int(end / dt)`.
+
+    In f32, its last bit could change the integer by one.
+    """
+    floats = [term for term in flow.sources if term.type.plain is float]
+    given = reached([term for term in floats if term.op == "scalar"], flow.readers)
+    converted = [term for term in floats if term.op == "cast" and term.args[0].op != "scalar"]
+    given -= reached([*converted, *(term for term in floats if term.mutable)], flow.readers)
+    cut = [each.args[0] for each in flow.conversions() if each.type.final.is_integer]
+    return reached(given.intersection(cut), flow.sources)
 
 
 def _arguments(
@@ -123,8 +139,10 @@ def _refuse_early_wrap(step: Step, integers: IntegerWidths) -> None:
 def _check_narrow(conversion: Term, integers: IntegerWidths) -> None:
     (term,), dtype = conversion.args, conversion.type.final
     if dtype.bits < 32 and not integers.values(term).fits(dtype):
+        fix = f"compute in a wider type, as in int(x) for the {dtype}"
+        if conversion.op == "fit":
+            fix = "clamp it, as in min(max(x, {}), {})".format(*dtype.bounds)
         raise conversion.site.refusal(
             f"A plain int meets {dtype}, and would wrap early.",
-            f"compute in a wider type, as in int(x) for the {dtype}; "
-            f"or, to wrap, convert the int, as in {dtype!r}(x).",
+            f"{fix}; or, to wrap, convert the int, as in {dtype!r}(x).",
         )
