@@ -238,3 +238,23 @@ def test_a_word_that_a_later_repeat_takes_over_excuses_no_earlier_one(any_backen
     with pytest.raises(vy.NotSettled, match="step 0"):
         any_backend.run([runs_out, settles], read)
     assert any_backend.run([settles, runs_out], read)[0][0] == (1 if word == "flag" else 3)
+
+
+def test_a_failure_that_numpy_swallows_is_raised_by_the_next_wait(any_backend):
+    step, out = gathering(any_backend, 0, 9)
+    for wait in (out.numpy, any_backend.synchronize):
+        any_backend.run([step])
+        assert not np.array_equal(out, [10, 0])
+        with pytest.raises(vy.OutOfBounds, match=r"a\[9\]"):
+            wait()
+        assert out.numpy().shape == (2,)
+
+
+def test_an_empty_array_is_not_told_to_be_clamped(backend):
+    @vy.kernel
+    def first(a: Words, out: Results):
+        out[0] = vy.clamped(a)[0]
+
+    first(backend.zeros(0, vy.i32), backend.zeros(1, vy.i32), shape=1)
+    with pytest.raises(vy.OutOfBounds, match=r"no edge to clamp or wrap to, use vy.padded\(a, 0\)"):
+        backend.synchronize()

@@ -127,7 +127,7 @@ def loops(kernel: str, start: Fields, sweeps: int, unroll: int) -> list[Callable
 
 
 def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], Any]:
-    """One jitted loop on the five-point stencil, in f64, that ends at the tolerance or at `most`."""
+    """One jitted loop on the five-point stencil, in f64, up to the tolerance or `most` rounds."""
 
     def iteration(state: Fields) -> Fields:
         done, x, r, p, rr = state
