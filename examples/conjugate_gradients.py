@@ -20,8 +20,10 @@ from scipy import sparse
 import vyre_core as vy
 from vyre_algorithms.primitives import dot_steps
 
-In, Out = vy.Read[vy.f64], vy.ReadWrite[vy.f64]
-Indices, Flag = vy.Read[vy.i32], vy.Write[vy.u32]
+In = vy.Read[vy.f64]
+Out = vy.ReadWrite[vy.f64]
+Indices = vy.Read[vy.i32]
+Flag = vy.Write[vy.u32]
 # Makes the step that sets q = A p, and adds the dot product of p and q to pq.
 Operator = Callable[[vy.Array, vy.Array, vy.Array], vy.Step]
 
@@ -91,14 +93,10 @@ def solver(
         turn.step(p, r, rr, new_rr, over=x),
         check.step(rr, new_rr, pq, bb, tolerance, goes_on),
     ]
+    start = [vy.fill(x, 0), vy.fill(iterations, 0), vy.copy(b, r), vy.copy(b, p)]
+    start += [*dot_steps(b, b, bb), vy.copy(bb, rr), is_not_zero.step(bb, goes_on)]
     return [
-        vy.fill(x, 0),
-        vy.fill(iterations, 0),
-        vy.copy(b, r),
-        vy.copy(b, p),
-        *dot_steps(b, b, bb),
-        vy.copy(bb, rr),
-        is_not_zero.step(bb, goes_on),
+        *start,
         vy.when(goes_on, [vy.repeat(iteration, most, while_set=goes_on, rounds=iterations)]),
     ]
 

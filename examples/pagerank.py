@@ -21,7 +21,9 @@ from vyre_algorithms.graph import HostGraph, read_graph
 
 DAMPING, TOLERANCE, MOST_ROUNDS, SHOWN = 0.85, 1e-10, 1000, 5
 
-Nodes, In, Out = vy.Read[vy.u32], vy.Read[vy.f64], vy.ReadWrite[vy.f64]
+Nodes = vy.Read[vy.u32]
+In = vy.Read[vy.f64]
+Out = vy.ReadWrite[vy.f64]
 
 
 @vy.kernel(index=vy.u32)

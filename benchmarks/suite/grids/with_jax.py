@@ -137,7 +137,6 @@ def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], 
         new_rr = jnp.sum(r * r)
         return done + 1, x, r, r + new_rr / rr * p, new_rr
 
-    @jax.jit
     def solve(b: Any) -> Any:
         bb = jnp.sum(b * b)
         start = 0, jnp.zeros_like(b), b, b, bb
@@ -146,7 +145,7 @@ def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], 
 
     with jax.enable_x64(True):
         b = jnp.asarray(host)
-        compiled = solve.lower(b).compile()
+        compiled = jax.jit(solve).lower(b).compile()
 
     def run() -> Any:
         with jax.enable_x64(True):
