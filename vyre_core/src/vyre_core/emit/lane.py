@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from vyre_core.emit import access, operators
 from vyre_core.emit.frame import Frame, parameter_list
-from vyre_core.emit.operators import from_word, operation, to_word
+from vyre_core.emit.operators import any_word, from_word, operation, to_word
 from vyre_core.emit.writer import Writer
 from vyre_core.errors import Unsupported
 from vyre_core.ir.expr import Expr, walk
@@ -190,7 +190,8 @@ class _Lane:
 
 
 def _shuffled(value: str, dtype: DataType, lane: str) -> str:
-    return from_word(f"vy_shuffle{max(dtype.bits, 32)}({to_word(value, dtype)}, {lane})", dtype)
+    word = any_word(value, dtype)
+    return from_word(f"vy_shuffle{max(dtype.bits, 32)}({word}, {lane})", dtype)
 
 
 def required(spelling: str | None) -> str:

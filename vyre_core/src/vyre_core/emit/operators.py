@@ -135,6 +135,11 @@ def to_word(value: str, dtype: DataType) -> str:
     return f"vy_canonical{dtype.bits}({value})" if dtype.is_float else f"({dtype.unsigned}){value}"
 
 
+def any_word(value: str, dtype: DataType) -> str:
+    """Bits that are only read back as the value, and so may be those of any NaN."""
+    return f"vy_word{dtype.bits}({value})" if dtype.is_float else to_word(value, dtype)
+
+
 def from_word(word: str, dtype: DataType) -> str:
     """The value of bits from a buffer."""
     return f"vy_real{dtype.bits}({word})" if dtype.is_float else f"({dtype})({word})"

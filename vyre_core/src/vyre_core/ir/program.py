@@ -48,7 +48,8 @@ class Lowered(NamedTuple):
     No `unaliased` buffer shares a byte with another where one of the two is written. Each pair in
     `same_shapes` names a buffer and an earlier one of its shape. No axis of a buffer or of the
     launch as given is longer than `longest`, and nor is any of the scalars named in `sizes`. A
-    thread runs a `tile` of lanes. With `is_normal`, the body was made from the normal form.
+    thread runs a `tile` of lanes. With `is_normal`, the body was made from the normal form. One
+    that `is_tiled` in time has no return either, and runs several rounds of a repeat.
     """
 
     unaliased: tuple[str, ...] = ()
@@ -57,6 +58,7 @@ class Lowered(NamedTuple):
     sizes: tuple[str, ...] = ()
     tile: Triple = (1, 1, 1)
     is_normal: bool = False
+    is_tiled: bool = False
 
 
 class Storage(Protocol):

@@ -1,7 +1,7 @@
 """Writes each `record` of a failure as atomics on the log, of which only the earliest lasts.
 
-A thread in normal form keeps its earliest in variables, and goes to the log once, at its end. So
-its loads do not wait behind branches.
+A thread in normal form, or of a tile in time, keeps its earliest in variables, and goes to the log
+once, at its end. So its loads do not wait behind branches.
 """
 
 from __future__ import annotations
@@ -97,7 +97,8 @@ class _Writer:
 
     def program(self) -> Program:
         program = self._program
-        body = self._at_the_end() if program._assumed.is_normal else self._in_place()
+        is_whole = program._assumed.is_normal or program._assumed.is_tiled
+        body = self._at_the_end() if is_whole else self._in_place()
         return changed(program, buffers=(*program.buffers, self._log), body=body)
 
     def _in_place(self) -> Body:

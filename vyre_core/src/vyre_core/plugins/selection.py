@@ -34,6 +34,7 @@ class _Common(BaseModel):
     """The options that every backend has."""
 
     optimize: bool | None = None
+    tile: bool = False
 
 
 @dataclass(frozen=True)
@@ -125,9 +126,10 @@ def _open(offer: Offer, options: dict[str, object]) -> Backend:
     check_may_open(offer.name)
     with _opening(offer):
         common = {key: options.pop(key) for key in options.keys() & _Common.model_fields.keys()}
-        optimize = _validated(offer.spec, _Common, common).optimize
+        given = _validated(offer.spec, _Common, common)
+        optimize = offer.spec.optimize if given.optimize is None else given.optimize
         driver = offer.spec.open(_validated(offer.spec, offer.spec.options, options))
-        return Backend(driver, offer.name, offer.spec.optimize if optimize is None else optimize)
+        return Backend(driver, offer.name, optimize, given.tile)
 
 
 @contextmanager

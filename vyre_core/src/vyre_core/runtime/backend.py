@@ -45,11 +45,15 @@ class Backend:
 
     A call is checked, compiled and allocated whole before anything runs, so a refused call
     changes nothing. Threads may share a backend; their calls run one at a time. With `optimize`,
-    steps are fused where that changes no result.
+    steps are fused where that changes no result, and with `tile` stencils are also tiled in time.
     """
 
     def __init__(
-        self, driver: Driver | PlanDriver, name: str | None = None, optimize: bool = False
+        self,
+        driver: Driver | PlanDriver,
+        name: str | None = None,
+        optimize: bool = False,
+        tile: bool = False,
     ) -> None:
         if not isinstance(getattr(driver, "device", None), DeviceInfo):
             raise BackendUnavailable(
@@ -58,7 +62,7 @@ class Backend:
             )
         self.name = name or driver.device.name
         self.device: DeviceInfo = driver.device
-        self._engine = Engine(driver, self.name, optimize)
+        self._engine = Engine(driver, self.name, optimize, tile)
 
     def __repr__(self) -> str:
         return f"<Backend {self.name} on {self.device.name}>"

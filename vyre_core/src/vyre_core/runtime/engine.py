@@ -16,6 +16,7 @@ from vyre_core.errors import (
     DeviceLost,
     DispatchFailed,
     InvalidLaunch,
+    OutOfMemory,
     driver_failures,
 )
 from vyre_core.runtime import forks, shutdown
@@ -35,7 +36,7 @@ _PREPARED: Key = ("prepared", ())
 class Engine:
     """Every call is made inside `with engine.lock:`, and begins with `engine.enter()`."""
 
-    def __init__(self, driver: Driver | PlanDriver, name: str, optimize: bool) -> None:
+    def __init__(self, driver: Driver | PlanDriver, name: str, optimize: bool, tile: bool) -> None:
         self.driver = driver
         self.stats = Stats()
         self._name = name
@@ -45,7 +46,7 @@ class Engine:
         self.planner = driver if isinstance(driver, PlanDriver) else Stepwise(driver)
         self.log = Log(driver, self.planner.prepare, self.heap, self.stats)
         self.target = Target(
-            driver, self.planner.prepare, self.heap, self.stats, self.log, optimize
+            driver, self.planner.prepare, self.heap, self.stats, self.log, optimize, tile=tile
         )
         self.lock = FairLock()
         self._closed = self._is_forked = False
@@ -170,8 +171,11 @@ class Engine:
         if (planned := self._plans.get(structure)) is not None:
             planned.runs_left -= 1
             if planned.runs_left > 0:
-                return Call.reusing(target, planned, known)
-            target = replace(target, runs=math.ceil(planned.next_runs))
+                # If its scratch does not fit, a new plan may do with less.
+                with suppress(OutOfMemory):
+                    return Call.reusing(target, planned, list(known))
+            else:
+                target = replace(target, runs=math.ceil(planned.next_runs))
         call = Call.planning(target, steps, reads, known)
         # Reads alone are quick to plan, and those of ever new slices would crowd out the rest.
         if structure is not None and steps:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from vyre_core.checks.plans import Watch
 from vyre_core.checks.updates import check_updates
-from vyre_core.errors import CompileFailed, driver_failures
+from vyre_core.errors import CompileFailed, OutOfMemory, driver_failures
 from vyre_core.ir.node import SUMS
 from vyre_core.ir.types import DataType
 from vyre_core.lower.accumulators import with_scratch
@@ -29,6 +29,7 @@ from vyre_core.schedule.additions import with_cheapest_sums
 from vyre_core.schedule.device_scalars import all_loading_scalars
 from vyre_core.schedule.sequence import optimise
 from vyre_core.schedule.swaps import without_swaps
+from vyre_core.tiling.repeats import tiled
 
 # How often a prepared sequence is taken to run.
 PREPARED_RUNS = 100
@@ -46,6 +47,7 @@ class Target:
     optimize: bool
     is_prepared: bool = False
     runs: int = 1
+    tile: bool = False
 
     @property
     def is_lowered(self) -> bool:
@@ -59,8 +61,8 @@ class Planned:
     The last slots are scratch of `scratch_sizes`, among them any `sums_slot`. After `runs_left`
     more runs, it would pay to plan again for `next_runs`.
 
-    `named` has the steps that may leave something in the log, whose slots follow the scratch. If
-    there are any, the plan's reads end with the log's header.
+    `named` has the steps that may leave something in the log, whose slots `bind` adds. If there are
+    any, the plan's reads end with the log's header.
     """
 
     def __init__(
@@ -81,10 +83,9 @@ class Planned:
         self.only_waits = bool(reads) and not ranges
 
         self.waits = bool(reads or ranges)
-        has_sums = target.is_lowered and any(SUMS & s.program.ops for s in dispatches(bound))
-        self.sums_slot = len(resolver.allocations) if has_sums else None
-        self._target, self._first_log_slot = target, len(resolver.allocations) + has_sums
-        self._log_memory: list[Allocation] = []
+        self._target = target
+        self._log_slots: dict[Allocation, int] = {}
+        self._slots = len(resolver.allocations)
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
         watch = Watch(device, log, lines, ranges, target.is_lowered, target.optimize)
         watched = watch.watched(bound)
@@ -93,6 +94,8 @@ class Planned:
 
         scalar_bytes = binder.operands.scalar_bytes
         plan = Plan(watched, ranges, scalar_bytes, target.optimize, target.is_prepared)
+        if target.optimize and target.is_lowered and target.tile:
+            plan = tiled(plan, device, target.runs, partial(self._spare, resolver))
         if target.optimize or target.is_lowered:
             plan = without_swaps(plan)
         self.runs_left = math.inf
@@ -100,10 +103,11 @@ class Planned:
             plan, payback = optimise(plan, device, target.runs)
             self.runs_left = max(payback, 2 * target.runs)
         self.next_runs = self.runs_left
-        if self.sums_slot is not None:
-            summing, nbytes = with_scratch(plan.steps, device, self.sums_slot)
-            plan = replace(plan, steps=summing)
-            resolver.scratch(nbytes)
+        self.sums_slot = None
+        if target.is_lowered and any(SUMS & step.program.ops for step in dispatches(plan.steps)):
+            summing, nbytes = with_scratch(plan.steps, device, self._slots)
+            plan, self.sums_slot = replace(plan, steps=summing), len(resolver.allocations)
+            self._scratch(resolver, nbytes)
         self.scratch_sizes = [each.nbytes for each in resolver.allocations if each.is_scratch]
         self.scheduled = plan
         self.read_bytes = plan.read_bytes
@@ -121,15 +125,26 @@ class Planned:
         plan, log = self._lowered, self._view("words")
         header = log._replace(shape=(HEADER_BYTES,), dtype=DataType.U8)
         bind = self._binder(replace(plan, reads=(*plan.reads, header)) if plan.reads else plan)
-        memory = self._log_memory
-        return lambda slots: bind([*slots, *memory])
+        return partial(_with_log, bind, self._log_slots)
+
+    def _scratch(self, resolver: Resolver, nbytes: int) -> View:
+        """Memory in the next slot of this plan."""
+        view = resolver.view(resolver.scratch(nbytes), DataType.U8)._replace(slot=self._slots)
+        self._slots += 1
+        return view
+
+    def _spare(self, resolver: Resolver, nbytes: int) -> View | None:
+        """The same, if there is room."""
+        try:
+            return self._scratch(resolver, nbytes)
+        except OutOfMemory:
+            return None
 
     def _view(self, name: str) -> View:
         """The log's "words" or its "lines", in a slot of this plan."""
         memory: Allocation = getattr(self._target.log, name)
-        if memory not in self._log_memory:
-            self._log_memory.append(memory)
-        slot = self._first_log_slot + self._log_memory.index(memory)
+        if (slot := self._log_slots.setdefault(memory, self._slots)) == self._slots:
+            self._slots += 1
         return View(slot, 0, (memory.nbytes // 4,), DataType.U32, memory.address)
 
     def _binder(self, plan: Plan) -> Callable[[Sequence[Slot]], Executable]:
@@ -138,3 +153,14 @@ class Planned:
                 return self._target.prepare(plan, self._target.stats)
 
         return self._target.heap.with_room(prepare)
+
+
+def _with_log(
+    bind: Callable[[Sequence[Slot]], Executable],
+    log_slots: Mapping[Allocation, int],
+    slots: Sequence[Slot],
+) -> Executable:
+    every = list(slots)
+    for memory, slot in log_slots.items():
+        every.insert(slot, memory)
+    return bind(every)

@@ -73,6 +73,8 @@ class _Grouping:
         return items
 
     def _launch(self, step: Dispatch) -> _Item:
+        if step.program._assumed.is_tiled:
+            return step
         if step.lanes == words.ONE_LANE:
             # One lane may fuse with the step that stores its scalar, so it loads that in its turn.
             step = loading_scalars(step)
@@ -85,7 +87,8 @@ class _Grouping:
 
     def _loop(self, loop: Loop) -> list[_Item]:
         body = self.sequence(loop.body)
-        if loop.flag or loop.is_when:
+        is_tiled = any(isinstance(s, Dispatch) and s.program._assumed.is_tiled for s in loop.body)
+        if loop.flag or loop.is_when or is_tiled:
             return [_Repeat(loop, body)]
         items = [self._repeat(replace(loop, rounds=None), body)] if body else []
         if loop.rounds:

@@ -1,0 +1,112 @@
+"""The cells in which a round meets no edge, and what it comes to there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from vyre_core.analysis.accesses import SHORT
+from vyre_core.analysis.dead_code import without_dead_code
+from vyre_core.analysis.polynomials import Polynomial
+from vyre_core.analysis.positions import Axis, Needs, Positions, middle, periods
+from vyre_core.analysis.propagation import propagated
+from vyre_core.analysis.region import Region
+from vyre_core.analysis.uniformity import GIDS, is_uniform, sources
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import indices, statements
+from vyre_core.ir.program import changed
+from vyre_core.ir.terms import all_of, lane_value, scalar
+from vyre_core.lower.unchecked import narrow, within
+from vyre_core.tiling.stencil import Stage, Stencil, reads
+
+_ROUND_INDEX = lane_value("round_index")
+_MOST_ROUNDS_TO_COMPUTE = 3
+
+
+class _Box(Region):
+    """A region that holds throughout a box of cells if it does in the corners, in every round."""
+
+    def assume(self, needs: Needs | None) -> bool:
+        monomials = (monomial for need in needs or () for monomial in need.terms)
+        return all(map(_is_plain, monomials)) and super().assume(needs)
+
+
+def _is_plain(monomial: Sequence[Expr]) -> bool:
+    is_fixed = all(is_uniform(a) and _ROUND_INDEX not in (sources(a) or ()) for a in monomial)
+    return is_fixed or (len(monomial) == 1 and monomial[0] in GIDS)
+
+
+class Interior(NamedTuple):
+    """The `stages` as they are in a `region`.
+
+    There, a round overwrites the `dead` fields before it reads them. And after so many `rounds`,
+    the `computed` fields hold nothing that was loaded and only kept, such as a NaN's payload.
+    """
+
+    stages: tuple[Stage, ...]
+    region: Region
+    dead: frozenset[int]
+    computed: frozenset[int]
+    rounds: int
+
+    def holds(self, first: Sequence[Expr], last: Sequence[Expr]) -> Expr:
+        """Whether a box of cells that lies in the grid lies in the region."""
+
+        def corner(need: Polynomial) -> Mapping[Expr, Expr]:
+            ends = zip(GIDS, first, last, strict=False)
+            return {gid: low if need.coefficient(gid) > 0 else high for gid, low, high in ends}
+
+        return all_of(self.region.test([need], corner(need)) for need in self.region)
+
+
+def interior_of(stencil: Stencil, shape: Sequence[int]) -> Interior:
+    """That of a stencil on a grid of this shape."""
+    program = changed(stencil.declared, body=tuple([n for s in stencil.stages for n in s.body]))
+    return _interior(stencil, tuple([middle(program, length) for length in shape]))
+
+
+@lru_cache(64)
+def _interior(stencil: Stencil, middles: tuple[int, ...]) -> Interior:
+    program, body = stencil.declared, [node for stage in stencil.stages for node in stage.body]
+    axes = [Axis(gid, (0, SHORT - 1), half) for gid, half in zip(GIDS, middles, strict=False)]
+    counts = frozenset(scalar(s.name) for s in program.scalars if s.name.startswith("lanes_"))
+    region = _Box(Positions(axes, SHORT, periods(body), counts))
+    for stage in stencil.stages:
+        if not stage.is_small:
+            narrow(region, program, stage.body, is_all=not stage.anchors)
+    inside = tuple(
+        [
+            stage._replace(body=without_dead_code(propagated(within(region, program, stage.body))))
+            for stage in stencil.stages
+        ]
+    )
+    stored = [_surely_stored(stencil, stage) for stage in inside]
+    dead, seen = set(), set[int]()
+    for stage, sure in zip(stencil.stages, stored, strict=True):
+        seen |= {field for field, _ in reads(stage)}
+        dead |= (sure | {field for field, _ in stage.moves}) - seen
+    computed = [{k for k, field in enumerate(stencil.fields) if field.word is field.dtype}]
+    for _ in range(_MOST_ROUNDS_TO_COMPUTE):
+        now = computed[-1]
+        for stage, sure in zip(inside, stored, strict=True):
+            moved = {field: origin in now for field, origin in stage.moves}
+            now = {field for field in (*now, *sure, *moved) if moved.get(field, True)}
+        computed.append(now)
+    # A field that is kept as it was loaded may hand that on to any other.
+    is_whole = computed[-1] == set(range(len(stencil.fields)))
+    has_moves = any(stage.moves for stage in stencil.stages)
+    found = computed[-1] if is_whole or not has_moves else set()
+    return Interior(inside, region, frozenset(dead), frozenset(found), computed.index(computed[-1]))
+
+
+def _surely_stored(stencil: Stencil, stage: Stage) -> set[int]:
+    stores = (node for node in stage.body if node.op == "store")
+    return {k for node in stores if (k := stencil.field_of(node.name, indices(node))) is not None}
+
+
+def stored_by(stencil: Stencil, stage: Stage) -> list[int]:
+    """The fields that a stage may change."""
+    stores = (node for node in statements(stage.body) if node.op == "store")
+    found = (stencil.field_of(node.name, indices(node)) for node in stores)
+    return sorted({*(k for k in found if k is not None), *(field for field, _ in stage.moves)})

@@ -1,0 +1,221 @@
+"""Reads the body of a repeat as a stencil, or says why it is none."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from vyre_core.analysis.accesses import SHORT
+from vyre_core.analysis.cost import MOST_ITERATIONS
+from vyre_core.analysis.normal_form import normal_form
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import SUMS, TOTALS
+from vyre_core.ir.operators import ATOMICS
+from vyre_core.ir.program import changed
+from vyre_core.ir.rewrite import Body, expressions, substituted
+from vyre_core.ir.terms import number, scalar
+from vyre_core.plan.builtins import copy_program, is_swap
+from vyre_core.plan.device import axes_of
+from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
+from vyre_core.schedule.aliases import bound_once
+from vyre_core.schedule.combine import Bindings, Whole
+from vyre_core.schedule.costs import work
+from vyre_core.tiling.effects import check_effects
+from vyre_core.tiling.stages import Draft, Grid, drafts
+from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
+
+_MOST_STEPS, _MOST_NODES, _MOST_FIELDS = 16, 2000, 24
+
+
+class Round(NamedTuple):
+    """A `stencil`, with what its buffers and its scalars are bound to, and its grid's `shape`."""
+
+    stencil: Stencil
+    views: tuple[View, ...]
+    scalars: tuple[Scalar, ...]
+    shape: tuple[int, ...]
+
+
+def read_round(loop: Loop) -> Round:
+    """Raises `Untiled` if the repeat is not one of stencils on one grid."""
+    steps = [step for step in loop.body if isinstance(step, Dispatch)]
+    if len(steps) < len(loop.body):
+        raise Untiled("it holds a repeat or a when")
+    if len(steps) > _MOST_STEPS or sum(step.program.size for step in steps) > _MOST_NODES:
+        raise Untiled("its steps are too many or too large")
+    kernels = {}
+    for place, step in enumerate(steps):
+        with _blaming(step):
+            kernels |= {} if _moves(step) else {place: _in_normal_form(step)}
+    if not kernels:
+        raise Untiled("it has no kernel")
+    return _Reader(loop, steps, kernels).round()
+
+
+@contextmanager
+def _blaming(step: Dispatch) -> Iterator[None]:
+    try:
+        yield
+    except Untiled as reason:
+        raise Untiled(f"{step.label} {reason}") from None
+
+
+def _moves(step: Dispatch) -> list[tuple[View, View]]:
+    """For a copy or a swap, each array that it writes, and the one whose data that gets."""
+    if is_swap(step):
+        return [(step.views[0], step.views[1]), (step.views[1], step.views[0])]
+    is_copy = len(step.views) == 2 and step.program is copy_program(step.views[0].dtype)
+    return [(step.views[1], step.views[0])] if is_copy else []
+
+
+def _in_normal_form(step: Dispatch) -> Dispatch:
+    if step.native or step.limit:
+        raise Untiled("is hand-written" if step.native else "has a limit")
+    if not step.program.ops.isdisjoint({*ATOMICS, *SUMS, *TOTALS}):
+        raise Untiled("has sums or atomics, or prints")
+    step = bound_once(step)
+    program = normal_form(step.program)
+    if program is None or len(program.buffers) > len(program.bound_buffers):
+        raise Untiled("has lanes that work together, or indexes a local array with a variable")
+    step = replace(step, program=program)
+    # A halo holds stale values, on which a loop might never end.
+    if work(step).most >= MOST_ITERATIONS * math.prod(step.lanes):
+        raise Untiled("has a loop of no constant length")
+    return step
+
+
+class _Reader:
+    def __init__(self, loop: Loop, steps: Sequence[Dispatch], kernels: dict[int, Dispatch]) -> None:
+        self._loop, self._steps, self._kernels = loop, steps, kernels
+        bindings, whole = Bindings(), Whole()
+        self._scalars: list[Scalar] = []
+        self._bodies: dict[int, tuple[Body, list[Expr]]] = {}
+        for place, step in kernels.items():
+            body, _ = whole.add(bindings.part(step))
+            counts = [scalar(whole.scalar(f"lanes_{axis}").name) for axis in "xyz"]
+            self._scalars += *step.scalars, *step.lanes
+            self._bodies[place] = body, counts
+        self._declared = whole.program((), (1, 1, 1))
+        self._views = {
+            b.name: v for b, v in zip(self._declared.buffers, bindings.views, strict=True)
+        }
+        self._written = {
+            view.extent
+            for step in kernels.values()
+            for buffer, view in zip(step.program.buffers, step.views, strict=True)
+            if buffer.name in step.program.written
+        }
+        moves = [(self._name(to), self._name(of)) for step in steps for to, of in _moves(step)]
+        self._moved = {name for pair in moves for name in pair}
+        self._written |= {self._views[to].extent for to, _ in moves}
+        if any(self._views[name].extent not in self._written for name in self._moved):
+            raise Untiled("it copies from an array that it never writes")
+
+    def _name(self, moved: View) -> str:
+        """The buffer that a copy or a swap takes as words."""
+        for name, view in self._views.items():
+            if (view.address, view.nbytes) == (moved.address, moved.nbytes):
+                return name
+        raise Untiled("it copies or swaps an array that none of its kernels takes whole")
+
+    def round(self) -> Round:
+        grid, found = self._grid(), list[Draft]()
+        self._check_overlaps()
+        same = {
+            size: shared
+            for name in grid.arrays
+            for size, shared in zip(self._sizes(name)[::-1], grid.sizes, strict=False)
+        }
+        bodies = {place: substituted(body, same) for place, (body, _) in self._bodies.items()}
+        for place, step in enumerate(self._steps):
+            with _blaming(step):
+                if place in bodies:
+                    found += drafts(bodies[place], step.lanes, self._bodies[place][1], grid)
+                else:
+                    found.append(self._moving(step, grid))
+        periodic = tuple(
+            [any(axis in each.wraps for each in found) for axis in range(len(grid.shape))]
+        )
+        stages = tuple([each.stage(periodic) for each in found])
+        if len(grid.fields) > _MOST_FIELDS:
+            raise Untiled("it has too many fields")
+        flag = next((name for name, view in self._views.items() if view == self._loop.flag), None)
+        launches = [(self._kernels[place], body) for place, body in bodies.items()]
+        check_effects(launches, grid, flag if self._loop.flag else "")
+        words = {field.buffer: field.word for field in grid.fields}
+        buffers = [replace(b, dtype=words.get(b.name, b.dtype)) for b in self._declared.buffers]
+        declared = changed(self._declared, buffers=tuple(buffers))
+        views = [
+            v._replace(dtype=b.dtype) for b, v in zip(buffers, self._views.values(), strict=True)
+        ]
+        stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag)
+        return Round(stencil, tuple(views), tuple(self._scalars), grid.shape)
+
+    def _sizes(self, name: str) -> tuple[Expr, ...]:
+        return self._declared._sizes(name)
+
+    def _grid(self) -> Grid:
+        """That of the largest array that the largest launch writes."""
+        main = max(self._kernels.values(), key=lambda step: math.prod(step.lanes))
+        axes = axes_of(main.lanes)
+        written = [view for view in main.views if view.extent in self._written]
+        largest = max(written, key=lambda view: view.length, default=None)
+        if largest is None or len(largest.shape) < axes:
+            raise Untiled(f"{main.label} writes no array with as many axes as its launch has")
+        shape = largest.shape[-axes:]
+        if max(shape) > SHORT:
+            raise Untiled("its arrays are too long")
+        arrays = {
+            name: (Field(name, (), view.dtype, view.extent in self._written), view.shape[:-axes])
+            for name, view in self._views.items()
+            if view.shape[-axes:] == shape and view != self._loop.flag
+        }
+        # An array of this shape whose rows are rounds is a record, and no state.
+        loaded = {
+            e.name for body, _ in self._bodies.values() for e in expressions(body) if e.op == "load"
+        }
+        arrays = {
+            name: each
+            for name, each in arrays.items()
+            if name in loaded or not each[1] or name in self._moved
+        }
+        known = {
+            size: number(value)
+            for name, view in self._views.items()
+            for size, value in zip(self._sizes(name), view.shape, strict=True)
+        }
+        for declared, bits in zip(self._declared.scalars, self._scalars, strict=True):
+            if isinstance(bits, int) and not isinstance(bits, Serial) and declared.dtype.is_integer:
+                known[scalar(declared.name, declared.dtype)] = number(bits, declared.dtype)
+        if not arrays:
+            raise Untiled("no step reads what another has written")
+        sizes = self._sizes(next(iter(arrays)))[: -axes - 1 : -1]
+        return Grid(shape[::-1], sizes, arrays, [], known)
+
+    def _check_overlaps(self) -> None:
+        written = [view for view in self._views.values() if view.extent in self._written]
+        others = [value for value in self._scalars if isinstance(value, View)]
+        others += filter(None, (self._loop.rounds, self._loop.limit))
+        words = [*filter(None, (self._loop.flag, self._loop.rounds))]
+        for one, other in product([*written, *words], self._views.values()):
+            if one.overlaps(other) and (one.extent != other.extent or one not in written):
+                raise Untiled("memory that it writes overlaps other memory that it uses")
+        if any(one.overlaps(other) for one, other in product(written, others)):
+            raise Untiled("a step writes one of its scalars or counts")
+
+    def _moving(self, step: Dispatch, grid: Grid) -> Draft:
+        moves = []
+        for pair in _moves(step):
+            to, source = (grid.arrays.get(self._name(view)) for view in pair)
+            if to is None or source is None or (to[0].dtype, to[1]) != (source[0].dtype, source[1]):
+                raise Untiled("moves an array that is not one of the grids")
+            for lead in product(*map(range, to[1])):
+                target, origin = (grid.number(e[0]._replace(lead=lead)) for e in (to, source))
+                moves.append((target, origin))
+                if len(grid.fields) > _MOST_FIELDS:
+                    raise Untiled("moves too many fields")
+        return Draft(frozenset(), lambda _: Stage(moves=tuple(moves)))

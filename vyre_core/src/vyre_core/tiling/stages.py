@@ -1,0 +1,251 @@
+"""Rewrites one launch as the stages that the cells of a grid run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import permutations
+from typing import NamedTuple
+
+from vyre_core.analysis.dead_code import without_dead_code
+from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform, sources
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.node import Node, indices, memory_accesses
+from vyre_core.ir.rewrite import Body, rewrite, rewritten, substituted
+from vyre_core.ir.terms import I64, TRUE, U32, all_of, apply, cast, constant, likely, number
+from vyre_core.ir.types import Triple
+from vyre_core.tiling.offsets import FARTHEST, Offset, offset_of
+from vyre_core.tiling.stencil import Field, Stage, Untiled, neighbour
+
+
+class Grid(NamedTuple):
+    """What the stages of a round share. `shape` has the values of `sizes`.
+
+    `arrays` are the buffers that end in the grid's shape, as fields without leading indices.
+    `fields` grows as the stages use them. `known` has the values that the plan fixes.
+    """
+
+    shape: tuple[int, ...]
+    sizes: tuple[Expr, ...]
+    arrays: Mapping[str, tuple[Field, tuple[int, ...]]]
+    fields: list[Field]
+    known: Mapping[Expr, Expr]
+
+    def baked(self, expr: Expr) -> Expr:
+        """An expression with the known values in it."""
+        return rewritten([expr], lambda each: each, dict(self.known))[0]
+
+    def field(self, access: Node | Expr) -> int | None:
+        """The field of an access, if its leading indices are constants."""
+        array, leading = self.arrays.get(access.name, (None, ()))
+        lead = [constant(self.baked(each)) for each in indices(access)[: len(leading)]]
+        inside = [at for at, size in zip(lead, leading, strict=True) if at in range(size)]
+        if array is None or len(inside) < len(leading):
+            return None
+        return self.number(array._replace(lead=tuple([at or 0 for at in inside])))
+
+    def number(self, field: Field) -> int:
+        """A field's place among the `fields`."""
+        if field not in self.fields:
+            self.fields.append(field)
+        return self.fields.index(field)
+
+    def along(self, access: Node | Expr) -> tuple[Expr, ...]:
+        """An access's index on each of the grid's axes."""
+        return indices(access)[: -len(self.shape) - 1 : -1]
+
+
+class _Seat(NamedTuple):
+    """Where on an axis of the grid a launch's lanes are: along its axis `lane`, from `first` on.
+
+    Without a lane they are all at one place, which is `first` or, if that is unknown, `anchor`.
+    """
+
+    lane: int | None
+    first: int | None
+    anchor: Expr | None = None
+
+
+class Draft(NamedTuple):
+    """The axes on which a stage `wraps`, and what makes it once all the periodic ones are known."""
+
+    wraps: frozenset[int]
+    stage: Callable[[Sequence[bool]], Stage]
+
+
+def drafts(body: Body, lanes: Triple, counts: Sequence[Expr], grid: Grid) -> Iterator[Draft]:
+    """A stage for each seat at which a launch in normal form stores. `counts` are its `lanes`."""
+    values = dict(zip(LANE_COUNTS, counts, strict=True))
+    values |= {gid: number(0) for gid, count in zip(GIDS, lanes, strict=True) if count == 1}
+    body = substituted(body, values)
+    used = [each for each in memory_accesses(body) if _is_state(each, grid)]
+    stores = [each for each in used if isinstance(each, Node)]
+    seats = {each: _seats(each, lanes, grid) for each in stores or used[:1]}
+    if not seats:
+        raise Untiled("uses none of the grids that the repeat writes")
+    groups = list(dict.fromkeys(seats.values()))
+    parts = [_only(body, {s for s in stores if seats[s] != g}, g == groups[0]) for g in groups]
+    for (_, part), (other, its) in permutations(zip(groups, parts, strict=True), 2):
+        _check_apart(part, its, other, grid)
+    for group, part in zip(groups, parts, strict=True):
+        yield _Seated(part, group, lanes, counts, grid).draft()
+
+
+def _is_state(access: Node | Expr, grid: Grid) -> bool:
+    return access.name in grid.arrays and grid.arrays[access.name][0].is_written
+
+
+def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[_Seat, ...]:
+    seats = []
+    for index, size in zip(grid.along(access), grid.shape, strict=True):
+        baked = grid.baked(index)
+        along = [axis for axis, gid in enumerate(GIDS) if gid in (sources(baked) or ())]
+        if is_uniform(baked):
+            at = constant(baked)
+            seats.append(_Seat(None, at) if at in range(size) else _Seat(None, None, index))
+            continue
+        places = range(lanes[along[0]]) if len(along) == 1 else None
+        # Within the grid, a shift is an offset that is the same everywhere.
+        found = places and offset_of(baked, GIDS[along[0]], places, 1 << 31)
+        if not places or not found or found.others or found.usual + len(places) > size:
+            raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
+        seats.append(_Seat(along[0], found.usual))
+    taken = [seat.lane for seat in seats if seat.lane is not None]
+    if sorted(taken) != [axis for axis, count in enumerate(lanes) if count > 1]:
+        raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
+    return tuple(seats)
+
+
+def _only(body: Body, dropped: set[Node], has_checks: bool) -> Body:
+    """The body without some stores to fields. Of all such parts, only one `has_checks`."""
+    if not dropped:
+        return body
+
+    def on_node(node: Node) -> list[Node]:
+        return [] if node in dropped or (node.op == "record" and not has_checks) else [node]
+
+    return without_dead_code(rewrite(body, None, on_node))
+
+
+def _check_apart(part: Body, other: Body, seats: Sequence[_Seat], grid: Grid) -> None:
+    """One part of a launch must use nothing that another stores, at its `seats`."""
+    stored = {each.name for each in memory_accesses(other) if isinstance(each, Node)}
+    for access in memory_accesses(part):
+        places = (constant(grid.baked(index)) for index in grid.along(access))
+        if access.name in stored and not (
+            _is_state(access, grid)
+            and any(
+                seat.lane is None and None not in (at, seat.first) and at != seat.first
+                for at, seat in zip(places, seats, strict=True)
+            )
+        ):
+            raise Untiled(f"stores to several cells, and uses {access.name!r} for two of them")
+
+
+class _Seated:
+    """A body whose stores to fields all have the same seats."""
+
+    def __init__(
+        self, body: Body, seats: Sequence[_Seat], lanes: Triple, counts: Sequence[Expr], grid: Grid
+    ) -> None:
+        self._seats, self._lanes, self._counts, self._grid = seats, lanes, counts, grid
+        self._body = substituted(
+            body,
+            {
+                GIDS[seat.lane]: apply("sub", GIDS[axis], seat.first or 0)
+                for axis, seat in enumerate(seats)
+                if seat.lane is not None
+            },
+        )
+        self._is_anchored = any(seat.lane is None for seat in seats)
+        self._loads: dict[Expr, tuple[int, list[Offset]]] = {}
+        for load in memory_accesses(self._body):
+            if isinstance(load, Expr) and load.name in grid.arrays:
+                self._follow(load)
+
+    def _follow(self, load: Expr) -> None:
+        grid, is_state = self._grid, _is_state(load, self._grid)
+        offsets = [self._offset(axis, index) for axis, index in enumerate(grid.along(load))]
+        found = [offset for offset in offsets if offset]
+        is_near = len(found) == len(offsets) and (is_state or not self._is_anchored)
+        if is_near and (field := grid.field(load)) is not None:
+            self._loads[load] = field, found
+        elif is_state:
+            raise Untiled(f"reads {load.name!r} at a place that is no fixed neighbour of its cell")
+
+    def _offset(self, axis: int, index: Expr) -> Offset | None:
+        lane, first, anchor = self._seats[axis]
+        if first is None:
+            return Offset(0) if index is anchor else None
+        places = range(first, first + (1 if lane is None else self._lanes[lane]))
+        return offset_of(self._grid.baked(index), GIDS[axis], places, self._grid.shape[axis])
+
+    def draft(self) -> Draft:
+        offsets = (pair for _, each in self._loads.values() for pair in enumerate(each))
+        return Draft(frozenset(axis for axis, offset in offsets if offset.wraps), self._stage)
+
+    def _stage(self, periodic: Sequence[bool]) -> Stage:
+        grid, tests, anchors, is_inside, is_small = self._grid, [], [], TRUE, False
+        for axis, (lane, first, anchor) in enumerate(self._seats):
+            place, size, length = GIDS[axis], grid.sizes[axis], grid.shape[axis]
+            if anchor is not None:
+                # A lane whose index is outside still runs, since it must fail.
+                wide, last = cast(anchor, I64), cast(apply("sub", size, 1), I64)
+                at = apply("max", apply("min", wide, last), 0)
+                is_inside, is_small = apply("and_", is_inside, apply("eq", at, wide)), True
+                anchors.append((axis, cast(at, U32)))
+            elif lane is None:
+                anchors.append((axis, self._at(axis, first or 0)))
+                is_small |= FARTHEST <= (first or 0) < length - FARTHEST
+            elif self._lanes[lane] < length:
+                end = apply("add", self._counts[lane], first or 0)
+                tests += [apply("ge", place, first)] if first else []
+                tests.append(apply("lt", place, end))
+                is_small |= 2 * self._lanes[lane] < length
+        tests += [apply("eq", GIDS[axis], at) for axis, at in anchors]
+        values = {
+            load: apply("select", is_inside, self._value(*found, periodic), number(0, load.dtype))
+            for load, found in self._loads.items()
+        }
+        body = rewrite(substituted(self._body, values), None, partial(self._own, is_inside))
+        body = (Node.if_then(all_of(tests), body),) if tests else body
+        return Stage(without_dead_code(body), (), tuple(anchors), is_small)
+
+    def _at(self, axis: int, place: int) -> Expr:
+        """A place, counted from the nearer end."""
+        left = self._grid.shape[axis] - place
+        return apply("sub", self._grid.sizes[axis], left) if left <= place else number(place)
+
+    def _value(
+        self,
+        field: int,
+        offsets: Sequence[Offset],
+        periodic: Sequence[bool],
+        so_far: tuple[int, ...] = (),
+    ) -> Expr:
+        """A load, as a choice among neighbours."""
+        axis, dtype = len(so_far), self._grid.fields[field].dtype
+        if axis == len(offsets):
+            return neighbour(field, dtype, so_far)
+        usual, length = offsets[axis].usual, self._grid.shape[axis]
+        value = self._value(field, offsets, periodic, (*so_far, usual))
+        for at, by in offsets[axis].others:
+            if by is not None:
+                other = self._value(field, offsets, periodic, (*so_far, by))
+            elif periodic[axis] or at % length + usual in range(length):
+                other = number(0, dtype)
+            else:
+                continue
+            is_usual = likely(apply("ne", GIDS[axis], self._at(axis, at % length)))
+            value = apply("select", is_usual, value, other)
+        return value
+
+    def _own(self, is_inside: Expr, node: Node) -> list[Node]:
+        """A store to a field is one to the cell's own element."""
+        if node.op != "store" or not _is_state(node, self._grid):
+            return [node]
+        if (field := self._grid.field(node)) is None:
+            raise Untiled(f"stores to {node.name!r} with a leading index that is not a constant")
+        index = *map(number, self._grid.fields[field].lead), *GIDS[: len(self._seats)][::-1]
+        store = Node.store(node.name, index, node.args[-1])
+        return [store if is_inside is TRUE else Node.if_then(is_inside, [store])]

@@ -1,0 +1,96 @@
+"""A round of a repeat, as stages that each cell of one grid runs. Axes are numbered from x."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vyre_core.ir.expr import Expr
+from vyre_core.ir.program import Program
+from vyre_core.ir.rewrite import Body, expressions
+from vyre_core.ir.terms import variable
+from vyre_core.ir.types import DataType, Triple
+
+HERE = (0, 0, 0)
+
+
+class Untiled(Exception):
+    """Says why a repeat cannot be tiled."""
+
+
+class Field(NamedTuple):
+    """A value in every cell: the part of a `buffer` that has the leading indices `lead`."""
+
+    buffer: str
+    lead: tuple[int, ...]
+    dtype: DataType
+    is_written: bool
+
+    @property
+    def word(self) -> DataType:
+        """The type in which it is loaded and stored, so that a cell that is left keeps its bits."""
+        return self.dtype.unsigned if self.is_written and not self.dtype.is_integer else self.dtype
+
+
+class Stage(NamedTuple):
+    """What a launch does in a cell, whose place is the gids.
+
+    The `body` reads fields as `neighbour`s, and stores to them only in its own cell. A copy or a
+    swap has `moves` in its place, each a field and the one whose value it takes.
+
+    A stage that `is_small` runs in few of the cells, and then only at its `anchors`, each an axis
+    and a place on it.
+    """
+
+    body: Body = ()
+    moves: tuple[tuple[int, int], ...] = ()
+    anchors: tuple[tuple[int, Expr], ...] = ()
+    is_small: bool = False
+
+
+class Stencil(NamedTuple):
+    """The `stages` of a round. `declared` has their buffers and scalars, and `sizes` the grid's.
+
+    The grid wraps around along the `periodic` axes. `flag` is the buffer of a `while_set` flag.
+    """
+
+    declared: Program
+    stages: tuple[Stage, ...]
+    fields: tuple[Field, ...]
+    sizes: tuple[Expr, ...]
+    periodic: tuple[bool, ...]
+    flag: str | None
+
+    @property
+    def axes(self) -> int:
+        """How many the grid has."""
+        return len(self.sizes)
+
+    @property
+    def written(self) -> list[int]:
+        """The fields that need a second copy."""
+        return [place for place, field in enumerate(self.fields) if field.is_written]
+
+    def field_of(self, buffer: str, index: Sequence[Expr]) -> int | None:
+        """The field that a stage's store goes to, if any."""
+        wanted = buffer, tuple([each.bits for each in index[: len(index) - self.axes]])
+        return next((k for k, field in enumerate(self.fields) if field[:2] == wanted), None)
+
+
+def neighbour(field: int, dtype: DataType, offset: Sequence[int]) -> Expr:
+    """Stands for a field's value at an offset from the cell. Outside the grid it is 0."""
+    return variable("@" + ",".join(map(str, (field, *offset, 0, 0)[:4])), dtype)
+
+
+def as_neighbour(expr: Expr) -> tuple[int, Triple] | None:
+    """The field and the offset, if the expression is a `neighbour`."""
+    if expr.op != "var" or not expr.name.startswith("@"):
+        return None
+    field, x, y, z = map(int, expr.name[1:].split(","))
+    return field, (x, y, z)
+
+
+def reads(stage: Stage) -> Iterator[tuple[int, Triple]]:
+    """Each field and offset that a stage reads."""
+    yield from filter(None, map(as_neighbour, expressions(stage.body)))
+    yield from ((source, HERE) for _, source in stage.moves)
