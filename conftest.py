@@ -1,5 +1,6 @@
 """What the tests of every member need."""
 
+import itertools
 import signal
 from importlib import import_module
 from importlib.util import find_spec
@@ -22,3 +23,22 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"vyre_backend", "backend_name"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("on_backend")
+
+
+@pytest.fixture
+def tiny_tiles(monkeypatch):
+    """Every repeat that can be tiled in time is, with tiles so small that a small grid has many."""
+    from vyre_core.tiling import choice, repeats, tile
+
+    def choose(found, interior, device, rounds):
+        axes, halos = found.stencil.axes, list(itertools.islice(tile.halos(found.stencil), 3))
+        lines = [(2, 1, 1), (4, 1, 1), (8, 1, 1)]
+        shapes = lines if axes == 1 else [(2, 1, 8), (4, 2, 8), *[(4, 4, 8)] * (axes == 2)]
+        for depth in range(1 + rounds % (2 if axes == 3 else 3), 0, -1):
+            for sizes in shapes:
+                made = choice.tile_with(found, device.subgroup_size, sizes, depth, halos[depth - 1])
+                if min(made.core[:axes]) > 3:
+                    return choice.Choice(made, 7, 1e-9)
+
+    monkeypatch.setattr(choice, "choose", choose)
+    monkeypatch.setattr(repeats, "_LEAST_SECONDS", 0)

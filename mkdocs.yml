@@ -64,6 +64,7 @@ nav:
       - docs/loops.md
       - docs/sums.md
       - docs/optimiser.md
+      - docs/tiling.md
       - docs/sharing.md
       - docs/programs.md
       - docs/semantics.md

@@ -43,9 +43,10 @@ class Launch(NamedTuple):
 
 @dataclass
 class Bench:
-    """An open backend, and the peers' non-blocking stream, which is CuPy's current one."""
+    """An open backend, another with `tile=true`, and the peers' stream, which is CuPy's current."""
 
     backend: vy.Backend
+    tiling: vy.Backend
     stream: cupy.cuda.Stream
     all_peers: bool
 
@@ -69,9 +70,9 @@ class Bench:
         self.backend.synchronize()
         return Buffer(ours, cupy.from_dlpack(ours))
 
-    def vyre(self, steps: list[vy.Step]) -> Rival:
+    def vyre(self, steps: list[vy.Step], backend: vy.Backend | None = None) -> Rival:
         """Run the steps, and wait."""
-        backend = self.backend
+        backend = backend or self.backend
 
         def run() -> None:
             backend.run(steps)

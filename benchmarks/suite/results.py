@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-VYRE = "Vyre"
+VYRE, TILED = "Vyre", "Vyre, tile=true"
 
 
 @dataclass

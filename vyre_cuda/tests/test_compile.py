@@ -8,7 +8,7 @@ import pytest
 
 import vyre_core as vy
 from vyre_conformance.cases import all_cases
-from vyre_conformance.fuzz import random_grids, random_sequence
+from vyre_conformance.fuzz import random_grids, random_sequence, random_sweeps
 from vyre_conformance.fuzz.trial import Placed
 from vyre_conformance.recording import WrappedReference, suite_programs
 from vyre_core.plugin import as_team, generate
@@ -52,6 +52,18 @@ def test_every_matrix_program_and_random_grids_compile_as_they_are_lowered(archi
         for seed in range(architecture, architecture + 10):
             random_grids(seed, backend.device).run(backend)
     compile_all({generate(program, CUDA).text for program in driver.programs}, architecture)
+
+
+@pytest.mark.usefixtures("tiny_tiles")
+def test_tiled_repeats_and_sums_compile_as_they_are_lowered():
+    with vy.Backend(driver := Lowering(), optimize=True, tile=True) as backend:
+        for seed in range(8):
+            backend.prepare(random_sweeps(seed).on(backend)[0])
+        for case in all_cases("quick"):
+            if case.area == "sums" and ("many_sums" in case.name or "special" in case.name):
+                case.check(backend)
+    assert any(program._assumed.is_tiled for program in driver.programs)
+    compile_all({generate(program, CUDA).text for program in driver.programs}, 90)
 
 
 def test_the_rest_of_the_suite_compiles():

@@ -141,8 +141,12 @@ ROWS = {
 
 def measure(names: Sequence[str], all_peers: bool) -> Report:
     """Run the named rows on the GPU."""
-    with vy.open_backend("cuda") as backend, cupy.cuda.Stream(non_blocking=True) as stream:
-        bench = Bench(backend, stream, all_peers)
+    with (
+        vy.open_backend("cuda") as backend,
+        vy.open_backend("cuda", tile=True) as tiling,
+        cupy.cuda.Stream(non_blocking=True) as stream,
+    ):
+        bench = Bench(backend, tiling, stream, all_peers)
         report = Report(f"{backend.device.name}, CuPy {cupy.__version__}", {})
         for name in names:
             # Letting go of an earlier row's buffers waits, which would spoil a capture or a time.

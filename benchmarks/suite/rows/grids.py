@@ -18,7 +18,7 @@ from suite.expected import everywhere
 from suite.grids.cuda_c import SOURCE
 from suite.grids.programs import SPELLINGS, Grid
 from suite.peers.graphs import Captured
-from suite.results import VYRE, Result
+from suite.results import TILED, VYRE, Result
 from suite.rivals import GRAPH
 from timing import race
 from vyre_cuda.compiler import Compiler
@@ -116,6 +116,10 @@ def run(
             loops(grid.launches[0][0], tuple(arrays.start), grid.rounds * grid.sweeps, unroll)
         )
 
+    def tiled() -> Rival:
+        shared = [bench.tiling.from_dlpack(array) for array in arrays.theirs]
+        return bench.vyre(grid.steps(shared, bench.tiling.zeros(1, vy.u32)), bench.tiling)
+
     def spelling(name: str) -> Rival:
         (a, b), sweep = arrays.ours, SPELLINGS[name]
         return bench.vyre(
@@ -134,7 +138,8 @@ def run(
         )
 
     entries: dict[str, Callable[[], Rival]] = {
-        VYRE: lambda: bench.vyre(grid.steps(arrays.ours, flag))
+        VYRE: lambda: bench.vyre(grid.steps(arrays.ours, flag)),
+        TILED: tiled,
     }
     entries |= {name: partial(spelling, name) for name in SPELLINGS if spelled}
     entries[GRAPH] = partial(_fastest, graphs)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 import vyre_core as vy
-from suite.bench import Bench, Launch, Rival, contest
+from suite.bench import Bench, Buffer, Launch, Rival, contest
 from suite.expected import everywhere, swept
 from suite.peers import with_cupy
 from suite.peers.graphs import WhileNode
-from suite.results import VYRE, Result
+from suite.results import TILED, VYRE, Result
 from suite.rivals import RAW, TORCH, everyone, libraries, steps
 
 ROUNDS = 500
@@ -34,7 +34,7 @@ class Line:
 
     def is_right(self, name: str, _: object = None) -> bool:
         """Whether both buffers are right: for Vyre, bit for bit."""
-        if name == VYRE:
+        if name in (VYRE, TILED):
             return all(everywhere(got.view("u4") == end.view("u4")) for got, end in self._ends)
         return all(everywhere(abs(got - end) <= PEER_TOLERANCE) for got, end in self._ends)
 
@@ -43,7 +43,16 @@ def counted(bench: Bench, result: Result, count: int) -> None:
     """A fixed number of rounds."""
     line = Line(bench, count)
     launches = [Launch("sweep", (line.a, line.b)), Launch("sweep", (line.b, line.a))]
-    contest(result, everyone(bench, launches, ROUNDS), line.reset, line.is_right, rounds=11)
+
+    def tiled() -> Rival:
+        a, b = (
+            Buffer(bench.tiling.from_dlpack(each.theirs), each.theirs) for each in (line.a, line.b)
+        )
+        body = steps([Launch("sweep", (a, b)), Launch("sweep", (b, a))])
+        return bench.vyre([vy.repeat(body, ROUNDS)], bench.tiling)
+
+    entries = {**everyone(bench, launches, ROUNDS), TILED: tiled}
+    contest(result, entries, line.reset, line.is_right, rounds=11)
 
 
 def until_still(bench: Bench, result: Result, count: int) -> None:

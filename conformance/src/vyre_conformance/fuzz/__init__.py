@@ -11,6 +11,7 @@ from vyre_conformance.fuzz.listing import listing
 from vyre_conformance.fuzz.planting import with_checks
 from vyre_conformance.fuzz.programs import random_program
 from vyre_conformance.fuzz.sequences import random_sequence
+from vyre_conformance.fuzz.sweeps import random_sweeps
 from vyre_conformance.fuzz.trial import Trial
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "random_indices",
     "random_program",
     "random_sequence",
+    "random_sweeps",
     "with_checks",
 ]

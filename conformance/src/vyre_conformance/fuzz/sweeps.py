@@ -32,6 +32,15 @@ class Sweeps(NamedTuple):
     repeat: _Maker
     features: frozenset[str]
 
+    def outcome(self, backend: Backend) -> dict[str, bytes] | str:
+        """Each array as the repeat leaves it, or the words of its failure."""
+        steps, arrays = self.on(backend)
+        try:
+            results = backend.run(steps, arrays)
+        except vy.CheckFailed as error:
+            return error.message
+        return {name: each.tobytes() for name, each in zip(self.arrays, results, strict=True)}
+
     def on(self, backend: Backend) -> tuple[list[Step], list[Array]]:
         """The steps on fresh arrays, and all of those."""
         arrays = {name: backend.array(host) for name, host in self.arrays.items()}
@@ -154,7 +163,9 @@ class _Draft:
             names.append("flag")
             is_first = "flag" not in "".join(self._lines)
             work += [f"if {' and '.join(tests)}:", "    flag[0] = 3"] * is_first
-        elif self._has("a check", 0.15):
+        elif self._has("totals", 0.2):
+            work += self._totals(names)
+        if self._has("a check", 0.15):
             work.insert(0, self._check(sources[0]))
         lines, shape = [f"{here} = vy.index()"], self._shape
         if edge == "inside":
@@ -164,6 +175,16 @@ class _Draft:
             ends = (f"{reach} <= {p} < {target}.shape[{k}] - {reach}" for k, p in enumerate(places))
             work = [f"if {' and '.join(ends)}:", *(f"    {line}" for line in work)]
         return self._kernel(names, [*lines, *work], shape)
+
+    def _totals(self, names: list[str]) -> list[str]:
+        dtype = self._dtype if self._dtype.bits >= 32 else DataType.U32
+        names += "sums", "most"
+        self._arrays |= {name: np.ones(_MOST_ROUNDS + 1, dtype.numpy) for name in names[-2:]}
+        places = self._dice.pick([["0"], ["vy.round_index()"], ["3", "vy.round_index()"]])
+        lines = [f"sums[{place}] += vy.{dtype}(new)" for place in places]
+        return lines + [f"vy.atomic_max(most, {places[0]}, vy.{dtype}(new))"] * self._dice.chance(
+            0.5
+        )
 
     def _neighbour(self, array: str, edge: str) -> str:
         moved = [f"{p} + {self._dice.between(-self._reach, self._reach)}" for p in self._places]

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.analysis.polynomials import Polynomial
 from vyre_core.analysis.positions import Axis, Position, Positions, periods
-from vyre_core.analysis.uniformity import GIDS, is_uniform
-from vyre_core.ir.expr import Expr
+from vyre_core.analysis.uniformity import GIDS, is_uniform, sources
+from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.sums import by_buffer
@@ -19,6 +19,8 @@ from vyre_core.ir.types import Triple
 # Two sizes of this and a small offset add up within i32, which saves most tests for overflow.
 SHORT = (1 << 30) - (1 << 16)
 LONG = (1 << 32) - 1
+
+_EDGES = ("floor_mod", "rem", "min", "max")
 
 
 class Access(NamedTuple):
@@ -112,21 +114,33 @@ def is_owned(found: frozenset[Placement], lanes: Triple) -> bool:
 
 @per_program
 def stride_scalars(program: Program) -> tuple[int, ...]:
-    """The places of the scalars that multiply a lane's place in an index, as in `y * w + x`."""
+    """The places of the scalars that stand for an axis in an index.
+
+    They multiply a lane's place, as in `y * w + x`, or wrap or clamp that of a neighbour.
+    """
     has_integers = any(scalar.dtype.is_integer for scalar in program.scalars)
-    if not has_integers or "gid_y" not in program.ops or not (normal := normal_form(program)):
+    may_have = not program.ops.isdisjoint({"gid_y", *_EDGES})
+    if not (has_integers and may_have and (normal := normal_form(program))):
         return ()
-    names = {
-        atom.name
-        for uses in accesses(normal).values()
+    uses = [use for each in accesses(normal).values() for use in each]
+    atoms = [
+        atom
         for use in uses
         for position in filter(None, use.positions)
         for monomial in position.value.terms
         if not set(GIDS).isdisjoint(monomial)
         for atom in monomial
-        if atom.op == "scalar"
-    }
+    ]
+    for expr in walk(index for use in uses for index in use.indices):
+        for near, end in (expr.args, expr.args[::-1]) if expr.op in _EDGES else ():
+            atoms += (sources(end) or ()) if _is_a_neighbour(near) and is_uniform(end) else ()
+    names = {atom.name for atom in atoms if atom.op == "scalar"}
     return tuple([place for place, scalar in enumerate(program.scalars) if scalar.name in names])
+
+
+def _is_a_neighbour(index: Expr) -> bool:
+    is_moved = index.op in ("add", "sub") and index.args[1].op == "literal"
+    return is_moved and not set(GIDS).isdisjoint(sources(index) or ())
 
 
 def plain_value(index: Expr, position: Position | None) -> Polynomial | None:

@@ -110,9 +110,12 @@ class _Lane:
 
     def _access(self, node: Node, element: str, others: list[str]) -> None:
         out, frame = self._out, self._frame
-        dtype, words = frame.buffers[node.name].declared.dtype, []
+        declared = frame.buffers[node.name].declared
+        dtype, words = declared.dtype, []
         if node.op == "store":
-            word = to_word(others[0], dtype)
+            # Rows that pass between the threads of a tile never reach memory or an atomic.
+            is_passing = frame.program._assumed.is_tiled and not declared.is_bound
+            word = (any_word if is_passing else to_word)(others[0], dtype)
             unless_there = f"if ({element} != {word}) " if node.mode == CONTENDED else ""
             out.line(f"{unless_there}{element} = {word};")
         elif node.op == "vector_store":

@@ -95,8 +95,8 @@ def finishing(step: Dispatch, device: DeviceInfo) -> Iterator[Dispatch]:
         label, flat = f"the sum into {name!r}", views[name]._replace(shape=(views[name].length,))
         arrays, size = (flat, step.scratch), together(device)
         if of.is_total:
-            lanes = cells * size, 1, 1
-            yield Dispatch(finish_total(of, size), arrays, lanes, (start, copies), None, label)
+            lanes, sizes = (cells * size, 1, 1), (start, cells, copies)
+            yield Dispatch(finish_total(of, size), arrays, lanes, sizes, None, label)
             continue
         if copies > 1:
             lanes = (of.words * cells, 1, 1)

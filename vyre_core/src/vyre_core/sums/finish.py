@@ -95,7 +95,7 @@ def _rounding_cells(of: Layout) -> Program:
 
 @cache
 def finish_total(of: Layout, subgroup: int) -> Program:
-    """It has a subgroup for each total, whose `copies` follow each other from `start` on.
+    """Its subgroups share out the `cells`, whose `copies` follow each other from `start` on.
 
     Each lane adds up the copies of a word or of a few, and then all of them round alike.
     """
@@ -112,9 +112,9 @@ def finish_total(of: Layout, subgroup: int) -> Program:
 
     rounded = rounding(of, count_at)
 
-    def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, copies: u32) -> None:
-        lane, first = vy.gid_x() % subgroup, start + vy.gid_x() // subgroup * copies * pitch
-        held, low, high = vy.local(u64, rows), i32(size), i32(0)
+    @func
+    def finish(out: ReadWrite[real], words: ReadWrite[u64], first: u32, copies: u32) -> None:
+        lane, held, low, high = vy.gid_x() % subgroup, vy.local(u64, rows), i32(size), i32(0)
         for row in range(rows):
             k, total, any_bits = u32(row) * subgroup + lane, u64(0), u64(0)
             for copy in range(copies if k < size else 0):
@@ -134,5 +134,11 @@ def finish_total(of: Layout, subgroup: int) -> Program:
             new = rounded(held, 0, 0, low, high, old) if high != 0 else old
             if lane == 0:
                 settle(out, place, old, flags, high != 0, new)
+
+    def finish_sums(
+        out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32, copies: u32
+    ) -> None:
+        for cell in range(vy.gid_x() // subgroup, cells, vy.lanes_x() // subgroup):
+            finish(out, words, start + cell * copies * pitch, copies)
 
     return compiled(finish_sums, subgroup)

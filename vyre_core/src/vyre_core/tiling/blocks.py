@@ -32,9 +32,12 @@ def _tile(patch: Patch) -> list[Node]:
     barriers = sum(bool(passed_rows(reads(stage), frame.tile.rows)) for stage in stages)
     turn, now = counter if barriers % 2 else number(0), list(held)
     for place in range(len(stages)):
-        sweep = Sweep(patch, When(place, counter), lambda k, _: now[k], apply("bitand", turn, 1))
+        when = When(place, counter, frame.adders(place, counter))
+        patch.body += when.adders.start()
+        sweep = Sweep(patch, when, lambda k, _: now[k], apply("bitand", turn, 1))
         for field, plane in sweep.results().items():
             now[field] = plane
+        patch.body += when.adders.end()
         turn = apply("add", turn, sweep.has_barrier)
     for field in frame.stencil.written:
         patch.assign(held[field], now[field])

@@ -15,9 +15,11 @@ from vyre_core.plan.device import DeviceInfo
 from vyre_core.tiling.interior import Interior, stored_by
 from vyre_core.tiling.neighbours import passed_rows, slots
 from vyre_core.tiling.rounds import Round
+from vyre_core.tiling.settling import FAILED_AT
 from vyre_core.tiling.stencil import Stage, reads
 from vyre_core.tiling.streams import pipeline
 from vyre_core.tiling.tile import VECTOR_BYTES, Halo, Tile, halos
+from vyre_core.tiling.totals import totals_of
 
 # A GPU: its processors, and for each its registers, its threads and its operations in a second.
 _PROCESSORS, _REGISTERS, _THREADS, _OPERATIONS = 132, 1 << 16, 2048, 2e11
@@ -27,10 +29,12 @@ _TILED_LAUNCH = 2.5e-6
 # Fewer threads than these leave a processor waiting.
 _BUSY_THREADS = 256
 _SPARE_REGISTERS, _MOST_REGISTERS = 28, 168
-_EDGE_SLOWDOWN = 1.6
+_EDGE_SLOWDOWN = 2.2
 # The code for a thread's cells, past which compiling takes too long.
 _MOST_NODES = 4500
-# By the number of axes. A launch notes a flag in one word, with a bit for each round.
+# What a total adds: nodes and operations to each cell, and operations to a thread in each round.
+_TOTAL_NODES, _TOTAL_OPERATIONS, _ENDING_OPERATIONS = 150, 14, 250
+# By the number of axes.
 _MOST_ROUNDS = {1: 32, 2: 24, 3: 4}
 _COLUMNS, _ROWS, _SUBGROUPS = (2, 4, 8, 16), (1, 2, 4, 8), (4, 8, 16)
 
@@ -97,7 +101,9 @@ class _Model:
         self._words = [max(field.dtype.itemsize // 4, 1) for field in stencil.fields]
         self._reads = [list(reads(stage)) for stage in interior.stages]
         self._operations = sum(_operations(s) for s in interior.stages if not s.anchors)
-        self._nodes = sum(limits.count(stage.body) for stage in stencil.stages)
+        self._totals = sum(len(totals_of(stage)) for stage in stencil.stages)
+        self._operations += self._totals * _TOTAL_OPERATIONS
+        self._nodes = limits.count(stencil.whole.body) + self._totals * _TOTAL_NODES
         sizes = {
             k: f.dtype.itemsize for k, f in enumerate(stencil.fields) if k not in interior.dead
         }
@@ -108,6 +114,7 @@ class _Model:
     def choices(self, rounds: int) -> Iterator[Choice]:
         found, axes = self._found, self._found.stencil.axes
         deepest = min(_MOST_ROUNDS[axes], max(rounds // 2, 1))
+        deepest = min(deepest, FAILED_AT) if found.stencil.flag else deepest
         each = list(islice(halos(found.stencil), deepest))
         shapes = product(_COLUMNS, *((_ROWS, _SUBGROUPS) if axes > 1 else ((1,), (1,))))
         for sizes in shapes:
@@ -158,6 +165,7 @@ class _Model:
         passed = [len(passed_rows(read, tile.rows)) for read in self._reads]
         shuffled = sum(len({(k, at) for k, at in read if at[0]}) for read in self._reads)
         moved = 4 * tile.columns * sum(passed) + 2 * tile.rows * shuffled
+        moved += self._totals * _ENDING_OPERATIONS * (axes < 3)
         inner = math.prod(max(count - 2, 0) / count for count in counts[: min(axes, 2)])
         each = -(-groups // _PROCESSORS)
         slowdown = _EDGE_SLOWDOWN if each == 1 else inner + (1 - inner) * _EDGE_SLOWDOWN
@@ -170,4 +178,5 @@ class _Model:
         is_dense = tile.is_aligned and tile.columns * self._widest == VECTOR_BYTES
         moving = nbytes * _seconds_a_byte(found) * (1 if is_dense else 1.25)
         overlap = 0.4 if resident > 1 or axes == 3 else 1
-        return _TILED_LAUNCH + max(computing, moving) + overlap * min(computing, moving)
+        launching = _TILED_LAUNCH + self._totals * tile.depth * _LAUNCH
+        return launching + max(computing, moving) + overlap * min(computing, moving)

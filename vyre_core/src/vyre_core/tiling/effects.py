@@ -9,8 +9,9 @@ from vyre_core.analysis.accesses import LONG, Access, is_owned, placements
 from vyre_core.analysis.positions import Axis, Positions
 from vyre_core.analysis.uniformity import GIDS
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, indices, memory_accesses, statements
+from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.rewrite import Body
+from vyre_core.ir.sums import is_fixed
 from vyre_core.ir.terms import lane_value
 from vyre_core.plan.plan import Dispatch
 from vyre_core.tiling.stages import Grid
@@ -28,8 +29,6 @@ def check_effects(launches: Sequence[tuple[Dispatch, Body]], grid: Grid, flag: s
     """
     by_buffer: dict[str, list[tuple[Dispatch, Node | Expr]]] = defaultdict(list)
     for step, body in launches:
-        if flag != "" and any(node.op == "record" for node in statements(body)):
-            raise Untiled(f"it has while_set, and {step.label} is checked as it runs")
         for access in memory_accesses(body):
             by_buffer[access.name] += [] if access.name in grid.arrays else [(step, access)]
     if flag != "" and not (flag and by_buffer[flag] and _is_flag(by_buffer[flag])):
@@ -41,7 +40,10 @@ def check_effects(launches: Sequence[tuple[Dispatch, Body]], grid: Grid, flag: s
             raise Untiled(f"it reads and writes {name!r}, which does not have its grid's shape")
         if flag:
             raise Untiled(f"it has while_set, and writes {name!r} besides its grids")
-        if not (_is_flag(uses) or _is_by_round(uses, grid) or _is_by_lane(uses, grid)):
+        if ops := {access.op for _, access in uses} & TOTALS:
+            if any(access.op != min(ops) or not is_fixed(indices(access)) for _, access in uses):
+                raise Untiled(f"it adds up {name!r}, and also writes it in another way")
+        elif not (_is_flag(uses) or _is_by_round(uses, grid) or _is_by_lane(uses, grid)):
             raise Untiled(f"two lanes may store to one element of {name!r} in different rounds")
 
 

@@ -12,6 +12,7 @@ from vyre_core.ir.declarations import BufferDecl, ScalarDecl
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program, changed
+from vyre_core.ir.rewrite import substituted
 from vyre_core.ir.terms import (
     I32,
     TRUE,
@@ -26,9 +27,11 @@ from vyre_core.ir.terms import (
     variable,
 )
 from vyre_core.ir.types import DataType
+from vyre_core.lower.adders import Adders, Scratch
 from vyre_core.tiling.interior import Interior
 from vyre_core.tiling.stencil import Stencil
 from vyre_core.tiling.tile import Tile
+from vyre_core.tiling.totals import cells_of, layouts, totals_of
 
 # The further scalars of a launch. It has `times` rounds to share among so many `pairs` of launches,
 # and is the first or the second `half` of its pair. With three axes, a tile keeps so many `planes`.
@@ -43,19 +46,21 @@ class Frame:
     """The launch reads each written buffer, and writes a copy that follows the stencil's buffers.
 
     It runs `count` rounds from the `first` on. Unless it `is_last`, it may leave out dead fields.
-    In place of a `while_set` flag, it sets a bit for each round in which that is raised.
+    In place of a `while_set` flag, it sets a bit for each round in which that is raised, and
+    another for each in which a lane fails, which only the last launch reports.
     """
 
     def __init__(self, stencil: Stencil, interior: Interior, tile: Tile) -> None:
         self.stencil, self.interior, self.tile = stencil, interior, tile
-        declared, bodies = stencil.declared, [n for stage in stencil.stages for n in stage.body]
-        self._prefix = unused_name(changed(declared, body=tuple(bodies)), "tile")
+        declared = stencil.whole
+        self._prefix = unused_name(declared, "tile")
         self._numbers = count()
         names = dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)
         self.copies = {
             name: replace(declared.buffers_by_name[name], name=f"{self._prefix}.{name}", binding=k)
             for k, name in enumerate(names, len(declared.buffers))
         }
+        self._scratch = Scratch(declared, layouts(stencil), len(declared.buffers) + len(names))
         self.shared_counts: dict[DataType, int] = {}
         given = TESTED if stencil.flag else COUNTED
         self.given = {name: scalar(f"{self._prefix}.{name}") for name in given}
@@ -88,6 +93,16 @@ class Frame:
         rounds = apply("add", each, cast(apply("ge", launch, shorter), U32))
         is_last = apply("eq", apply("add", launch, 1), launches)
         return self.let(first, self.prologue), self.let(rounds, self.prologue), is_last
+
+    def adders(self, place: int, turn: Expr) -> Adders:
+        """Those for the totals of the stage at a place, in one of the launch's rounds."""
+        stencil, first = self.stencil, {}
+        for name in self._scratch.layouts:
+            cells = cells_of(stencil, name)
+            first[name] = apply("add", apply("mul", turn, sum(cells)), sum(cells[:place]))
+        values = {lane_value("round_index"): apply("add", self.first, turn)}
+        totals = substituted(totals_of(stencil.stages[place]), values)
+        return Adders(self._scratch, totals, iter(self.name, ""), self.tile.subgroup, first)
 
     def name(self) -> str:
         """A new one."""
@@ -133,8 +148,8 @@ class Frame:
         added = [ScalarDecl(each.name, U32) for each in self.given.values()]
         return changed(
             declared,
-            buffers=(*declared.buffers, *self.copies.values(), *shared),
-            scalars=(*declared.scalars, *added),
+            buffers=(*declared.buffers, *self.copies.values(), *self._scratch.buffers, *shared),
+            scalars=(*declared.scalars, *added, *self._scratch.scalars),
             workgroup=tile.workgroup(stencil.axes),
             body=(*self.prologue, Node.if_then(runs, body)),
             lowered=declared._assumed._replace(is_tiled=True),

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from vyre_core.analysis.accesses import SHORT
-from vyre_core.analysis.dead_code import without_dead_code
 from vyre_core.analysis.polynomials import Polynomial
 from vyre_core.analysis.positions import Axis, Needs, Positions, middle, periods
 from vyre_core.analysis.propagation import propagated
@@ -15,10 +14,11 @@ from vyre_core.analysis.region import Region
 from vyre_core.analysis.uniformity import GIDS, is_uniform, sources
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import indices, statements
-from vyre_core.ir.program import changed
+from vyre_core.ir.program import Program
 from vyre_core.ir.terms import all_of, lane_value, scalar
 from vyre_core.lower.unchecked import narrow, within
 from vyre_core.tiling.stencil import Stage, Stencil, reads
+from vyre_core.tiling.totals import totals_of
 
 _ROUND_INDEX = lane_value("round_index")
 _MOST_ROUNDS_TO_COMPUTE = 3
@@ -62,25 +62,20 @@ class Interior(NamedTuple):
 
 def interior_of(stencil: Stencil, shape: Sequence[int]) -> Interior:
     """That of a stencil on a grid of this shape."""
-    program = changed(stencil.declared, body=tuple([n for s in stencil.stages for n in s.body]))
+    program = stencil.whole
     return _interior(stencil, tuple([middle(program, length) for length in shape]))
 
 
 @lru_cache(64)
 def _interior(stencil: Stencil, middles: tuple[int, ...]) -> Interior:
-    program, body = stencil.declared, [node for stage in stencil.stages for node in stage.body]
+    program = stencil.whole
     axes = [Axis(gid, (0, SHORT - 1), half) for gid, half in zip(GIDS, middles, strict=False)]
     counts = frozenset(scalar(s.name) for s in program.scalars if s.name.startswith("lanes_"))
-    region = _Box(Positions(axes, SHORT, periods(body), counts))
+    region = _Box(Positions(axes, SHORT, periods(program.body), counts))
     for stage in stencil.stages:
         if not stage.is_small:
             narrow(region, program, stage.body, is_all=not stage.anchors)
-    inside = tuple(
-        [
-            stage._replace(body=without_dead_code(propagated(within(region, program, stage.body))))
-            for stage in stencil.stages
-        ]
-    )
+    inside = tuple([_within(region, program, stage) for stage in stencil.stages])
     stored = [_surely_stored(stencil, stage) for stage in inside]
     dead, seen = set(), set[int]()
     for stage, sure in zip(stencil.stages, stored, strict=True):
@@ -98,6 +93,13 @@ def _interior(stencil: Stencil, middles: tuple[int, ...]) -> Interior:
     has_moves = any(stage.moves for stage in stencil.stages)
     found = computed[-1] if is_whole or not has_moves else set()
     return Interior(inside, region, frozenset(dead), frozenset(found), computed.index(computed[-1]))
+
+
+def _within(region: Region, program: Program, stage: Stage) -> Stage:
+    inside = stage._replace(body=propagated(within(region, program, stage.body)))
+    # A total finds its accumulator by the spelling of its index.
+    before, after = ({*map(indices, totals_of(each))} for each in (stage, inside))
+    return inside if after <= before else stage
 
 
 def _surely_stored(stencil: Stencil, stage: Stage) -> set[int]:

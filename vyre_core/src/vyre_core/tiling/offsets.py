@@ -30,7 +30,7 @@ class Offset(NamedTuple):
 
 def offset_of(index: Expr, place: Expr, places: range, size: int) -> Offset | None:
     """That of an index whose only unknown is the `place`, or None if it names no neighbour."""
-    if sources(index) not in ({place}, set()):
+    if (unknowns := sources(index)) is None or unknowns - {place}:
         return None
     middle = places[len(places) // 2]
     odd = places if len(places) <= 2 * FARTHEST else _near_the_ends(index, place, places, size)

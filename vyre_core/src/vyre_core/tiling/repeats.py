@@ -13,7 +13,9 @@ from itertools import accumulate
 from vyre_core.ir.node import statements
 from vyre_core.ir.program import Program
 from vyre_core.ir.terms import U32
+from vyre_core.ir.types import DataType
 from vyre_core.plan import words
+from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import MOST_ROUNDS, Dispatch, Loop, Plan, PlanStep, Scalar, Serial, View
 from vyre_core.schedule.costs import expected_rounds
@@ -25,6 +27,7 @@ from vyre_core.tiling.rounds import Round, read_round
 from vyre_core.tiling.stencil import HERE, Stencil, Untiled, reads
 from vyre_core.tiling.streams import in_streams
 from vyre_core.tiling.tile import Tile
+from vyre_core.tiling.totals import accumulators, finishing, layouts
 
 # A repeat must be this much quicker, and in all its runs take so long that compiling is no waste.
 _LEAST_GAIN, _LEAST_SECONDS = 1.2, 2e-4
@@ -39,6 +42,8 @@ Scratch = Callable[[int], View | None]
 
 def tiled(plan: Plan, device: DeviceInfo, runs: int, scratch: Scratch) -> Plan:
     """A plan with the same effects, for so many `runs`. Notes say why a repeat is left."""
+    if device.cpu_cores:
+        return plan
     tiling = _Tiling(device, scratch)
     steps = tuple(tiling.sequence(plan.steps, runs))
     return replace(plan, steps=steps, notes=(*plan.notes, *tiling.notes))
@@ -69,6 +74,13 @@ class _Tiling:
         rounds = min(expected_rounds(loop), _ROUNDS_TO_SETTLE if loop.flag else MOST_ROUNDS)
         if rounds < _LEAST_ROUNDS:
             raise Untiled("it has too few rounds")
+        device = self._device
+        if (
+            device.subgroup_size == 1
+            or not device.vector_bytes
+            or "barriers" not in device.capabilities
+        ):
+            raise Untiled("the device lacks subgroups, vectors or barriers")
         if len(self._programs) == _MOST_REPEATS:
             raise Untiled("its call has many others")
         found = read_round(loop)
@@ -81,17 +93,21 @@ class _Tiling:
         chosen = choice.choose(found, interior, self._device, rounds)
         if chosen is None or chosen.seconds * _LEAST_GAIN > before:
             raise Untiled("no tile that fits the device would be quicker")
-        pair = _Pair(loop, found, chosen, self._copies(found))
+        if layouts(stencil) and not {"f64", "atomics64"} <= self._device.capabilities:
+            raise Untiled("its totals need f64 and 64-bit atomics")
+        pair = _Pair(loop, found, chosen, self._copies(found, chosen.tile), before)
         program = _program(stencil, interior, chosen.tile)
         self._programs.add(program)
         yield from pair.tested(program) if loop.flag else pair.counted(program)
 
-    def _copies(self, found: Round) -> list[View]:
-        """One of each written array, and then the state of a repeat with a flag."""
+    def _copies(self, found: Round, tile: Tile) -> list[View]:
+        """One of each written array, the state of a repeat with a flag, and the accumulators."""
         stencil = found.stencil
         views = {b.name: v for b, v in zip(stencil.declared.buffers, found.views, strict=True)}
         names = dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)
         wanted = [*(views[name] for name in names), View(0, 0, (settling.WORDS,), U32, 0)]
+        summed = max((each.stop for each in accumulators(stencil, tile.depth)), default=0)
+        wanted.append(View(0, 0, (summed,), DataType.U64, 0))
         *starts, size = accumulate(
             (-(-view.nbytes // _ALIGNMENT) * _ALIGNMENT for view in wanted), initial=0
         )
@@ -111,19 +127,30 @@ def _program(stencil: Stencil, interior: Interior, tile: Tile) -> Program:
 
 
 class _Pair:
-    """The two launches of a repeat."""
+    """The two launches of a repeat, whose rounds took so many seconds `before`."""
 
     def __init__(
-        self, loop: Loop, found: Round, chosen: choice.Choice, scratch: Sequence[View]
+        self,
+        loop: Loop,
+        found: Round,
+        chosen: choice.Choice,
+        scratch: Sequence[View],
+        before: float,
     ) -> None:
         self._loop, self._found, self._chosen = loop, found, chosen
-        *self._copies, self._state = scratch
+        *self._copies, self._state, self._words = scratch
         stencil, tile = found.stencil, chosen.tile
         self._names = [buffer.name for buffer in stencil.declared.buffers]
         self._written = [*dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)]
+        self._summed = accumulators(stencil, tile.depth)
         steps = " + ".join(step.label for step in loop.body)
-        cells = " x ".join(map(str, tile.cells[: stencil.axes]))
+        cells, core = (
+            " x ".join(map(str, each[: stencil.axes])) for each in (tile.cells, tile.core)
+        )
         self._label = f"up to {tile.depth} rounds in tiles of {cells} of [{steps}]"
+        self._pairs = f"{loop.label}, tiled in pairs of launches"
+        kept = f"{core} of {chosen.planes} planes" if stencil.axes == 3 else core
+        self._notes = f"each tile keeps {kept}", f"reckoned {before / chosen.seconds:.1f}x as fast"
 
     def _launch(self, program: Program, half: int, *scalars: Scalar) -> Dispatch:
         found, (tile, planes, _) = self._found, self._chosen
@@ -135,9 +162,18 @@ class _Pair:
         deep = -(-(*found.shape, 1, 1)[2] // planes)
         lanes = across * tile.subgroup, down * tile.subgroups, deep
         log = next((s.log for s in self._loop.body if isinstance(s, Dispatch) and s.log), None)
-        given = *found.scalars, planes, *scalars
+        given = *found.scalars, planes, *scalars, *(n for each in self._summed for n in each[2:])
+        targets = [*targets, self._words] if self._summed else targets
         return Dispatch(
-            program, (*views.values(), *targets), lanes, given, None, self._label, log=log
+            program,
+            (*views.values(), *targets),
+            lanes,
+            given,
+            None,
+            self._label,
+            None,
+            self._notes,
+            log=log,
         )
 
     def counted(self, program: Program) -> Iterator[PlanStep]:
@@ -146,8 +182,15 @@ class _Pair:
         pairs = self._word(settling.COUNT) if loop.limit else None
         if pairs:
             yield words.computing(pairs, words.parts, times, each, label=loop.label)
-        body = tuple([self._launch(program, half, times, pairs or most, half) for half in (0, 1)])
-        yield replace(loop, body=body, times=most, limit=pairs, rounds=None)
+        if self._summed:
+            # Other repeats share the memory, and one may have been cut short.
+            lanes, fill = (self._words.length, 1, 1), fill_program(DataType.U64)
+            yield Dispatch(fill, (self._words,), lanes, (0,), None, f"{loop.label}, clearing")
+        views = dict(zip(self._names, self._found.views, strict=True))
+        after = [*finishing(self._summed, views, self._words, self._chosen.tile.subgroup)]
+        first, second = (self._launch(program, k, times, pairs or most, k) for k in (0, 1))
+        body = first, *after, second, *after
+        yield replace(loop, body=body, times=most, limit=pairs, rounds=None, label=self._pairs)
         if loop.rounds:
             yield words.computing(loop.rounds, words.same, times, label=loop.label)
 
@@ -169,7 +212,7 @@ class _Pair:
         yield words.computing(self._word(settling.FLAG), words.same, loop.flag, label=loop.label)
         yield count(settling.START)
         body = first, count(settling.AFTER_FIRST), second, count(settling.AFTER_SECOND)
-        yield Loop(body, MOST_ROUNDS, self._word(settling.GOES_ON), None, loop.label)
+        yield Loop(body, MOST_ROUNDS, self._word(settling.GOES_ON), None, self._pairs, loop.stop)
         yield from (count(settling.FIRST_AGAIN), first, count(settling.SECOND_AGAIN), second)
         for word, place in ((loop.flag, settling.FLAG), (loop.rounds, settling.ROUNDS)):
             if word:

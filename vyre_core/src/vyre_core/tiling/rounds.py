@@ -13,7 +13,7 @@ from vyre_core.analysis.accesses import SHORT
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import SUMS, TOTALS
+from vyre_core.ir.node import TOTALS, statements
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import changed
 from vyre_core.ir.rewrite import Body, expressions, substituted
@@ -25,6 +25,7 @@ from vyre_core.schedule.aliases import bound_once
 from vyre_core.schedule.combine import Bindings, Whole
 from vyre_core.schedule.costs import work
 from vyre_core.tiling.effects import check_effects
+from vyre_core.tiling.flat import unflattened
 from vyre_core.tiling.stages import Draft, Grid, drafts
 from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
 
@@ -47,13 +48,13 @@ def read_round(loop: Loop) -> Round:
         raise Untiled("it holds a repeat or a when")
     if len(steps) > _MOST_STEPS or sum(step.program.size for step in steps) > _MOST_NODES:
         raise Untiled("its steps are too many or too large")
-    kernels = {}
+    kernels: dict[int, Dispatch] = {}
     for place, step in enumerate(steps):
         with _blaming(step):
             kernels |= {} if _moves(step) else {place: _in_normal_form(step)}
     if not kernels:
         raise Untiled("it has no kernel")
-    return _Reader(loop, steps, kernels).round()
+    return _Reader(loop, steps, unflattened(kernels)).round()
 
 
 @contextmanager
@@ -75,8 +76,8 @@ def _moves(step: Dispatch) -> list[tuple[View, View]]:
 def _in_normal_form(step: Dispatch) -> Dispatch:
     if step.native or step.limit:
         raise Untiled("is hand-written" if step.native else "has a limit")
-    if not step.program.ops.isdisjoint({*ATOMICS, *SUMS, *TOTALS}):
-        raise Untiled("has sums or atomics, or prints")
+    if not step.program.ops.isdisjoint({*ATOMICS, "sum"}):
+        raise Untiled("has a scatter or atomics, or prints")
     step = bound_once(step)
     program = normal_form(step.program)
     if program is None or len(program.buffers) > len(program.bound_buffers):
@@ -159,14 +160,15 @@ class _Reader:
         return self._declared._sizes(name)
 
     def _grid(self) -> Grid:
-        """That of the largest array that the largest launch writes."""
+        """That of the array which the largest launch writes, and which best fits it."""
         main = max(self._kernels.values(), key=lambda step: math.prod(step.lanes))
         axes = axes_of(main.lanes)
         written = [view for view in main.views if view.extent in self._written]
-        largest = max(written, key=lambda view: view.length, default=None)
-        if largest is None or len(largest.shape) < axes:
+        written = [view for view in written if view.length >= math.prod(main.lanes)]
+        fitting = min(written, key=lambda view: view.length, default=None)
+        if fitting is None or len(fitting.shape) < axes:
             raise Untiled(f"{main.label} writes no array with as many axes as its launch has")
-        shape = largest.shape[-axes:]
+        shape = fitting.shape[-axes:]
         if max(shape) > SHORT:
             raise Untiled("its arrays are too long")
         arrays = {
@@ -178,10 +180,13 @@ class _Reader:
         loaded = {
             e.name for body, _ in self._bodies.values() for e in expressions(body) if e.op == "load"
         }
+        totals = {
+            n.name for body, _ in self._bodies.values() for n in statements(body) if n.op in TOTALS
+        }
         arrays = {
             name: each
             for name, each in arrays.items()
-            if name in loaded or not each[1] or name in self._moved
+            if (name in loaded or not each[1] or name in self._moved) and name not in totals
         }
         known = {
             size: number(value)

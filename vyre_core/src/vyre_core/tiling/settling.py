@@ -1,7 +1,8 @@
 """Ends a tiled repeat with `while_set` on the very round that leaves its flag clear.
 
 A launch cannot know that round until it has run them all. But it leaves its input as it was, so the
-rounds up to that one are run again. One lane keeps the counts between the launches.
+rounds up to that one are run again, as they are for a round that fails. One lane keeps the counts
+between the launches.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from vyre_core.lang.scalars import u32
 # notes its flags. ENDED is the phase in which the end was found.
 FIRST, COUNT, IS_LAST, RUNS, RAISED, GOES_ON, ENDED, ROUNDS, FLAG = range(9)
 WORDS = 9
+# RAISED has a bit for each round that sets the flag, and from this one on for each that fails.
+FAILED_AT = 16
 # The phases: before the loop, after each of its two launches, and before each that is run again.
 START, AFTER_FIRST, AFTER_SECOND, FIRST_AGAIN, SECOND_AGAIN = range(5)
 
@@ -38,8 +41,9 @@ def _count_rounds(state: ReadWrite[u32], phase: u32, times: u32, depth: u32, val
         state[RUNS], state[IS_LAST] = u32(state[ENDED] != 0), 1
     elif state[RUNS] != 0:
         first, count, raised = state[FIRST], state[COUNT], u32(vy.ctz(~state[RAISED]))
-        if raised < count or first + count == times:
-            count = min(raised + 1, count)
+        last = min(raised, u32(vy.ctz(state[RAISED] >> FAILED_AT)))
+        if last < count or first + count == times:
+            count = min(last + 1, count)
             state[ENDED], state[RUNS], state[COUNT] = phase, 0, count
             state[ROUNDS], state[FLAG] = first + count, value if count <= raised else 0
         else:

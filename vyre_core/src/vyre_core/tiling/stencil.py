@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.program import Program
+from vyre_core.ir.program import Program, changed
 from vyre_core.ir.rewrite import Body, expressions
 from vyre_core.ir.terms import variable
 from vyre_core.ir.types import DataType, Triple
@@ -65,6 +65,11 @@ class Stencil(NamedTuple):
     def axes(self) -> int:
         """How many the grid has."""
         return len(self.sizes)
+
+    @property
+    def whole(self) -> Program:
+        """A program with the statements of all the stages."""
+        return changed(self.declared, body=tuple([n for stage in self.stages for n in stage.body]))
 
     @property
     def written(self) -> list[int]:

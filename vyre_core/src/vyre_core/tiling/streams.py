@@ -16,6 +16,7 @@ from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import ROLLED, Node
 from vyre_core.ir.program import Program
 from vyre_core.ir.terms import I32, TRUE, all_of, apply, cast, lane_value, number, variable
+from vyre_core.lower.adders import Adders
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.patch import Line, Patch, Plane
@@ -85,17 +86,20 @@ def in_streams(frame: Frame) -> Program:
         for age in range(1, version.kept + 1):
             rows = ([frame.let(zero, body) for _ in range(tile.columns)] for _ in range(tile.rows))
             kept[version, age] = tuple(map(tuple, rows))
-    lags = [each.lag for each in (*line.loads, *line.turns)]
+    lags = [*(each.lag for each in line.loads), *(turn.lag for turn in line.turns)]
     z, half = variable(frame.name(), I32), frame.let(number(0), body)
+    adders = [frame.adders(turn.place, number(turn.round)) for turn in line.turns]
+    body += [node for each in adders for node in each.start()]
     inside, anywhere = (
-        _Step(Patch(frame, is_interior, frozenset()), kept, z, (first, end)).of(line, half)
+        _Step(Patch(frame, is_interior, frozenset()), kept, z, (first, end)).of(line, half, adders)
         for is_interior in (True, False)
     )
     is_interior = frame.is_interior([apply("sub", z, max(lags)), apply("sub", z, min(lags))])
     is_whole = apply("eq", frame.count, tile.depth)
     step = Node.if_then_else(apply("and_", is_interior, is_whole), inside, anywhere)
     start, stop = apply("add", first, min(lags) - tile.halo.low[2]), apply("add", end, max(lags))
-    return frame.program([*body, replace(Node.loop(z.name, start, stop, [step]), mode=ROLLED)])
+    body.append(replace(Node.loop(z.name, start, stop, [step]), mode=ROLLED))
+    return frame.program([*body, *(node for each in adders for node in each.end())])
 
 
 class _Step:
@@ -111,13 +115,16 @@ class _Step:
         self._patch, self._planes, self._z, self._ends = patch, dict(kept), z, ends
         self._lines: dict[int, Line] = {}
 
-    def of(self, line: Pipeline, half: Expr) -> list[Node]:
+    def of(self, line: Pipeline, half: Expr, adders: Sequence[Adders]) -> list[Node]:
         patch, planes = self._patch, self._planes
         for version in line.loads:
             planes[version, 0] = patch.loaded(version.field, self._line(version.lag))
-        for turn in line.turns:
+        for turn, its in zip(line.turns, adders, strict=True):
             runs = TRUE if patch.is_interior else apply("lt", turn.round, patch.frame.count)
-            when, plane_at = When(turn.place, number(turn.round), runs), partial(self._at, turn)
+            when, plane_at = (
+                When(turn.place, number(turn.round), its, runs),
+                partial(self._at, turn),
+            )
             sweep = Sweep(patch, when, plane_at, half, self._line(turn.lag))
             results = sweep.results()
             for field, version in turn.outputs.items():

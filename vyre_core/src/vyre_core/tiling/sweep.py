@@ -8,22 +8,28 @@ from typing import NamedTuple
 
 from vyre_core.analysis.uniformity import GIDS
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, indices, statements
+from vyre_core.ir.node import TOTALS, Node, indices, statements
 from vyre_core.ir.rewrite import expressions, renamed, rewrite, substituted
 from vyre_core.ir.terms import TRUE, U32, all_of, apply, cast, lane_value, number, variable
+from vyre_core.lower.adders import Adders
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.neighbours import Neighbours
 from vyre_core.tiling.patch import Line, Patch, Plane, converted
+from vyre_core.tiling.settling import FAILED_AT
 from vyre_core.tiling.stencil import HERE, Stage, as_neighbour
 
 _ROUND_INDEX = lane_value("round_index")
 
 
 class When(NamedTuple):
-    """The stage at a `place` in the launch's `round`, which may be one that it never `runs`."""
+    """The stage at a `place` in the launch's `round`, which may be one that it never `runs`.
+
+    The `adders` keep its totals.
+    """
 
     place: int
     round: Expr
+    adders: Adders
     runs: Expr = TRUE
 
 
@@ -100,13 +106,16 @@ class Sweep:
         def on_node(node: Node) -> list[Node]:
             if node.op == "record":
                 node = replace(node, args=(self._time(), *node.args[1:]))
+                if stencil.flag:
+                    node = Node.if_then_else(frame.is_last, [node], [self._raised(FAILED_AT)])
+            elif node.op in TOTALS:
+                return [Node.if_then(owns, self._when.adders.add(node))]
             elif node.op != "store":
                 return [node]
             elif (field := stencil.field_of(node.name, indices(node))) is not None:
                 return [Node.assign(own[field].name, converted(node.args[-1], own[field].dtype))]
             elif node.name == stencil.flag:
-                bit = apply("shl", number(1), self._when.round)
-                node = Node.assign(frame.raised.name, apply("bitor", frame.raised, bit))
+                node = self._raised(0)
             return [Node.if_then(owns, [node])]
 
         values = {variable(prefix + expr.name, expr.dtype): value for expr, value in read.items()}
@@ -115,6 +124,10 @@ class Sweep:
         body = rewrite(substituted(body, values | {_ROUND_INDEX: self._round}), None, on_node)
         runs = all_of([self._when.runs, *(line.exists for line in lines)])
         return body if runs is TRUE else [Node.if_then(runs, body)]
+
+    def _raised(self, first_bit: int) -> Node:
+        raised, bit = self._frame.raised, apply("shl", number(1 << first_bit), self._when.round)
+        return Node.assign(raised.name, apply("bitor", raised, bit))
 
     def _time(self) -> Expr:
         """That of a failure, by which the earliest is found."""
