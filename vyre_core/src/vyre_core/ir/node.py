@@ -13,6 +13,7 @@ from vyre_core.ir.operators import ATOMICS
 
 STORES = frozenset({"store", "vector_store"})
 SUMS = frozenset({"sum", "total"})
+"""The statements that give an element a term of a sum."""
 # These combine a value into an element that is the same in every lane. Only lowering makes the
 # last two, from atomics.
 TOTALS = frozenset({"total", "total_min", "total_max"})
