@@ -27,6 +27,7 @@ setup(
     install_requires=[
         member("vyre-core", "vyre_core"),
         member("vyre-reference", "vyre_reference"),
+        member("vyre-cpu", "vyre_cpu"),
         member("vyre-conformance", "conformance"),
         member("vyre-algorithms", "vyre_algorithms"),
     ],

@@ -101,8 +101,8 @@ def path(clone: Path) -> None:
     """The README's first command, as typed."""
     env = Environment(clone, pip=True)
     command = readme_block(clone, "sh").splitlines()[0]
-    env.run(f"cd {shlex.quote(str(clone))} && {command}", "OK: all")
-    env.check_readme("reference")
+    env.run(f"cd {shlex.quote(str(clone))} && {command}", "Backend: cpu")
+    env.check_readme("reference", "cpu")
 
 
 def git_pip(clone: Path) -> None:
@@ -110,7 +110,7 @@ def git_pip(clone: Path) -> None:
     env = Environment(clone, pip=True)
     url = clone.as_uri().replace("file://", "file://localhost")  # An old pip wants a host.
     env.run(f"python -m pip install --no-compile 'vyre[opencl,dask] @ git+{url}'")
-    env.check_readme("reference", "opencl", "dask:inner=reference")
+    env.check_readme("reference", "cpu", "opencl", "dask:inner=reference")
 
 
 def git_uv(clone: Path) -> None:
@@ -118,7 +118,7 @@ def git_uv(clone: Path) -> None:
     env = Environment(clone)
     env.install(f"vyre[cuda13,opencl,dask] @ git+{clone.as_uri()}")
     env.run("python -c 'import vyre_cuda.driver'")
-    env.check_readme("reference", "opencl", "dask:inner=reference")
+    env.check_readme("reference", "cpu", "opencl", "dask:inner=reference")
 
 
 def wheels(clone: Path) -> None:
@@ -132,7 +132,7 @@ def wheels(clone: Path) -> None:
     env = Environment(clone, pip=True)
     files = [str(wheel) for package, wheel in built(clone).items() if package != "vyre_cuda"]
     env.run(f"python -m pip install --no-compile {shlex.join(files)}")
-    env.check_readme("reference", "opencl", "dask:inner=reference")
+    env.check_readme("reference", "cpu", "opencl", "dask:inner=reference")
 
 
 def members_needed(wheel: Path, wheels: dict[str, Path]) -> list[Path]:
@@ -148,6 +148,7 @@ def alone(clone: Path) -> None:
     checks = {
         "vyre_core": ("vyre demo", "in a clone of Vyre", 2),
         "vyre_reference": ("vyre demo", "OK: all", 0),
+        "vyre_cpu": ("vyre demo", "Backend: cpu", 0),
         "vyre_cuda": ("vyre backends", "vyre-cuda", 0),
         "vyre_opencl": ("vyre demo --backend opencl", "OK: all", 0),
         "vyre_dask": ("vyre backends", "dask", 0),

@@ -26,6 +26,7 @@ FILE = ROOT / "tests" / "public_names.txt"
 MODULES = {
     "vyre-core": ["vyre_core", "vyre_core.plugin"],
     "vyre-reference": [],
+    "vyre-cpu": [],
     "vyre-cuda": ["vyre_cuda"],
     "vyre-opencl": [],
     "vyre-dask": ["vyre_dask"],

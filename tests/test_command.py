@@ -65,13 +65,13 @@ def test_version_is_that_of_the_installed_distribution(vyre):
 
 @pytest.mark.slow
 def test_help_imports_no_device_library(vyre, tmp_path):
-    for library in ("cupy", "pyopencl"):
+    for library in ("cupy", "llvmlite", "pyopencl"):
         (tmp_path / f"{library}.py").touch()
     result = vyre("--help", PYTHONPROFILEIMPORTTIME="1")
     imported = set(re.findall(r"\| +(\w+)", result.stderr))
     assert "demo" in result.stdout
     assert "click" in imported
-    assert not imported & {"cupy", "pyopencl"}
+    assert not imported & {"cupy", "llvmlite", "pyopencl"}
 
 
 def test_backends_shows_devices_and_capabilities_without_reading_markup(vyre, install_plugin):

@@ -17,7 +17,7 @@ OPEN_TO_THE_REFERENCE = (
     "pluggy",
     "vyre_core.runtime.backend",
     "vyre_core.runtime.driver",
-    "vyre_core.runtime.memory.sharing",
+    "vyre_core.runtime.memory.host_memory",
     "vyre_core.checks.wording",
     "vyre_core.errors",
     "vyre_core.ir.",

@@ -34,7 +34,7 @@ def backend_name(pytestconfig):
 @pytest.fixture
 def caching(backend_name):
     if cache_folder.caching_backend(backend_name) != backend_name:
-        pytest.skip("the reference has no cache on disk: use --vyre-backend opencl")
+        pytest.skip("the reference has no cache on disk: use --vyre-backend cpu")
     return backend_name
 
 

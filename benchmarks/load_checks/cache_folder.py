@@ -18,7 +18,7 @@ _USER = Path(__file__).with_name("cache_user.py")
 
 def caching_backend(name: str) -> str:
     """The backend itself or, since the reference compiles nothing, one that does."""
-    return "opencl" if name.startswith("reference") else name
+    return "cpu" if name.startswith("reference") else name
 
 
 def check_shared(name: str, processes: int = 4, kernels: int = 4) -> Iterator[str]:

@@ -26,7 +26,7 @@ def test_an_allocation_larger_than_the_host_is_refused(backend):
 
 
 def test_allocations_must_fit_together(monkeypatch):
-    monkeypatch.setattr("vyre_reference.driver.memory_capacity", lambda: 1000)
+    monkeypatch.setattr("vyre_core.runtime.memory.host_memory._capacity", lambda: 1000)
     with vy.open_backend("reference") as backend:
         first = backend.allocate_resident(600)
         with pytest.raises(vy.OutOfMemory, match="400"):

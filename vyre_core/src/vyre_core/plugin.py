@@ -16,11 +16,12 @@ from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatch
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
+from vyre_core.runtime.memory.host_memory import HostMemory, aligned_bytes
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.steps import Copy, Fill, LabelledStep, Repeat
-from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
+from vyre_core.schedule.costs import may_be_slow, seconds, suits_one_workgroup
 
 __all__ = [
     "ATOMICS",
@@ -39,6 +40,7 @@ __all__ = [
     "Driver",
     "Executable",
     "Fill",
+    "HostMemory",
     "KernelSource",
     "LabelledStep",
     "Lane",
@@ -55,6 +57,7 @@ __all__ = [
     "Slot",
     "Stats",
     "View",
+    "aligned_bytes",
     "as_team",
     "can_join_a_team",
     "declared_names",
@@ -67,6 +70,7 @@ __all__ = [
     "needs_a_workgroup",
     "pass_on_interruption",
     "reaches",
+    "seconds",
     "statements",
     "suits_one_workgroup",
     "threads_of",

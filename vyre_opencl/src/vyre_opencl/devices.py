@@ -88,4 +88,5 @@ def describe(device: cl.Device) -> DeviceInfo:
         limits=limits,
         capabilities=frozenset(name for name, is_there in has.items() if is_there),
         cpu_cores=cores,
+        vector_bytes=max(16, 4 * device.native_vector_width_float) if cores else 16,
     )

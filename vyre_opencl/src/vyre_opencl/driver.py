@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ class OpenClDriver:
     after_fork = "unusable"
 
     def __init__(self, device: cl.Device) -> None:
-        self.device = replace(describe(device), vector_bytes=16)
+        self.device = describe(device)
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
         self._compiler = Compiler(self._context, self.device)

@@ -28,6 +28,12 @@ def _open(options: OpenClOptions) -> Driver:
 def vyre_backends() -> list[BackendSpec]:
     """Offer the backend `opencl`."""
     spec = BackendSpec(
-        name="opencl", api_version=2, priority=50, options=OpenClOptions, open=_open, optimize=True
+        name="opencl",
+        api_version=2,
+        priority=50,
+        options=OpenClOptions,
+        open=_open,
+        optimize=True,
+        cpu_priority=30,
     )
     return [spec]

@@ -163,7 +163,7 @@ class _Propagation:
             self._values[runs.name] = found.includes(value)
             iteration = self._spliced(body)
             last = iteration.pop().op if iteration and iteration[-1].op in _JUMPS[:2] else ""
-            if any(_own_jumps(iteration)) or found.length * most_nodes(iteration) > _MOST_NODES:
+            if any(own_jumps(iteration)) or found.length * most_nodes(iteration) > _MOST_NODES:
                 while len(self._stable) > outer:
                     self._stable.popitem()
                 return None
@@ -174,7 +174,7 @@ class _Propagation:
 
     def _without_continues(self, body: Body) -> Body:
         """To one iteration, a `continue` is what a `return` is to a lane."""
-        jumps = [node.op for node in _own_jumps(body)]
+        jumps = [node.op for node in own_jumps(body)]
         if set(jumps) != {"continue"} or len(jumps) > _MOST_CONTINUES:
             return body
         running = fresh_name("running", self._declared)
@@ -218,13 +218,13 @@ def _assigned(body: Sequence[Node]) -> dict[str, None]:
     return dict.fromkeys(node.name for node in statements(body) if node.op == "assign")
 
 
-def _own_jumps(body: Sequence[Node]) -> Iterator[Node]:
+def own_jumps(body: Sequence[Node]) -> Iterator[Node]:
     """The jumps that no loop of the body encloses."""
     for node in body:
         if node.op in _JUMPS:
             yield node
         elif node.op == "if":
-            yield from _own_jumps([*chain(*node.blocks)])
+            yield from own_jumps([*chain(*node.blocks)])
 
 
 def _indexes_by_counter(loop: Node) -> bool:

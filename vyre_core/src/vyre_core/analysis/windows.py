@@ -31,7 +31,7 @@ def window(start: Expr, stop: Expr) -> Window | None:
     """That of a loop with these bounds, if they are constants or lie a constant apart."""
     if (low := constant(start)) is not None and (high := constant(stop)) is not None:
         return Window(start, max(high - low, 0))
-    starts, stops = [*_operands("max", start)], [*_operands("min", stop)]
+    starts, stops = [*operands("max", start)], [*operands("min", stop)]
     for first in starts:
         for end in stops:
             (base, low), (other, high) = _offset(first), _offset(end)
@@ -47,10 +47,11 @@ def window(start: Expr, stop: Expr) -> Window | None:
     return None
 
 
-def _operands(op: str, expr: Expr) -> Iterator[Expr]:
+def operands(op: str, expr: Expr) -> Iterator[Expr]:
+    """Those of a chain of one operator, such as `max(a, max(b, c))`."""
     if expr.op == op:
         for arg in expr.args:
-            yield from _operands(op, arg)
+            yield from operands(op, arg)
     else:
         yield expr
 

@@ -42,7 +42,9 @@ class Dialect:
     With `takes_offsets`, a u64 offset in elements follows each buffer in the kernel's parameters.
     `interleave` stands before a short loop to ask for several vectors at once, and `unroll` and
     `no_unroll` before a loop that is to be unrolled or not. `scalar` stands before one that must
-    not be vectorised. `rarely` wraps a condition that hardly ever holds.
+    not be vectorised, `independent` before one whose iterations do not depend on each other, and
+    `one_vector` before such a loop that is as long as a vector.
+    `rarely` wraps a condition that hardly ever holds.
     `vector_load` sets the struct {a}, of 2 to 16 bytes, from the aligned pointer {p} if the mask
     {m} holds, and `vector_store` writes it there.
     A team's launch needs `grid_barrier`, and `next_round`: an expression that waits as that does,
@@ -71,6 +73,8 @@ class Dialect:
     unroll: str = ""
     no_unroll: str = ""
     scalar: str = ""
+    independent: str = ""
+    one_vector: str = ""
     rarely: str = "{}"
     workgroup_memory: str | None = None
     barrier: str | None = None

@@ -13,7 +13,9 @@ from vyre_core.errors import Unsupported
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import (
     CONTENDED,
+    INDEPENDENT,
     INTERLEAVED,
+    ONE_VECTOR,
     RARE,
     ROLLED,
     SCALAR,
@@ -68,6 +70,7 @@ class _Lane:
     def _loop(self, loop: Node, head: str) -> Iterator[None]:
         dialect = self._frame.dialect
         hints = {ROLLED: dialect.no_unroll, INTERLEAVED: dialect.interleave, SCALAR: dialect.scalar}
+        hints |= {INDEPENDENT: dialect.independent, ONE_VECTOR: dialect.one_vector}
         self._out.line(hints.get(loop.mode, ""))
         with self._scope(head):
             yield

@@ -16,6 +16,7 @@ ACCESSES = frozenset({"vector_load", *LOADS, *STORES, *ATOMICS})
 # The `mode` of a lowered statement, which docs/lowering.md explains.
 UNCHECKED, CONTENDED, ALIGNED = "unchecked", "contended", "aligned"
 ROLLED, INTERLEAVED, SCALAR, RARE = "rolled", "interleaved", "scalar", "rare"
+INDEPENDENT, ONE_VECTOR = "independent", "one vector"
 
 LOOPS = frozenset({"loop", "while"})
 FAILURES = frozenset({"fail", "fail_index"})

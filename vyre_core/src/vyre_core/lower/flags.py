@@ -20,6 +20,9 @@ from vyre_core.lower.guard import is_inside
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
+# The `mode` of the assignment that notes a flag. Only the thread's end reads its variable.
+RAISES = "raises a flag"
+
 # With more threads than this, it is quicker to look at a flag first than to store it again.
 _FEW_THREADS = 1 << 15
 
@@ -42,7 +45,9 @@ def _raised_once(program: Program, is_contended: bool) -> Program:
 
     def noted(node: Node) -> list[Node]:
         is_flag = node.op == "store" and node.name in stores
-        return [Node.assign(raised[node.name].name, number(1)) if is_flag else node]
+        if not is_flag:
+            return [node]
+        return [replace(Node.assign(raised[node.name].name, number(1)), mode=RAISES)]
 
     body = [Node.let(each.name, number(0)) for each in raised.values()]
     body += rewrite(program.body, None, noted)

@@ -67,7 +67,7 @@ def lower(plan: Plan, device: DeviceInfo, runs: int = 1, until: str | None = Non
         if name == until:
             break
     steps = tuple(_Lowering(chosen, device).sequence(plan.steps))
-    if plan.optimize and device.cpu_cores and until is None:
+    if plan.optimize and device.cpu_cores and not device.has_cheap_launches and until is None:
         steps = on_one_core(steps, device, runs)
     return replace(plan, steps=steps)
 

@@ -3,6 +3,7 @@
 Lanes without barriers may run in any order and at any pace. So a thread takes a box of them, and
 runs along each row in a loop that a compiler can vectorise. A loop that all lanes run alike, such
 as a repeat in registers, goes outside those: its iterations would otherwise wait for each other.
+So does a loop through which lanes carry values, a block of them at a time.
 """
 
 from __future__ import annotations
@@ -11,12 +12,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform_loop
+from vyre_core.ir.declarations import BufferDecl
+from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node, declared_names, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions, substituted
-from vyre_core.ir.terms import U32, apply, cast, variable
+from vyre_core.ir.terms import U32, apply, cast, number, sizes, variable
 from vyre_core.ir.types import DataType, Triple
+from vyre_core.lower.blocks import Blocks
 from vyre_core.lower.extend import Remapped, is_normal
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
@@ -27,16 +32,18 @@ ALONG = ("lanes along x", "lanes along y", "lanes along z")
 # A thread's lanes. Those that go round a loop together should stay in the nearest cache.
 _LANES, _LOOPING_LANES = 1 << 14, 1 << 10
 _THREADS_A_CORE = 4
+# Lanes along x that fill a vector, and a cache line.
+_ALIGNED = 16
 
 
 def lanes_to_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch in threads that each loop over a box of lanes. Any number of threads will do."""
-    if not is_normal(step) or len(step.program.buffers) > len(step.program.bound_buffers):
+    if not is_normal(step):
         return step
     axes, limit = axes_of(step.lanes), (step.limit,) if step.limit else ()
     return replace(
         step,
-        program=_in_rows(step.program, axes, bool(limit)),
+        program=_in_rows(step.program, axes, bool(limit), step.lanes[0] >= _ALIGNED),
         views=step.views + limit,
         lanes=_threads(step, device),
         scalars=(*step.scalars, *step.lanes[:axes]),
@@ -56,51 +63,94 @@ def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
 
 
 @per_program
-def _in_rows(program: Program, axes: int, has_limit: bool) -> Program:
+def _in_rows(program: Program, axes: int, has_limit: bool, is_wide: bool) -> Program:
     made, bounds, loops = Remapped(program, axes, has_limit), [], []
     for axis, name in enumerate("xyz"[:axes]):
-        count, thread, threads = (
-            cast(value, DataType.U64)
-            for value in (made.counts[axis], GIDS[axis], LANE_COUNTS[axis])
-        )
-        ends = [variable(made.name(f"{end}_{name}")) for end in ("start", "stop")]
-        for end, part in zip(ends, (thread, apply("add", thread, 1)), strict=True):
-            bounds.append(
-                Node.let(end.name, cast(apply("div", apply("mul", part, count), threads), U32))
-            )
-        loops.append(
-            replace(Node.loop(made.name(f"lane_{name}"), ends[0], ends[1], ()), mode=ALONG[axis])
-        )
+        start, stop = (variable(made.name(f"{end}_{name}")) for end in ("start", "stop"))
+        for end, part in ((start, GIDS[axis]), (stop, apply("add", GIDS[axis], 1))):
+            bounds.append(Node.let(end.name, _cut(part, axis, made.counts[axis])))
+        loop = Node.loop(made.name(f"lane_{name}"), start, stop, ())
+        loops.append(replace(loop, mode=ALONG[axis]))
     values = dict(zip(LANE_COUNTS, made.counts, strict=True))
     values |= {gid: variable(loop.name) for gid, loop in zip(GIDS, loops, strict=False)}
-    body = substituted(_nested(program.body, loops, frozenset()), values)
-    return made.program([*bounds, *body], (1, 1, 1))
+    values |= _local_sizes(program)
+    nest = _Nest(program, loops, is_wide)
+    body = nest.of(substituted(program.body, values), frozenset())
+    return made.program([*bounds, *body], (1, 1, 1), [*nest.blocks.arrays.values()])
 
 
-def _nested(body: Sequence[Node], loops: Sequence[Node], shared: frozenset[str]) -> list[Node]:
-    """A lane's statements, for every lane. `shared` variables live outside the lanes."""
-    used = [_variables(node) - shared for node in body]
-    last_use = {name: place for place, names in enumerate(used) for name in names}
-    done: list[Node] = []
-    pending: list[Node] = []
-    live_until = -1
-    for place, (node, names) in enumerate(zip(body, used, strict=True)):
-        is_live_before = live_until >= place
-        live_until = max([live_until, *(last_use[name] for name in names)])
-        # Split the loop over lanes only where no variable is live across the split.
-        if not is_live_before and live_until <= place and is_uniform_loop(node):
-            inner = _nested(node.blocks[0], loops, shared | {node.name})
-            done += [*_for_each_lane(pending, loops), replace(node, blocks=(tuple(inner),))]
-            pending = []
-        else:
-            pending.append(node)
-    return done + _for_each_lane(pending, loops)
+def _cut(part: Expr, axis: int, count: Expr) -> Expr:
+    """The first lane of a part of an axis. Long parts of a row start where vectors do."""
+    parts = LANE_COUNTS[axis]
+    product = apply("mul", cast(part, DataType.U64), cast(count, DataType.U64))
+    lane = cast(apply("div", product, cast(parts, DataType.U64)), U32)
+    if axis:
+        return lane
+    is_long = apply(
+        "and_", apply("ge", apply("div", count, 4 * _ALIGNED), parts), apply("lt", part, parts)
+    )
+    return apply("select", is_long, apply("bitand", lane, -_ALIGNED), lane)
 
 
-def _for_each_lane(body: list[Node], loops: Sequence[Node]) -> list[Node]:
-    for loop in loops if body else ():
-        body = [replace(loop, blocks=(tuple(body),))]
-    return body
+def _local_sizes(program: Program) -> dict[Expr, Expr]:
+    """The sizes of the local arrays, which blocks will give a further axis."""
+    return {
+        each: sizes(buffer)[each.bits] if each.op == "shape" else number(buffer.count or 0)
+        for each in expressions(program.body)
+        if each.op in ("shape", "buffer_len")
+        and not (buffer := program.buffers_by_name[each.name]).is_bound
+    }
+
+
+class _Nest:
+    """Puts a lane's statements in `loops`, along x first. `is_wide` rows can fill vectors."""
+
+    def __init__(self, program: Program, loops: Sequence[Node], is_wide: bool) -> None:
+        self._loops, self._is_wide = loops, is_wide
+        self._locals = [buffer for buffer in program.buffers if not buffer.is_bound]
+        self._counter = unused_name(program, "element")
+        self.blocks = Blocks(program)
+
+    def of(self, body: Sequence[Node], shared: frozenset[str]) -> list[Node]:
+        """The statements for every lane. `shared` variables live outside the lanes."""
+        if self._locals:
+            return self._for_each_lane(list(body))
+        used = [_variables(node) - shared for node in body]
+        last_use = {name: place for place, names in enumerate(used) for name in names}
+        done: list[Node] = []
+        pending: list[Node] = []
+        live_until = -1
+        for place, (node, names) in enumerate(zip(body, used, strict=True)):
+            is_live_before = live_until >= place
+            live_until = max([live_until, *(last_use[name] for name in names)])
+            # Split the loop over lanes only where no variable is live across the split.
+            if not is_live_before and live_until <= place and is_uniform_loop(node):
+                inner = self.of(node.blocks[0], shared | {node.name})
+                done += [*self._for_each_lane(pending), replace(node, blocks=(tuple(inner),))]
+                pending = []
+            else:
+                pending.append(node)
+        return done + self._for_each_lane(pending)
+
+    def _for_each_lane(self, body: list[Node]) -> list[Node]:
+        if not body:
+            return body
+        along_x, *others = self._loops
+        zeroing = [self._zeroed(array, ()) for array in self._locals]
+        row = replace(along_x, blocks=(tuple(body),))
+        in_blocks = self.blocks.of(row, zeroing) if self._is_wide else None
+        body = in_blocks or [replace(row, blocks=((*zeroing, *body),))]
+        for loop in others:
+            body = [replace(loop, blocks=(tuple(body),))]
+        return body
+
+    def _zeroed(self, array: BufferDecl, index: tuple[Expr, ...]) -> Node:
+        """A local array starts as zeros for each lane."""
+        if len(index) == array.rank:
+            return Node.store(array.name, index, number(0, array.dtype))
+        counter = variable(f"{self._counter}{self._locals.index(array)}.{len(index)}")
+        body = [self._zeroed(array, (*index, counter))]
+        return Node.loop(counter.name, number(0), sizes(array)[len(index)], body)
 
 
 def _variables(node: Node) -> set[str]:

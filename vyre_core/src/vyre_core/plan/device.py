@@ -31,6 +31,9 @@ class DeviceInfo:
     whose programs then have loops in place of lanes and barriers. `vector_bytes`, the size of the
     widest load, is set by a driver that takes unchecked and vector accesses, as `generate` does.
 
+    A CPU `has_cheap_launches` if its driver runs a plan's loops in compiled code, and chooses for
+    itself how many cores a launch gets. Core then leaves small repeats as they are.
+
     A GPU that `has_watchdog` drives a display, whose system ends any launch that takes seconds.
     """
 
@@ -41,6 +44,7 @@ class DeviceInfo:
     cpu_cores: int = 0
     vector_bytes: int = 0
     has_watchdog: bool = False
+    has_cheap_launches: bool = False
 
 
 def axes_of(lanes: Triple) -> int:

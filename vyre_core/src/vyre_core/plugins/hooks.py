@@ -29,6 +29,7 @@ class BackendSpec:
     `open` takes an instance of the pydantic model `options` and returns a `Driver`, or raises
     `BackendUnavailable`. Import heavy libraries inside it, not beside the hook. The automatic
     choice tries higher priorities first, and never takes a backend whose priority is None.
+    A `cpu_priority` replaces it if the device that opens is a CPU.
     `optimize` is the default of the option of that name, which core adds to every backend's.
 
     A backend that is costly to open gives a `probe`, which `list_backends` calls in place of
@@ -42,6 +43,7 @@ class BackendSpec:
     open: Callable[[Any], Driver | PlanDriver]
     optimize: bool = False
     probe: Callable[[], object] | None = None
+    cpu_priority: int | None = None
 
 
 @hookspec

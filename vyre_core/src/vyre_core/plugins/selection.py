@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -21,8 +22,8 @@ from vyre_core.runtime.forks import check_may_open
 
 # Vyre is on no package index, so a stranger could own any of its distributions' names there.
 INSTALL_FIX = (
-    "run `python -m pip install .` in a clone of Vyre. That gives the backend reference; for "
-    'faster ones, install ".[cuda13]", ".[cuda]" (CUDA 12) or ".[opencl]".'
+    "run `python -m pip install .` in a clone of Vyre. That gives the backends cpu and "
+    'reference; for a GPU, install ".[cuda13]", ".[cuda]" (CUDA 12) or ".[opencl]".'
 )
 
 _warned: set[str] = set()
@@ -76,7 +77,9 @@ def open_backend(name: str | None = None, /, **options: object) -> Backend:
 
 def list_backends() -> list[BackendStatus]:
     """Every installed backend, best first. Each is probed, or else opened for a moment."""
-    return [_status(offer) for offer in _ranked()]
+    installed = offers()
+    found = map(_status, installed.values())
+    return sorted(found, key=lambda status: _rank(installed[status.name], status.device))
 
 
 def _status(offer: Offer) -> BackendStatus:
@@ -91,25 +94,29 @@ def _status(offer: Offer) -> BackendStatus:
         return BackendStatus(offer.name, False, str(error), offer.distribution)
 
 
-def _ranked() -> list[Offer]:
-    def rank(offer: Offer) -> tuple[float, str]:
-        # A plugin that did not load might have been the best, so passing over it is worth a word.
-        if not isinstance(offer.spec, BackendSpec):
-            return float("-inf"), offer.name
-        return float("inf") if offer.spec.priority is None else -offer.spec.priority, offer.name
-
-    return sorted(offers().values(), key=rank)
+def _rank(offer: Offer, device: DeviceInfo | None = None) -> tuple[float, str]:
+    """Lower for a better backend. It may rise once the device is known."""
+    # A plugin that did not load might have been the best, so passing over it is worth a word.
+    if not isinstance(spec := offer.spec, BackendSpec):
+        return -math.inf, offer.name
+    is_lowered = device and device.cpu_cores and spec.cpu_priority is not None
+    priority = spec.cpu_priority if is_lowered else spec.priority
+    return math.inf if priority is None else -priority, offer.name
 
 
 def _open_best() -> Backend:
     failures: dict[str, str] = {}
-    for offer in _ranked():
-        if isinstance(offer.spec, BackendSpec) and offer.spec.priority is None:
-            continue
+    waiting = {_rank(offer): offer for offer in offers().values()}
+    while waiting and (best := min(waiting))[0] < math.inf:
+        offer = waiting.pop(best)
         try:
             backend = _open(offer, {})
         except BackendError as error:
             failures[offer.name] = f"Passed over the backend {offer.name!r}. {error}"
+            continue
+        if (rank := _rank(offer, backend.device)) > min(waiting, default=rank):
+            backend.close()
+            waiting[rank] = offer
             continue
         for name in sorted(failures.keys() - _warned):
             _warned.add(name)

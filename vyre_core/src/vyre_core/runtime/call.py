@@ -19,6 +19,7 @@ from vyre_core.errors import (
 )
 from vyre_core.runtime.driver import Executable
 from vyre_core.runtime.memory.heap import Allocation
+from vyre_core.runtime.memory.host_memory import HostMemory
 from vyre_core.runtime.planned import Planned, Target
 from vyre_core.runtime.resolve import Loan, Resolver
 from vyre_core.runtime.steps import Readable, Step
@@ -59,6 +60,8 @@ class Call:
             finally:
                 call._allocations = list(resolver.allocations)
             call._loans = list(resolver.loans.values())
+            if call._loans and isinstance(target.driver, HostMemory):
+                resolver.read_in_place()
             call._bind()
         except BaseException:
             call.end()
@@ -117,6 +120,9 @@ class Call:
         overwritten = () if self._has_run else self._clear_stale()
         try:
             for loan in self._loans:
+                loan.source.check_unmasked()
+                if loan.is_in_place:
+                    continue
                 if loan.is_written:
                     loan.source.check_writable()
                 target.driver.write(loan.region.allocation.memory, 0, loan.source.contents())

@@ -55,11 +55,15 @@ def resident_region(heap: Heap, resource: object, writable: bool = False) -> Reg
 
 @dataclass
 class Loan:
-    """Borrowed host memory and the scratch that stands in for it on the device."""
+    """Borrowed host memory and the scratch that stands in for it on the device.
+
+    Memory that `is_in_place` is not copied: the scratch is that very memory.
+    """
 
     source: Borrowed
     region: Region
     is_written: bool = False
+    is_in_place: bool = False
 
 
 class Resolver:
@@ -92,6 +96,20 @@ class Resolver:
         if written:
             loan.source, loan.is_written = borrowed, True
         return loan.region._replace(dtype=borrowed.dtype)
+
+    def read_in_place(self) -> None:
+        """On the host, have the steps read borrowed memory where it is, if none can change it.
+
+        What they write still goes through scratch, so that a failed call leaves it as it was.
+        """
+        # Arrays that are shared through DLPack may be the same memory.
+        resident = [each.bounds() for each in self.allocations if not each.is_scratch]
+        for loan in self.loans.values():
+            if loan.is_written or (memory := loan.source.as_memory()) is None:
+                continue
+            start, allocation = memory.ctypes.data, loan.region.allocation
+            if not any(low < start + memory.size and start < high for low, high in resident):
+                allocation.memory, allocation.address, loan.is_in_place = memory, start, True
 
     def scratch(self, nbytes: int) -> Region:
         """Memory that lives as long as the call."""

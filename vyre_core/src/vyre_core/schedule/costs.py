@@ -49,6 +49,8 @@ class Speeds(NamedTuple):
 
 def speeds(device: DeviceInfo) -> Speeds:
     """Those of a device's kind."""
+    if device.has_cheap_launches:
+        return Speeds(0.04, 2e-7, 1e-10)
     return Speeds(0.3, 3e-5, 1e-10) if device.cpu_cores else Speeds(0.08, 3e-6, 5e-13)
 
 

@@ -43,15 +43,27 @@ class Borrowed:
     def identity(self) -> Hashable:
         """Equal for resources that are one buffer: the same bytes, laid out the same way."""
         host = self.host
-        as_stored = host.flags.c_contiguous and host.dtype == self._element.storage
-        layout = host.nbytes if as_stored else (host.shape, host.strides, host.dtype)
+        layout = host.nbytes if self._is_as_stored else (host.shape, host.strides, host.dtype)
         return host.ctypes.data, layout
+
+    @property
+    def _is_as_stored(self) -> bool:
+        return self.host.flags.c_contiguous and self.host.dtype == self._element.storage
+
+    def as_memory(self) -> NDArray[np.uint8] | None:
+        """The bytes themselves, if they are laid out and aligned as a buffer's are."""
+        # Plain bytes may be bound as elements of any type.
+        alignment = (self.dtype or DataType.U64).itemsize
+        is_fit = self._is_as_stored and self.host.ctypes.data % alignment == 0
+        return self.host.reshape(-1).view(np.uint8) if is_fit else None
 
     def contents(self) -> memoryview:
         """What the memory holds now, as a buffer on the device would hold it."""
-        # A prepared call outlives the first check.
-        refuse_masked(self._source, InvalidResource)
         return storage_bytes(self.host, self._element)
+
+    def check_unmasked(self) -> None:
+        """Refuse an array that has been masked since its call was prepared."""
+        refuse_masked(self._source, InvalidResource)
 
     def check_writable(self) -> None:
         """Refuse an array that has been made read-only since its call was prepared."""

@@ -1,0 +1,1 @@
+"""The backend `cpu`. Open it with `vyre_core.open_backend("cpu")`."""

@@ -1,0 +1,1 @@
+"""Spells a lowered program in LLVM's assembly language. It decides nothing."""
