@@ -1,14 +1,22 @@
-"""A backend on the CPU beside Numba, Warp and NumPy, and beside itself without checks.
+"""A backend on the CPU beside Numba, Warp, JAX and SciPy, and beside itself in other spellings.
 
-    PYTHONPATH=examples python benchmarks/cpu.py
+    PYTHONPATH=examples python benchmarks/cpu.py [PART ...]
 
-It needs numba and warp-lang. Every rival's result must have the same bits as Vyre's.
+It needs jax, numba, scipy and warp-lang. Every rival's result must have the same bits as Vyre's,
+but for JAX's and SciPy's, which need only be close.
 """
 
 from __future__ import annotations
 
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,10 +25,23 @@ from numpy.typing import NDArray
 
 import heat
 import vyre_core as vy
+from suite import on_cpus
 from suite.gathers import PROBLEMS, Problem
-from suite.peers import heat_numba, heat_warp
-from timing import race, require
+from suite.grids import with_jax
+from suite.grids.programs import Grid, between_two, fdtd
+from suite.peers import grids_numba, grids_warp, heat_numba, heat_warp
+from timing import WARM_UP, race, require
 
+GRIDS = {
+    "Jacobi, 64^2": between_two("jacobi", 64, 2, 4000),
+    "Jacobi, 512^2": between_two("jacobi", 512, 2, 200),
+    "Jacobi, 4096^2": between_two("jacobi", 4096, 2, 16),
+    "heat, 256^3": between_two("heat", 256, 3, 8),
+    "FDTD, 2048^2": fdtd(2048, 16),
+    "Life, 2048^2": between_two("life", 2048, 2, 20, dtype=vy.u8),
+}
+# Long enough for the idle threads of the rival before to stop spinning.
+PAUSE = partial(time.sleep, 0.05)
 LENGTH, ROUNDS = 1 << 20, 1000
 FACTOR, TERM = 1664525, 1013904223
 LOADED_INDICES = 1 << 24
@@ -47,7 +68,7 @@ def show(work: str, times: Mapping[str, float]) -> None:
     first = next(iter(times))
     print(work)
     for name, seconds in times.items():
-        print(f"  {name:<16}{seconds * 1e3:10.1f} ms{seconds / times[first]:7.2f}x", flush=True)
+        print(f"  {name:<16}{seconds * 1e3:10.2f} ms{seconds / times[first]:7.2f}x", flush=True)
 
 
 def race_heat(backend: vy.Backend, height: int, most_rounds: int) -> None:
@@ -93,18 +114,134 @@ def race_checks(backend: vy.Backend, title: str, problem: Problem) -> None:
     show(f"{title}, 2^24", race(rivals, 21))
 
 
+def race_grid(backend: vy.Backend, title: str, grid: Grid) -> None:
+    """Each rival sweeps arrays of its own, which are in place before its clock starts."""
+    kernel, random = grid.launches[0][0], np.random.default_rng(0)
+    fields = [(2 * random.random(grid.shape)).astype(grid.dtype.numpy) for _ in range(grid.fields)]
+    start = fields * (grid.arrays // grid.fields)
+    arrays = [backend.array(host) for host in start]
+    rivals: dict[str, Callable[[], Any]] = {
+        "Vyre": backend.prepare(grid.steps(arrays, arrays[0]), read=[arrays[0].reshape(-1)[:1]])
+    }
+    rivals["Vyre"]()
+    expected = np.array([array.numpy() for array in arrays[: grid.fields]])
+    for name in ("Numba, parallel", "Numba, serial", "Warp"):
+        own = [host.copy() for host in start]
+        rivals[name] = (
+            grids_warp.sweeps(grid, own)
+            if name == "Warp"
+            else partial(grids_numba.sweeps(kernel, "parallel" in name), grid.rounds, *own)
+        )
+        rivals[name]()
+        require(np.array(own[: grid.fields]).tobytes() == expected.tobytes(), f"{title} by {name}")
+    spellings = with_jax.loops(kernel, tuple(fields), grid.rounds * grid.sweeps, unroll=1)
+    for run in spellings:
+        require(np.allclose(run()[: grid.fields], expected, atol=1e-4), f"{title} by JAX")
+    times = race({str(place): run for place, run in enumerate(spellings)}, 1)
+    rivals["JAX"] = spellings[int(min(times, key=times.__getitem__))]
+    # Warp takes seconds, in which the others would lose their caches.
+    slow = race({"Warp": rivals.pop("Warp")}, 1)
+    show(f"{title}, {grid.rounds * grid.sweeps:,} sweeps", race(rivals, 15, before=PAUSE) | slow)
+
+
+def race_spellings(
+    backend: vy.Backend, title: str, shape: tuple[int, ...], steps: Mapping[str, Callable[..., Any]]
+) -> None:
+    """One sweep from an array to another, by kernels that must all give the first one's bits."""
+    a = backend.array(1 + np.random.default_rng(0).random(shape, np.float32))
+    b, results, rivals = backend.zeros(shape, vy.f32), set(), {}
+    for name, make in steps.items():
+        step = make(a, b, shape=shape[-2:])
+        results.add(backend.run([vy.fill(b, -1), step], read=[b])[0].tobytes())
+        require(len(results) == 1, f"{title} by {name}")
+        rivals[name] = backend.prepare([vy.repeat([step], 20)], read=[b.reshape(-1)[:1]])
+    show(f"{title}, 20 times", race(rivals, 21))
+
+
+def race_starts(name: str) -> None:
+    """The README's example in a new process, with empty caches and then with full ones."""
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    code, printed = (
+        re.findall(rf"```{kind}\n(.*?)```", readme, re.S)[0] for kind in ("python", "text")
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (script := Path(folder, "example.py")).write_text(code, "utf-8")
+
+        def run(backend: str, is_cold: bool) -> None:
+            caches = tempfile.mkdtemp(dir=folder) if is_cold else folder
+            variables = dict.fromkeys(("VYRE_CACHE_DIR", "XDG_CACHE_HOME"), caches)
+            variables = {**os.environ, **variables, "VYRE_BACKEND": backend}
+            output = subprocess.check_output([sys.executable, script], env=variables, text=True)
+            require(output == printed, f"the README's example on {backend}")
+
+        for is_cold in (True, False):
+            rivals = {each: partial(run, each, is_cold) for each in (name, "opencl")}
+            show(f"the README's example, {'cold' if is_cold else 'warm'}", race(rivals, 5))
+
+
+def race_small_calls(backend: vy.Backend) -> None:
+    """1,000 calls on 1,024 elements each."""
+    x, host = backend.zeros(1024, vy.u32), np.zeros(1024, np.uint32)
+    rivals: dict[str, Callable[[], object]] = {
+        "Vyre": partial(advance, x, FACTOR, TERM),
+        "Vyre, prepared": backend.prepare([advance.step(x, FACTOR, TERM)], read=[x]),
+        "NumPy": lambda: np.add(np.multiply(host, FACTOR, out=host), TERM, out=host),
+    }
+    times = race(rivals, 21, calls=1000)
+    for _ in range((WARM_UP + 21) * 1000):
+        rivals["NumPy"]()
+    require(np.array_equal(x.numpy(), host), "the small calls")
+    show("1,000 small calls", {name: 1000 * seconds for name, seconds in times.items()})
+
+
+def _grids(backend: vy.Backend) -> None:
+    for title, grid in GRIDS.items():
+        race_grid(backend, title, grid)
+
+
+def _spellings(backend: vy.Backend) -> None:
+    lattices = {
+        name: getattr(on_cpus, f"d2q9_{name.replace(' ', '_')}").step
+        for name in ("unrolled", "in loops", "simplified")
+    }
+    race_spellings(backend, "D2Q9, 500^2", (9, 500, 500), lattices)
+    boxes = {
+        name: partial(getattr(on_cpus, f"box_{name}").step, r=on_cpus.RADIUS)
+        for name in ("constant", "scalar", "window", "skipping")
+    }
+    race_spellings(backend, "a box of 5 x 5, 1000^2", (1000, 1000), boxes)
+
+
+def _example(backend: vy.Backend) -> None:
+    for height, rounds in ((64, heat.MOST_ROUNDS), (256, 250), (1024, 100)):
+        race_heat(backend, height, rounds)
+
+
+def _checks(backend: vy.Backend) -> None:
+    for title, make in PROBLEMS.values():
+        race_checks(backend, title, make(LOADED_INDICES))
+
+
+PARTS: dict[str, Callable[[vy.Backend], None]] = {
+    "grids": _grids,
+    "spellings": _spellings,
+    "example": _example,
+    "map": race_map,
+    "checks": _checks,
+    "calls": race_small_calls,
+    "starts": lambda backend: race_starts(backend.name),
+}
+
+
 @click.command()
-@click.option("--backend", "name", default="opencl", show_default=True)
-def main(name: str) -> None:
-    """Race them all."""
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option("--backend", "name", default="cpu", show_default=True)
+def main(parts: tuple[str, ...], name: str) -> None:
+    """Run those races, or all of them."""
     with vy.open_backend(name) as backend:
         print(backend.device.name)
-        race_map(backend)
-        race_heat(backend, 64, heat.MOST_ROUNDS)
-        race_heat(backend, 256, 250)
-        race_heat(backend, 1024, 100)
-        for title, make in PROBLEMS.values():
-            race_checks(backend, title, make(LOADED_INDICES))
+        for part in parts or PARTS:
+            PARTS[part](backend)
 
 
 if __name__ == "__main__":

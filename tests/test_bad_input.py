@@ -75,7 +75,7 @@ def test_any_backend_name_reaches_its_plugin_or_is_refused(monkeypatch):
     }
     monkeypatch.setattr(selection, "offers", lambda: installed)
     dice, reached = random.Random(0), set()
-    for _ in range(800):
+    for _ in range(1600):
         name = dice.choice(sorted(installed))
         keys = ["optimize", *installed[name].spec.options.model_fields]
         text, options = random_options(dice, keys)

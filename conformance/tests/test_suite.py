@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import pytest
 from vyre_conformance import exact
 from vyre_conformance.cases import all_cases
 from vyre_conformance.cases.matrix import matrix_programs
-from vyre_conformance.recording import suite_programs
+from vyre_conformance.recording import WrappedReference, suite_programs
+from vyre_core import Backend
 
 
 def run_pytest(folder, *options):
@@ -50,3 +52,14 @@ def test_the_suite_runs_outside_a_clone_with_another_subgroup_size(tmp_path):
     result = run_pytest(tmp_path, "--vyre-backend", "reference:subgroup_size=1", "-k", "subgroups")
     assert result.returncode == 0, result.stdout
     assert "skipped" not in result.stdout
+
+
+@pytest.mark.parametrize("name", ["does_not_wrap_at_the_sign_bit", "any_workgroup[u32-1]"])
+def test_the_largest_launches_fit_a_device_with_a_small_grid(name):
+    driver = WrappedReference()
+    limits = replace(driver.device.limits, max_grid=(65535, 65535, 65535))
+    driver.device = replace(driver.device, limits=limits)
+    (case,) = (case for case in all_cases() if case.id.endswith(name))
+    with Backend(driver) as backend:
+        case.check(backend)
+        assert backend.stats().launches

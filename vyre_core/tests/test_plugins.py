@@ -72,6 +72,20 @@ def test_the_highest_priority_is_chosen_and_an_opt_out_only_by_name(install):
     assert [status.name for status in vy.list_backends()] == ["high", "low", "aside"]
 
 
+@pytest.mark.parametrize(
+    ("cores", "other", "order"),
+    [(0, "", ["any", "host"]), (4, "", ["host", "any"]), (4, "raise OSError", ["any"])],
+)
+def test_a_backend_for_any_device_gives_way_if_its_device_is_a_cpu(cores, other, order, install):
+    source = PLUGIN.format(name="any", priority=50, api_version=2, on_open="")
+    source = source.replace(".strip())", f".strip(), cpu_cores={cores})")
+    install("any", source=source.replace("Driver)]", "Driver, cpu_priority=30)]"))
+    install("host", 40, on_open=other)
+    with warnings.catch_warnings(action="ignore"):
+        assert vy.open_backend().name == order[0]
+    assert [status.name for status in vy.list_backends() if status.available] == order
+
+
 def test_listing_calls_a_probe_in_place_of_opening(install):
     for name, probe in (("far", "lambda: None"), ("gone", "lambda: 1 / 0")):
         source = PLUGIN.format(name=name, priority=None, api_version=1, on_open="raise OSError")

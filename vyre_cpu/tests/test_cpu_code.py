@@ -31,7 +31,8 @@ def assembly(source, processor):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = machine_for(processor)
-    return machine.emit_assembly(optimised(source, machine))
+    with optimised(source, machine) as module:
+        return machine.emit_assembly(module)
 
 
 def source_of(backend, step):

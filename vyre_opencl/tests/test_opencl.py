@@ -46,6 +46,7 @@ def fake_device(name, kind=cl.device_type.CPU, **changes):
         "double_fp_config": everything,
         "max_work_item_sizes": [256] * 3,
         "max_work_group_size": 256,
+        "native_vector_width_float": 8,
         "local_mem_size": 1 << 15,
         "max_mem_alloc_size": 1 << 30,
         "max_compute_units": 4,

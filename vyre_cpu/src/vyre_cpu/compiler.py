@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from threading import RLock
@@ -54,18 +55,21 @@ def machine_for(processor: Processor) -> Any:
     return target.create_target_machine(processor.name, processor.features, opt=2, jit=True)
 
 
-def optimised(source: str, machine: Any) -> Any:
+@contextmanager
+def optimised(source: str, machine: Any) -> Iterator[Any]:
     """LLVM's module for some code, vectorised for the machine."""
-    module = llvm.parse_assembly(source, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    manager = builder.getModulePassManager()
-    manager.run(module, builder)
-    # llvmlite never frees a manager, which holds 100 KB: its own `close` finds an empty method.
-    llvm.NewPassManager._dispose(manager)
-    manager.detach()
-    return module
+    # Left to the garbage collector, the context might be freed before its module.
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        with llvm.create_pass_builder(machine, options) as builder:
+            manager = builder.getModulePassManager()
+            manager.run(module, builder)
+            # A manager holds 100 KB, and its `close` finds the empty method of another base class.
+            llvm.NewPassManager._dispose(manager)
+            manager.detach()
+        yield module
 
 
 @cache
@@ -97,4 +101,5 @@ class Compiler:
             return builder.link(_linker(), f"vyre{next(_libraries)}")
 
     def _machine_code(self, source: str) -> bytes:
-        return bytes(self._machine.emit_object(optimised(source, self._machine)))
+        with optimised(source, self._machine) as module:
+            return bytes(self._machine.emit_object(module))

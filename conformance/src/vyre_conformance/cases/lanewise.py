@@ -129,7 +129,7 @@ def a_large_map_is_right_with_any_workgroup(
     backend: Backend, dtype: DataType, workgroup: int
 ) -> None:
     """More lanes than a device runs at once, with an odd tail."""
-    count = (1 << 20) + 13
+    count = min((1 << 20) + 13, workgroup * backend.device.limits.max_grid[0])
     body = [put("x", Expr.add(own("x"), Expr.cast(Expr.workgroup_id_x(), dtype)))]
     mirror = Mirror(backend)
     x, host = mirror.array("x", count + _MARGIN, dtype)

@@ -1,8 +1,9 @@
 """On a CPU, runs a whole workgroup in one thread, as a loop over its lanes between barriers.
 
 The device's compiler then never meets a barrier, which is as well: PoCL's gives wrong results
-around some. A branch or a loop that holds a barrier runs once for the whole workgroup. The lanes
-that take no part in it are set aside meanwhile, by a number in the array `state`.
+around some. A branch or a loop that holds a barrier runs once for the whole workgroup. Unless all
+lanes plainly go the same way, those that take no part in it are set aside meanwhile, by a number in
+the array `state`.
 """
 
 from __future__ import annotations
@@ -12,12 +13,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from vyre_core.analysis.propagation import propagated
-from vyre_core.analysis.uniformity import GIDS, groups_covering, lane_values
+from vyre_core.analysis.propagation import own_jumps, propagated
+from vyre_core.analysis.uniformity import GIDS, groups_covering, lane_values, sources
 from vyre_core.errors import Unsupported
 from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import LOADS, Expr, typed
-from vyre_core.ir.node import ACCESSES, LOOPS, Node, statements
+from vyre_core.ir.node import ACCESSES, LOOPS, Node, declared_names, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import Body, located, rewrite, substituted, with_parts
 from vyre_core.ir.terms import (
@@ -71,23 +72,33 @@ class _Workgroup:
         self._made = Remapped(program, 3, has_limit)
         self._lanes = math.prod(program.workgroup)
         self._lane = variable(self._made.name("lane"))
+        self._local_ids = [
+            variable(self._made.name(f"local_{axis}")) if size > 1 else number(0)
+            for axis, size in zip("xyz", program.workgroup, strict=True)
+        ]
+        # The variables outside the loops over lanes, which the whole workgroup shares.
+        self._shared = {count.name for count in self._made.counts}
         self._state = BufferDecl.local(self._made.name("state"), self._lanes, U32)
         self._left = variable(self._made.name("left"), BOOL)
+        self._only = variable(self._made.name("only"))
         self._numbers = count(2)
 
     def program(self) -> Program:
         program, made = self._program, self._made
         values, exists = self._places()
         own = {
-            b.name: BufferDecl.local(b.name, (self._lanes, b.count or 0), b.dtype)
+            b.name: BufferDecl.local(b.name, (b.count or 0, self._lanes), b.dtype)
             for b in program.buffers
             if b.kind == "local"
         }
-        body = self._with_own_rows(substituted(propagated(program.body), values), own)
+        body = self._with_own_columns(substituted(propagated(program.body), values), own)
         if not program.runs_whole_workgroups:
             body = (Node.if_then(exists, body),)
         body, kept = kept_in_arrays(
-            self._block(body, {"return": _ENDED}), self._lane, self._lanes, made.name("kept")
+            self._block(body, {"return": _ENDED}, all_run=True),
+            self._lane,
+            self._lanes,
+            made.name("kept"),
         )
         private = [*own.values(), *kept, self._state]
         if (nbytes := memory_bytes(private, "local")) > _MOST_KEPT_BYTES:
@@ -104,11 +115,11 @@ class _Workgroup:
 
     def _places(self) -> tuple[dict[Expr, Expr], Expr]:
         """The lane values, and whether the lane is one that the launch asked for."""
-        sizes, rest, gids, tests = self._program.workgroup, self._lane, [], []
+        sizes, gids, tests = self._program.workgroup, [], []
         exact: dict[Expr, Expr] = {}
-        for axis, thread, size, total in zip("xyz", GIDS, sizes, self._made.counts, strict=True):
-            local, first = apply("rem", rest, size), apply("mul", thread, size)
-            rest = apply("div", rest, size)
+        axes = zip("xyz", GIDS, self._local_ids, sizes, self._made.counts, strict=True)
+        for axis, thread, local, size, total in axes:
+            first = apply("mul", thread, size)
             gids.append(apply("add", first, local))
             # The last workgroup's ids can wrap around 2^32.
             tests.append(apply("lt", local, apply("sub", total, first)))
@@ -120,25 +131,31 @@ class _Workgroup:
             lane_value("subgroup_lane"): number(0)
         }, all_of(tests)
 
-    def _with_own_rows(self, body: Body, arrays: dict[str, BufferDecl]) -> Body:
-        """The body with a row of each local array for each lane."""
+    def _with_own_columns(self, body: Body, arrays: dict[str, BufferDecl]) -> Body:
+        """The body with a column of each local array for each lane."""
+
+        def with_lane(access: Node | Expr) -> tuple[Expr, ...]:
+            return access.args[0], self._lane, *access.args[1:]
 
         def on_expr(expr: Expr) -> Expr:
             if expr.op == "buffer_len" and expr.name in arrays:
                 return number((arrays[expr.name].count or 0) // self._lanes)
             is_own = expr.op in LOADS and expr.name in arrays
-            return (
-                typed(expr.op, expr.dtype, (self._lane, *expr.args), expr.name) if is_own else expr
-            )
+            return typed(expr.op, expr.dtype, with_lane(expr), expr.name) if is_own else expr
 
         def on_node(node: Node) -> list[Node]:
             is_own = node.op in ACCESSES and node.name in arrays
-            return [with_parts(node, (self._lane, *node.args)) if is_own else node]
+            return [with_parts(node, with_lane(node)) if is_own else node]
 
         return rewrite(body, on_expr, on_node)
 
-    def _block(self, nodes: Sequence[Node], jumps: dict[str, Expr]) -> list[Node]:
-        """Statements for the whole workgroup. `jumps` has the state that each kind leaves."""
+    def _block(
+        self, nodes: Sequence[Node], jumps: dict[str, Expr], all_run: bool = False
+    ) -> list[Node]:
+        """Statements for the whole workgroup. `jumps` has the state that each kind leaves.
+
+        `all_run` says that no lane has been set aside when they start.
+        """
         made: list[Node] = []
         pending: list[Node] = []
         for node in nodes:
@@ -146,16 +163,23 @@ class _Workgroup:
                 pending.append(node)
                 continue
             before, after = list[Node](), list[Node]()
-            if node.op == "if":
+            stay_together = all_run and not _may_leave([*pending, node])
+            if node.blocks and stay_together and all(map(self._is_shared, node.args)):
+                self._shared.update(declared_names(node))
+                blocks = tuple([tuple(self._block(b, {}, all_run=True)) for b in node.blocks])
+                after = [replace(node, blocks=blocks)]
+            elif node.op == "if":
                 before, after = self._branch(node, jumps)
             elif node.op in LOOPS:
                 before, after = self._loop(node)
-            made += [
-                *self._running([*pending, *located(before, node)], jumps),
-                *located(after, node),
-            ]
-            pending = []
-        return made + self._running(pending, jumps)
+            made += self._running([*pending, *located(before, node)], jumps, all_run)
+            made += located(after, node)
+            pending, all_run = [], stay_together
+        return made + self._running(pending, jumps, all_run)
+
+    def _is_shared(self, expr: Expr) -> bool:
+        found = sources(expr)
+        return found is not None and all(s.op != "var" or s.name in self._shared for s in found)
 
     def _branch(self, node: Node, jumps: dict[str, Expr]) -> tuple[list[Node], list[Node]]:
         aside, (then, otherwise) = number(next(self._numbers)), node.blocks
@@ -192,10 +216,13 @@ class _Workgroup:
         ]
         return before, [Node.while_(TRUE, body), self._each_lane([self._resume(done)])]
 
-    def _running(self, nodes: list[Node], jumps: dict[str, Expr]) -> list[Node]:
+    def _running(
+        self, nodes: list[Node], jumps: dict[str, Expr], all_run: bool = False
+    ) -> list[Node]:
         """Statements without barriers, for each lane that has not been set aside."""
         body = [Node.let(self._left.name, FALSE), *self._leaving(nodes, jumps, Node.continue_())]
-        return [self._each_lane([Node.if_then(self._has(_RUNNING), body)])] if nodes else []
+        body = body if all_run else [Node.if_then(self._has(_RUNNING), body)]
+        return [self._each_lane(body)] if nodes else []
 
     def _leaving(self, nodes: Sequence[Node], jumps: dict[str, Expr], leave: Node) -> Body:
         """The statements, with each jump out of them going on to the next lane."""
@@ -219,9 +246,14 @@ class _Workgroup:
         return tuple(made)
 
     def _each_lane(self, body: Sequence[Node]) -> Node:
-        return replace(
-            Node.loop(self._lane.name, number(0), number(self._lanes), body), mode=EACH_LANE
-        )
+        """A loop for each axis of the workgroup, so that the innermost runs along a row."""
+        axes, lane = [*zip(self._local_ids, self._program.workgroup, strict=True)], number(0)
+        for local, size in reversed(axes):
+            lane = apply("add", apply("mul", lane, size), local)
+        body = [Node.let(self._lane.name, lane), *body]
+        for local, size in [each for each in axes if each[1] > 1] or [(self._only, 1)]:
+            body = [Node.loop(local.name, number(0), number(size), body)]
+        return replace(body[0], mode=EACH_LANE)
 
     def _has(self, state: Expr) -> Expr:
         return apply("eq", load(self._state, self._lane), state)
@@ -231,3 +263,17 @@ class _Workgroup:
 
     def _resume(self, state: Expr) -> Node:
         return Node.if_then(self._has(state), [self._set(_RUNNING)])
+
+
+def _may_leave(nodes: Sequence[Node]) -> bool:
+    """Whether a lane may jump out of the statements, or out of a loop among them with a barrier."""
+    loops = (
+        node
+        for node in statements(nodes)
+        if node.op in LOOPS and any(each.op == "barrier" for each in statements([node]))
+    )
+    return (
+        any(own_jumps(nodes))
+        or any(node.op == "return" for node in statements(nodes))
+        or any(any(own_jumps(loop.blocks[0])) for loop in loops)
+    )
