@@ -20,18 +20,18 @@ def table_of(
     """The steps as a `%Loop` of one round, given each kernel's address and its likely time."""
     words = array("Q")
 
-    def add_loop(loop: Loop, keeps_round: bool) -> None:
+    def add_loop(loop: Loop) -> None:
         start = len(words)
-        words.extend([0, 0, loop.times, keeps_round])
-        words.extend(_operands([None, loop.flag, loop.rounds, loop.stop]))
+        words.extend([0, 0, loop.times, loop.is_when])
+        words.extend(_operands([loop.limit, loop.flag, loop.rounds, loop.stop]))
         for step in loop.body:
             if isinstance(step, Loop):
-                add_loop(step, False)
+                add_loop(step)
             else:
                 words.extend(_launch(step, entry(step), seconds(step)))
         words[start] = len(words) - start
 
-    add_loop(Loop(tuple(steps), 1, None, None), True)
+    add_loop(Loop(tuple(steps), 1, None, None, is_when=True))
     return words
 
 
