@@ -71,6 +71,7 @@ nav:
       - docs/testing.md
       - docs/jobs.md
   - Devices:
+      - docs/cpu.md
       - docs/cuda.md
       - docs/hand-written.md
       - docs/opencl.md

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -178,8 +179,18 @@ def pocl(clone: Path) -> None:
     env.run(demo, "OK: all")
 
 
+def template(clone: Path) -> None:
+    """The template backend in a folder of its own, tested by the commands of its guide."""
+    env = Environment(clone, pip=True)
+    shutil.copytree(clone / "examples" / "vyre_c", env.folder / "backend")
+    guide = (clone / "docs" / "plugins.md").read_text("utf-8")
+    (commands,) = re.findall(r"```sh\n([^`]*VYRE_URL[^`]*)\n```", guide)
+    script = commands.replace("/PATH", str(clone)).replace("\n", " && ")
+    env.run(f"cd backend && {script} -k names", "passes")
+
+
 ROUTES: dict[str, Callable[[Path], None]] = {
-    route.__name__: route for route in (path, git_pip, git_uv, wheels, alone, pocl)
+    route.__name__: route for route in (path, git_pip, git_uv, wheels, alone, pocl, template)
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import vyre_core as vy
+import vyre_core.plugin
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -42,7 +43,7 @@ def test_a_block_runs_and_prints_what_its_page_shows(
     program, output, vyre_backend, tmp_path, monkeypatch, capsys
 ):
     skip_unless_it_can_run(program)
-    monkeypatch.setenv("VYRE_BACKEND", "reference")
+    monkeypatch.setenv("VYRE_BACKEND", "cpu")
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "block.py"
     script.write_text(program, "utf-8")
@@ -64,3 +65,10 @@ def test_the_index_lists_every_page():
     docs = ROOT / "docs"
     listed = {docs / name for name in re.findall(r"\]\(([^)#]+)", (docs / "index.md").read_text())}
     assert set(docs.rglob("*.md")) - listed == {docs / "index.md"}
+
+
+def test_the_guide_for_backends_shows_every_name_that_plugins_can_import():
+    guide = (ROOT / "docs" / "plugins.md").read_text("utf-8")
+    code = " ".join(re.findall(r"```.*?```|`[^`]*`", guide, re.S))
+    assert set(vyre_core.plugin.__all__) - set(re.findall(r"\w+", code)) == set()
+    assert (ROOT / "examples" / "vyre_c" / "tox.ini").read_text("utf-8") in guide

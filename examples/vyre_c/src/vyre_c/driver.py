@@ -3,18 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from vyre_c.compiler import Compiler
 from vyre_core import Program
-from vyre_core.plugin import DeviceInfo, Dialect, KernelSource, Launch, Limits, generate
-
-Memory = NDArray[np.uint8]
+from vyre_core.plugin import DeviceInfo, Dialect, HostMemory, KernelSource, Launch, Limits, generate
 
 
 class Kernel(NamedTuple):
@@ -24,35 +18,20 @@ class Kernel(NamedTuple):
     function: Callable[..., None]
 
 
-class CDriver:
-    """Runs lanes one after another, on the host."""
+class CDriver(HostMemory):
+    """Runs lanes one after another. Its base has the methods for memory, which is the host's."""
 
     def __init__(self, compiler: Compiler) -> None:
+        super().__init__()
         self.compiler = compiler
-        host_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         # A lane runs to its end before the next starts, so none can wait at a barrier, and each
         # is a subgroup by itself. Core refuses programs that need barriers, as `Unsupported`.
         self.device = DeviceInfo(
             name=compiler.version,
-            limits=Limits(max_allocation_bytes=host_bytes),
+            limits=Limits(max_allocation_bytes=self.capacity),
             subgroup_size=1,
             capabilities=frozenset({"f64", "atomics64", "exact_floats"}),
         )
-
-    def allocate(self, nbytes: int) -> Memory:
-        """Memory must start as zeros."""
-        return np.zeros(nbytes, np.uint8)
-
-    def free(self, memory: Memory) -> None:
-        """NumPy frees the array once core has dropped it."""
-
-    def write(self, memory: Memory, byte_offset: int, data: memoryview) -> None:
-        """Copy bytes in."""
-        memory.data[byte_offset : byte_offset + len(data)] = data
-
-    def read(self, memory: Memory, byte_offset: int, into: memoryview) -> None:
-        """Copy bytes out."""
-        into[:] = memory.data[byte_offset : byte_offset + len(into)]
 
     def compile(self, program: Program) -> Kernel:
         """The default dialect is plain C. A GPU's language would override a few of its fields."""
@@ -74,6 +53,3 @@ class CDriver:
         # The C dialect's entry loops over the groups itself, and takes their counts last.
         arguments += map(ctypes.c_uint32, kernel.source.groups(launch.lanes))
         kernel.function(*arguments)
-
-    def wait(self) -> None:
-        """Nothing is queued: a launch has finished when it returns."""

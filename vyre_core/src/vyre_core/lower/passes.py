@@ -25,7 +25,7 @@ from vyre_core.lower.spans import split_loops
 from vyre_core.lower.widen import widen
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
-from vyre_core.schedule.device_scalars import all_loading_scalars
+from vyre_core.schedule.device_scalars import loading_scalars
 
 Pass = Callable[[Dispatch, DeviceInfo], Dispatch]
 
@@ -67,7 +67,7 @@ def lower(plan: Plan, device: DeviceInfo, runs: int = 1, until: str | None = Non
         chosen.append(apply)
         if name == until:
             break
-    steps = all_loading_scalars([*_Lowering(chosen, device).sequence(plan.steps)])
+    steps = tuple(_Lowering(chosen, device).sequence(plan.steps))
     if plan.optimize and device.cpu_cores and not device.has_cheap_launches and until is None:
         steps = on_one_core(steps, device, runs)
     return replace(plan, steps=steps)
@@ -84,7 +84,7 @@ class _Lowering:
             if isinstance(step, Loop):
                 yield replace(step, body=tuple(self.sequence(step.body)))
             elif step.native:
-                yield step
+                yield loading_scalars(step)
             else:
                 yield from map(self._launch, (step, *sealing(step)))
 
@@ -97,7 +97,7 @@ class _Lowering:
         # A pass adds scalars only at the end.
         scalars = step.scalars + made.scalars[len(step.scalars) :]
         notes = step.notes + made.notes
-        return Dispatch(
+        lowered = Dispatch(
             made.program,
             made.views,
             made.lanes,
@@ -108,3 +108,9 @@ class _Lowering:
             notes,
             made.origin,
         )
+        if not lowered.device_scalars:
+            return lowered
+        lowered = loading_scalars(lowered)
+        # A CPU's driver is promised that every access is unchecked, and so these loads too.
+        is_promised = self._device.cpu_cores and guard in self._passes
+        return guard(lowered, self._device) if is_promised else lowered

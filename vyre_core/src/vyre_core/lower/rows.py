@@ -75,7 +75,8 @@ def _in_rows(program: Program, axes: int, has_limit: bool, is_wide: bool) -> Pro
     values |= {gid: variable(loop.name) for gid, loop in zip(GIDS, loops, strict=False)}
     values |= _local_sizes(program)
     nest = _Nest(program, loops, is_wide)
-    body = nest.of(substituted(program.body, values), frozenset())
+    places = frozenset(value.name for value in values.values() if value.op == "var")
+    body = nest.of(substituted(program.body, values), places)
     return made.program([*bounds, *body], (1, 1, 1), [*nest.blocks.arrays.values()])
 
 
