@@ -72,8 +72,8 @@ def life(a: Any, b: Any) -> None:
         above, here, below, out = a[y - 1], a[y], a[(y + 1) % height], b[y]
         for x in range(width - 2):
             out[x + 1] = _cell(above, here, below, x, x + 1, x + 2)
-        out[0] = _cell(above, here, below, width - 1, 0, 1)
-        out[width - 1] = _cell(above, here, below, width - 2, width - 1, 0)
+        for x in (0, width - 1):
+            out[x] = _cell(above, here, below, x - 1, x, (x + 1) % width)
 
 
 def sweeps(kernel: str, is_parallel: bool) -> Callable[..., None]:

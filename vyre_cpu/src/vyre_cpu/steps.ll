@@ -186,8 +186,9 @@ leave:
   ret void
 }
 
-; A launch that last took under 4 microseconds is not worth sharing. It may have grown since, as
+; A launch that last took under 6 microseconds is not worth sharing. It may have grown since, as
 ; with a limit, so the caller runs an eighth of it and looks at the clock before it decides.
+; Shared work takes longer in all, so one slow launch must not be enough to share those after it.
 define internal void @launch(ptr %call, ptr %step, ptr %kernel, i32 %round) noinline nounwind {
 entry:
   %pool = load ptr, ptr %call
@@ -218,7 +219,7 @@ fill:
   %is_full = icmp eq i64 %next, %count
   br i1 %is_full, label %judge, label %fill
 judge:
-  %was_short = icmp ult i64 %cost, 4000
+  %was_short = icmp ult i64 %cost, 6000
   br i1 %was_short, label %try, label %share
 try:
   %rounded_up = add i64 %threads, 7
@@ -230,7 +231,7 @@ try:
   br i1 %is_whole, label %finish, label %reconsider
 reconsider:
   %guess = shl i64 %trial, 3
-  %is_short = icmp ult i64 %guess, 8000
+  %is_short = icmp ult i64 %guess, 12000
   br i1 %is_short, label %alone, label %share
 alone:
   call void %kernel(ptr %arguments, ptr %scratch, i64 %eighth, i64 %threads)
@@ -243,7 +244,10 @@ share:
   %measured = call i64 @share(ptr %call, ptr %kernel, ptr %arguments, i64 %first, i64 %threads, i64 %expected)
   br label %finish
 finish:
-  %new_cost = phi i64 [%trial, %try], [%elapsed, %alone], [%measured, %share]
+  %latest = phi i64 [%trial, %try], [%elapsed, %alone], [%measured, %share]
+  %doubled = shl i64 %cost, 1
+  %ceiling = add i64 %doubled, 1000
+  %new_cost = call i64 @llvm.umin.i64(i64 %latest, i64 %ceiling)
   store i64 %new_cost, ptr %cost.at
   ret void
 }

@@ -10,6 +10,8 @@ from vyre_core.plugin import CallScalar, Dispatch, Loop, View
 
 # An operand is two words: one of these, or the number of a slot, and then a value.
 _CONSTANT, _CALL_SCALAR = (1 << 64) - 1, (1 << 64) - 2
+# A launch that is expected to take fewer seconds is tried on one thread first.
+_SURELY_LONG = 1e-4
 
 
 def table_of(
@@ -38,7 +40,7 @@ def table_of(
 def _launch(step: Dispatch, entry: int, seconds: float) -> list[int]:
     buffers = [part for view in step.views for part in (view, view.length)]
     operands = _operands([*step.lanes, *buffers, *step.scalars])
-    nanoseconds = int(min(seconds, 1.0) * 1e9)
+    nanoseconds = int(min(seconds, 1.0) * 1e9) if seconds > _SURELY_LONG else 0
     rest = [entry, math.prod(step.lanes), nanoseconds, len(operands) // 2, *operands]
     return [1 + len(rest), *rest]
 

@@ -25,13 +25,14 @@ from vyre_core.lower.blocks import Blocks
 from vyre_core.lower.extend import Remapped, is_normal
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
+from vyre_core.schedule.costs import work
 
 # The `mode` of the loop over the lanes of each axis.
 ALONG = ("lanes along x", "lanes along y", "lanes along z")
 
 # A thread's lanes. Those that go round a loop together should stay in the nearest cache.
 _LANES, _LOOPING_LANES = 1 << 14, 1 << 10
-_THREADS_A_CORE = 4
+_THREADS_A_CORE, _LEAST_NODES = 4, 1 << 16
 # Lanes along x that fill a vector, and a cache line.
 _ALIGNED = 16
 
@@ -54,7 +55,10 @@ def lanes_to_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
 def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
     """How many parts to cut each axis into. Rows stay whole if they can."""
     each = _LOOPING_LANES if any(map(is_uniform_loop, step.program.body)) else _LANES
-    wanted = max(math.prod(step.lanes) // each, device.cpu_cores * _THREADS_A_CORE)
+    least = device.cpu_cores * _THREADS_A_CORE
+    if device.has_cheap_launches:  # Starting each thread would be much of a small launch's time.
+        least = min(least, 1 + work(step).most // _LEAST_NODES)
+    wanted = max(math.prod(step.lanes) // each, least)
     parts = [1, 1, 1]
     for axis in (2, 1, 0):
         parts[axis] = min(wanted, step.lanes[axis], device.limits.max_grid[axis])
