@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import vyre_core as vy
 
-In2, Out2 = vy.Read2[vy.f32], vy.Write2[vy.f32]
+In2 = vy.Read2[vy.f32]
+Out2 = vy.Write2[vy.f32]
 
 EAST, SOUTH = (0, 1, 0, -1, 0, 1, -1, -1, 1), (0, 0, 1, 0, -1, 1, 1, -1, -1)
 SHARES = (4 / 9, 1 / 9, 1 / 9, 1 / 9, 1 / 9, 1 / 36, 1 / 36, 1 / 36, 1 / 36)

@@ -1,4 +1,4 @@
-"""Lanes that run their loops in step on a CPU get the results that they would get alone."""
+"""Lanes that run their loops in step on a CPU, or share a row, get the results they would alone."""
 
 import os
 from functools import partial
@@ -183,3 +183,27 @@ def row_sums(a: vy.Read2[vy.f32], b: vy.Write[vy.f32]):
 def test_lanes_that_each_run_along_a_row_of_their_own_stay_apart(backend):
     a, b = backend.zeros((40, 50), vy.f32), backend.zeros(40, vy.f32)
     assert not is_in_blocks(backend, [row_sums.step(a, b, over=b)])
+
+
+@vy.kernel
+def turn(a: vy.Read3[vy.i32], b: vy.Write3[vy.i32], far: vy.i32):
+    z, y, x = vy.index()
+    total = vy.wrapped(a)[z, y - 1, x + 1]
+    if x == 1:
+        total += a[z, y + far, x] // (y - 5) + vy.i32(vy.lanes_x() + 10 * vy.lanes_y())
+    b[z, y, x] = total
+
+
+@pytest.mark.parametrize("shape", [(1, 64, 3), (2, 70, 2), (3, 65, 7)])
+def test_a_lane_that_takes_a_short_row_does_the_work_of_each_of_its_lanes(shape, backend):
+    host = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
+    a, b = backend.array(host), backend.zeros(shape, vy.i32)
+    assert "a row a lane" in backend.explain([turn.step(a, b, 0)])
+
+    def turned(on):
+        out = on.array(host)
+        return on.run([turn.step(on.array(host), out, 0)], read=[out])
+
+    assert_same(turned, backend)
+    with pytest.raises(vy.OutOfBounds, match=rf"a\[\d, {shape[1]}, 1\]"):
+        backend.run([turn.step(a, b, 1)], read=[b])

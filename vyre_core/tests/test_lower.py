@@ -25,6 +25,7 @@ GPU += ["expand", "guard", "flatten"]
 CPU = [
     "simplify",
     "orient",
+    "fold",
     "rows",
     "flags",
     "inline",

@@ -12,6 +12,7 @@ from dataclasses import replace
 from vyre_core.lower.barriers import barriers_to_loops
 from vyre_core.lower.flags import raise_flags_once
 from vyre_core.lower.flatten import flatten
+from vyre_core.lower.fold import fold_short_rows
 from vyre_core.lower.guard import guard
 from vyre_core.lower.inline import expand, inline
 from vyre_core.lower.interior import split_interior
@@ -35,6 +36,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("simplify", simplify, "gc"),
     ("orient", orient, "gc"),
     ("widen", widen, "g"),
+    ("fold", fold_short_rows, "c"),
     ("rows", lanes_to_loops, "c"),
     ("flags", raise_flags_once, "gc"),
     ("interior", split_interior, "g"),

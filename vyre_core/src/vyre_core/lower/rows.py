@@ -12,11 +12,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from vyre_core.analysis.accesses import memory_accesses
+from vyre_core.analysis.lockstep import Lockstep
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform_loop
 from vyre_core.ir.declarations import BufferDecl
-from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import Node, declared_names, statements
+from vyre_core.ir.expr import Expr, walk
+from vyre_core.ir.node import Node, declared_names, indices, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions, substituted
 from vyre_core.ir.terms import U32, apply, cast, number, sizes, variable
@@ -111,7 +113,7 @@ class _Nest:
     """Puts a lane's statements in `loops`, along x first. `is_wide` rows can fill vectors."""
 
     def __init__(self, program: Program, loops: Sequence[Node], is_wide: bool) -> None:
-        self._loops, self._is_wide = loops, is_wide
+        self._program, self._loops, self._is_wide = program, loops, is_wide
         self._locals = [buffer for buffer in program.buffers if not buffer.is_bound]
         self._counter = unused_name(program, "element")
         self.blocks = Blocks(program)
@@ -129,13 +131,22 @@ class _Nest:
             is_live_before = live_until >= place
             live_until = max([live_until, *(last_use[name] for name in names)])
             # Split the loop over lanes only where no variable is live across the split.
-            if not is_live_before and live_until <= place and is_uniform_loop(node):
+            if not is_live_before and live_until <= place and self._goes_outside(node):
                 inner = self.of(node.blocks[0], shared | {node.name})
                 done += [*self._for_each_lane(pending), replace(node, blocks=(tuple(inner),))]
                 pending = []
             else:
                 pending.append(node)
         return done + self._for_each_lane(pending)
+
+    def _goes_outside(self, loop: Node) -> bool:
+        """Whether all lanes run a loop alike, and it is not what walks along their rows."""
+        if not is_uniform_loop(loop):
+            return False
+        facts = Lockstep(self._program, [loop], variable(self._loops[0].name))
+        counter = variable(loop.name, loop.args[0].dtype)
+        walking = [each for each in memory_accesses([loop]) if counter in walk(indices(each))]
+        return not walking or (self._is_wide and all(map(facts.is_in_a_row, walking)))
 
     def _for_each_lane(self, body: list[Node]) -> list[Node]:
         if not body:

@@ -121,7 +121,9 @@ class Body:
         out.jump(test, test)
         counter = out.load(start.type, address)
         self._declare(node.name, counter)
+        out.is_in_vectors = node.mode in ("interleaved", "independent", "one vector")
         self._iteration(node, loop, operation(out, "lt", dtype, (counter, stop)))
+        out.is_in_vectors = False
         out.jump(loop.next, loop.next)
         # The counter is below `stop`, so it cannot wrap around.
         following = out.binary("add nsw" if dtype.is_signed else "add nuw", counter, 1)

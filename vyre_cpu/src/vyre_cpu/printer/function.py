@@ -33,10 +33,12 @@ def word_of(dtype: DataType) -> str:
 
 
 class Function:
-    """Instructions go to the end of the current `block`."""
+    """Instructions go to the end of the current `block`, which `is_in_vectors` if LLVM should
+    vectorise its loop."""
 
     def __init__(self) -> None:
         self.block = "entry"
+        self.is_in_vectors = False
         self.declarations: dict[str, None] = {}
         self._variables: list[str] = []
         self._lines: list[str] = []

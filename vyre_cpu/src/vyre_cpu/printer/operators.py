@@ -100,12 +100,25 @@ def _on_integers(out: Function, op: str, dtype: DataType, operands: Sequence[Val
 def _divided(out: Function, op: str, dtype: DataType, a: Value, b: Value) -> Value:
     """A divisor of 0, or of -1, would trap. Those divide by 1, and their results are mended."""
     is_zero = out.binary("icmp eq", b, 0)
+    in_floats = out.is_in_vectors and dtype.bits <= 32 and b.name.startswith("%")
     if not dtype.is_signed:
-        result = out.binary(f"u{op}", a, out.select(is_zero, 1, b))
+        result = _by_safe_divisor(out, op, dtype, a, out.select(is_zero, 1, b), in_floats)
         return result if op == "rem" else out.select(is_zero, -1, result)
     is_trap = out.binary("or", is_zero, out.binary("icmp eq", b, -1))
-    result = out.binary(f"s{op}", a, out.select(is_trap, 1, b))
+    result = _by_safe_divisor(out, op, dtype, a, out.select(is_trap, 1, b), in_floats)
     return result if op == "rem" else out.select(is_trap, out.binary("mul", a, b), result)
+
+
+def _by_safe_divisor(
+    out: Function, op: str, dtype: DataType, a: Value, b: Value, in_floats: bool
+) -> Value:
+    """Processors have no vector division of integers. In doubles, one of 32 bits is exact."""
+    sign = "s" if dtype.is_signed else "u"
+    if not in_floats:
+        return out.binary(sign + op, a, b)
+    ratio = out.binary("fdiv", *(out.convert(f"{sign}itofp", each, "double") for each in (a, b)))
+    quotient = out.convert(f"fpto{sign}i", ratio, a.type)
+    return quotient if op == "div" else out.binary("sub", a, out.binary("mul", quotient, b))
 
 
 def _resized(out: Function, a: Value, type: str, source: DataType) -> Value:
