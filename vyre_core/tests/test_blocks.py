@@ -207,3 +207,20 @@ def test_a_lane_that_takes_a_short_row_does_the_work_of_each_of_its_lanes(shape,
     assert_same(turned, backend)
     with pytest.raises(vy.OutOfBounds, match=rf"a\[\d, {shape[1]}, 1\]"):
         backend.run([turn.step(a, b, 1)], read=[b])
+
+
+@vy.kernel
+def count_down(left: vy.ReadWrite[vy.u32], out: vy.Write[vy.f32]):
+    i = vy.index()
+    total = 0.0
+    for _ in range(vy.atomic_exchange(left, i, 0)):
+        total += 0.5
+    out[i] = total
+
+
+def test_each_lane_keeps_the_result_of_its_own_atomic(backend):
+    counts = np.arange(40, dtype=np.uint32) % 5
+    left, out = backend.array(counts), backend.zeros(40, vy.f32)
+    assert is_in_blocks(backend, [count_down.step(left, out)])
+    count_down(left, out)
+    assert np.array_equal(out.numpy(), counts / 2)

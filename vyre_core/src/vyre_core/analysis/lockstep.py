@@ -52,7 +52,7 @@ class Lockstep:
             if node.op == "assign":
                 if not is_shared or node.name not in shareable:
                     self._varying.add(node.name)
-            elif node.op == "call" or (node.op == "let" and not is_shared):
+            elif node.result is not None or (node.op == "let" and not is_shared):
                 self._varying.update(declared_names(node))
             elif node.op == "loop" and not self.is_shared(node.args[0]):
                 self._varying.add(node.name)
