@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from vyre_core import Node, Program
@@ -32,7 +33,7 @@ class Kernel:
     """A program that is ready to run. It holds no source locations, since those may differ."""
 
     def __init__(self, program: Program, watches_nans: bool) -> None:
-        compiler = _Compiler(program, watches_nans)
+        compiler, self._watches_nans = _Compiler(program, watches_nans), watches_nans
         self._body = compiler.block(program.body, nesting=0)
         local_bytes = sum(
             (buffer.count or 0) * buffer.dtype.itemsize
@@ -49,6 +50,10 @@ class Kernel:
         for chunk in chunks(machine.geometry, self._chunk_workgroups):
             machine.begin(chunk)
             self._body.run(machine, chunk.running)
+        for each in machine.sums.values():
+            each.finish()
+            if each.has_made_nan and self._watches_nans:
+                nans.report_sum(machine, each.site)
 
 
 class _Compiler:
@@ -141,6 +146,10 @@ class _Compiler:
                 return partial(statements.barrier, site, node.op != "barrier")
             case "fail" | "fail_index":
                 return partial(statements.fail, operands)
+            case "sum" | "total":
+                return partial(statements.add, operands, node)
+            case "total_min" | "total_max":
+                node = replace(node, op=node.op.replace("total", "atomic"))
             case "break":
                 return statements.break_
             case "continue":

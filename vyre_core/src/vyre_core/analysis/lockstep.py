@@ -10,6 +10,7 @@ from vyre_core.analysis.windows import operands
 from vyre_core.ir.expr import LOADS, Expr, walk
 from vyre_core.ir.node import LOOPS, Node, declared_names, indices, statements
 from vyre_core.ir.program import Program
+from vyre_core.ir.terms import TRUE
 
 # Away from the edges, each of these gives one of its operands, or its first.
 _CHOICES, _WRAPS = ("min", "max", "select"), ("floor_mod", "rem", "bitand")
@@ -46,7 +47,11 @@ class Lockstep:
     def _survey(self, nodes: Sequence[Node], shareable: set[str]) -> None:
         """`shareable` variables were declared under the same conditions as these statements."""
         for place, node in enumerate(nodes):
-            if place and nodes[place - 1].op == "record" and node.op == "assign":
+            if (
+                place
+                and nodes[place - 1].op == "record"
+                and (node.op, node.args) == ("assign", (TRUE,))
+            ):
                 continue
             is_shared = all(map(self.is_shared, node.args))
             if node.op == "assign":

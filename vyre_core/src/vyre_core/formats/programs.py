@@ -15,6 +15,7 @@ from vyre_core.formats.rows import RESAVE, unflatten
 from vyre_core.formats.stored import Stored, Strict, TypeName
 from vyre_core.ir import limits
 from vyre_core.ir.declarations import MAX_RANK, BufferDecl, BufferKind, ScalarDecl
+from vyre_core.ir.node import SUMS
 from vyre_core.ir.program import Program
 from vyre_core.ir.table import Row, flatten
 
@@ -23,7 +24,7 @@ _MOST_OBJECTS += limits.MAX_NODES
 # No row needs as many tokens, even with its place in a block.
 _MOST_TOKENS = 32 * _MOST_OBJECTS
 _SINCE_VERSION_2 = {"shape", "floor_div", "floor_mod"}
-_SINCE_VERSION_3 = {"print", "outer_round"}
+_SINCE_VERSION_3 = {"print", "outer_round", *SUMS}
 
 # A string, a comma, or an opening bracket. Every value but the first follows one of them.
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[,\[]|(\{)')

@@ -12,13 +12,12 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.lockstep import Lockstep, has_loops
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import groups_covering, sources
 from vyre_core.ir.declarations import MAX_RANK, BufferDecl
 from vyre_core.ir.expr import Expr, typed
-from vyre_core.ir.node import LOOPS, Node, declared_names, statements
+from vyre_core.ir.node import LOOPS, Node, declared_names, memory_accesses, statements
 from vyre_core.ir.program import Program
 from vyre_core.ir.rewrite import Body, expressions, located, rewrite, substituted, with_parts
 from vyre_core.ir.terms import (

@@ -12,13 +12,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vyre_core.analysis.accesses import memory_accesses
 from vyre_core.analysis.lockstep import Lockstep
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform_loop
 from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import Node, declared_names, indices, statements
+from vyre_core.ir.node import Node, declared_names, indices, memory_accesses, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions, substituted
 from vyre_core.ir.terms import U32, apply, cast, number, sizes, variable

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from vyre_core.analysis.accesses import LONG, memory_accesses
+from vyre_core.analysis.accesses import LONG
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.positions import Axis, Positions, middle, periods
 from vyre_core.analysis.propagation import propagated
@@ -29,6 +29,7 @@ from vyre_core.ir.node import (
     Node,
     declared_names,
     indices,
+    memory_accesses,
     statements,
 )
 from vyre_core.ir.program import Program, changed, per_program

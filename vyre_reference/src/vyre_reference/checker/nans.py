@@ -73,7 +73,7 @@ class WatchedOperands(Operands):
             values[expr] = registers[target] = instruction(machine, lanes, registers)
             if expr.op == "var":
                 kept = _causes_of(machine, self._variables[expr])
-                found = kept and kept.read(lanes)
+                found = kept.read(lanes) if kept else None
             elif operands and expr.op not in ("load", "bitcast", *subgroups.MEANINGS):
                 cause = Cause(self._site, expr.op, operands, lanes)
                 found = _either(found, _made(cause, values[expr]))
@@ -126,6 +126,16 @@ def atomic_add(
     _refuse(machine, lanes, _made(cause, old + values[0]))
     machine.variables.update((slot, Variable(lanes, old)) for slot in slots)
     return lanes
+
+
+def report_sum(machine: Machine, site: int) -> NoReturn:
+    """Raise for a sum whose terms have met as a NaN. No one lane has made that."""
+    launch = machine.launch
+    raise CheckFailed(
+        f"inf + -inf gives NaN.\nIn a sum of {launch.label}, round {launch.round_index}, at "
+        f"{quoted(launch, site)}",
+        "keep infinite terms from the sum, or mend the step that made them.",
+    )
 
 
 def _made(cause: Cause, result: Values) -> Causes:

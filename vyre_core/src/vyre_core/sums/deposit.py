@@ -1,0 +1,115 @@
+"""Adds terms to an accumulator, with atomics. Lowering puts this code in place of a sum."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
+from vyre_core.lang import intrinsics as vy
+from vyre_core.lang.buffers import ReadWrite
+from vyre_core.lang.helpers import func
+from vyre_core.lang.scalars import f64, i32, i64, u32, u64
+from vyre_core.sums.digits import (
+    KEPT,
+    LEAST_EXPONENT,
+    MINUS_ZERO,
+    PLACE_AT,
+    TAG_AT,
+    Layout,
+    compiled,
+    digit,
+    flags_of,
+    parts,
+    tag_of,
+    widened,
+)
+
+
+@func
+def add_tagged(words: ReadWrite[u64], at: u32, tag: i32, count: u64) -> None:
+    """Add to a digit, in place of any lower one in its word, unless a higher one is there."""
+    seen, empty = vy.atomic_load(words, at), u64(tag) << TAG_AT
+    while tag_of(seen) < tag:
+        found = vy.atomic_compare_exchange(words, at, seen, empty)
+        seen = empty if found == seen else found
+    expected = tag
+    # If a higher digit has come meanwhile, the addition has gone to that, and is taken back.
+    while tag_of(seen) == tag:
+        hit = tag_of(vy.atomic_add(words, at, count))
+        if hit == expected:
+            break
+        expected, count = hit, -count
+
+
+@cache
+def deposit(of: Layout, term_type: DataType) -> Program:
+    """Adds `term` to the accumulator whose words lie `stride` apart from `at` on.
+
+    The header of a total also gets the `place` of its element.
+    """
+    term: Any = term_type
+    width, span, least = of.width, of.span(term_type), LEAST_EXPONENT[of.dtype]
+    is_total, is_tagged = of.is_total, of.is_tagged
+
+    def add(words: ReadWrite[u64], at: u32, stride: u32, place: u32, x: term) -> None:
+        flags = flags_of(x)
+        if flags == 0:
+            whole, shift = parts(x, least)
+            first = i32(u32(shift) // width)
+            for k in range(span):
+                p = first + k
+                count = u64(digit(x, whole, shift - p * width, width))
+                if count != 0 and is_tagged:
+                    add_tagged(words, at + (1 + u32(p) % KEPT) * stride, p + 1, count)
+                elif count != 0:
+                    vy.atomic_add(words, at + (1 + u32(p)) * stride, count)
+        if is_total:
+            flags |= u64(place) << PLACE_AT
+        if flags != 0 and flags & ~vy.atomic_load(words, at) != 0:
+            vy.atomic_or(words, at, flags)
+
+    return compiled(add)
+
+
+@cache
+def send(of: Layout, subgroup: int) -> Program:
+    """Adds to the total at `at` what the lanes of a subgroup have kept of it.
+
+    The lanes add up their digits, and each sends another one, so that memory sees one access. Only
+    the launch's first lane notes the `place`.
+    """
+    width, digits, least = of.width, of.digits, LEAST_EXPONENT[of.dtype]
+    has_two, kinds = of.dtype is DataType.F64, MINUS_ZERO.bit_length()
+
+    def add(words: ReadWrite[u64], at: u32, place: u32, zeros: u32, upper: f64, lower: f64) -> None:
+        is_finite, lane = vy.is_finite(upper), i32(vy.subgroup_lane() if subgroup > 1 else 0)
+        flags = u64(zeros) if is_finite else u64(zeros) | flags_of(upper)
+        whole, shift = parts(upper if is_finite else 0.0, least)
+        low, high = widened(digits, 0, whole, shift, width)
+        if has_two:
+            rest, rest_shift = parts(lower, least)
+            low, high = widened(low, high, rest, rest_shift, width)
+        if subgroup > 1:
+            low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+            for kind in range(kinds):
+                flags |= u64(vy.subgroup_ballot(flags >> kind & 1 != 0) != 0) << kind
+        while low < high:
+            own = i64(0)
+            for k in range(min(high - low, subgroup)):
+                count = digit(upper, whole, shift - (low + k) * width, width)
+                if has_two:
+                    count += digit(lower, rest, rest_shift - (low + k) * width, width)
+                if subgroup > 1:
+                    count = vy.subgroup_add(count)
+                own = count if k == lane else own
+            if own != 0:
+                vy.atomic_add(words, at + 1 + u32(low + lane), u64(own))
+            low += subgroup
+        if vy.gid_x() | vy.gid_y() | vy.gid_z() == 0:
+            flags |= u64(place) << PLACE_AT
+        if flags != 0 and lane == 0:
+            vy.atomic_or(words, at, flags)
+
+    return compiled(add, subgroup)

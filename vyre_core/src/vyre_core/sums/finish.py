@@ -1,0 +1,138 @@
+"""The launches that follow one with sums: they add accumulators to elements, and clear them."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from vyre_core.ir.program import Program
+from vyre_core.ir.types import DataType
+from vyre_core.lang import intrinsics as vy
+from vyre_core.lang.buffers import ReadWrite
+from vyre_core.lang.helpers import func
+from vyre_core.lang.scalars import i32, i64, u32, u64
+from vyre_core.sums.digits import KEPT, PLACE_AT, TAG_AT, Layout, compiled, tag_of
+from vyre_core.sums.rounding import rounding, settle
+
+
+@cache
+def fold(of: Layout) -> Program:
+    """Adds up the `copies` of a scatter's accumulators in the first. A lane takes a word."""
+    is_tagged, has_flags = of.is_tagged, of.dtype.is_float
+
+    def fold_sums(words: ReadWrite[u64], start: u32, cells: u32, copies: u32) -> None:
+        at, apart = start + vy.gid_x(), vy.lanes_x()
+        is_header, total, any_bits = has_flags and at - start < cells, words[at], u64(0)
+        # With no store between them, the loads do not wait for each other.
+        for copy in range(1, copies):
+            word = words[at + copy * apart]
+            any_bits |= word
+            if is_header:
+                total |= word
+            elif not is_tagged:
+                total += word
+            elif tag_of(word) == tag_of(total):
+                total += word - (u64(tag_of(word)) << TAG_AT)
+            elif tag_of(word) > tag_of(total):
+                total = word
+        if any_bits != 0:
+            words[at] = total
+            for copy in range(1, copies):
+                words[at + copy * apart] = 0
+
+    return compiled(fold_sums)
+
+
+@cache
+def finish_scatter(of: Layout) -> Program:
+    """It has a lane for each of the `cells`, whose words lie that far apart from `start` on."""
+    return _rounding_cells(of) if of.dtype.is_float else _wrapping_cells(of.dtype)
+
+
+def _wrapping_cells(dtype: DataType) -> Program:
+    narrow: Any = dtype
+
+    def finish_sums(out: ReadWrite[narrow], words: ReadWrite[u64], start: u32, cells: u32) -> None:
+        cell = vy.gid_x()
+        out[cell] = out[cell] + narrow(words[start + cell])
+        words[start + cell] = 0
+
+    return compiled(finish_sums)
+
+
+def _rounding_cells(of: Layout) -> Program:
+    real: Any = of.dtype
+    digits, is_tagged = of.digits, of.is_tagged
+
+    @func
+    def count_at(words: ReadWrite[u64], at: u32, cells: u32, p: i32) -> i64:
+        if not is_tagged:
+            return i64(words[at + (1 + u32(p)) * cells] if p < digits else 0)
+        word = words[at + (1 + u32(p) % KEPT) * cells]
+        return i64(word - (u64(p + 1) << TAG_AT) if tag_of(word) == p + 1 else 0)
+
+    rounded = rounding(of, count_at)
+
+    def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32) -> None:
+        cell = vy.gid_x()
+        at, used, low, high = start + cell, u32(0), i32(1 << 30), i32(0)
+        flags, old = u32(words[at]), out[cell]
+        for k in range(digits):
+            word = words[at + (1 + u32(k)) * cells]
+            if word != 0:
+                above = tag_of(word) if is_tagged else i32(k + 1)
+                used, low, high = used | u32(1) << k, min(low, above - 1), max(high, above)
+        total = rounded(words, at, cells, low, high, old) if used != 0 else old
+        settle(out, cell, old, flags, used != 0, total)
+        if flags != 0:
+            words[at] = 0
+        for k in range(digits):
+            if used >> k & 1 != 0:
+                words[at + (1 + u32(k)) * cells] = 0
+
+    return compiled(finish_sums)
+
+
+@cache
+def finish_total(of: Layout, subgroup: int) -> Program:
+    """It has a subgroup for each total, whose `copies` follow each other from `start` on.
+
+    Each lane adds up the copies of a word or of a few, and then all of them round alike.
+    """
+    real: Any = of.dtype
+    size, pitch, rows = of.words, of.pitch, -(-of.words // subgroup)
+
+    @func
+    def from_lane(value: Any, lane: u32) -> Any:
+        return vy.subgroup_shuffle(value, lane) if subgroup > 1 else value
+
+    @func
+    def count_at(held: Any, at: u32, stride: u32, p: i32) -> i64:
+        return i64(from_lane(held[(u32(p) + 1) // subgroup], (u32(p) + 1) % subgroup))
+
+    rounded = rounding(of, count_at)
+
+    def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, copies: u32) -> None:
+        lane, first = vy.gid_x() % subgroup, start + vy.gid_x() // subgroup * copies * pitch
+        held, low, high = vy.local(u64, rows), i32(size), i32(0)
+        for row in range(rows):
+            k, total, any_bits = u32(row) * subgroup + lane, u64(0), u64(0)
+            for copy in range(copies if k < size else 0):
+                word = words[first + copy * pitch + k]
+                total, any_bits = total + word, any_bits | word
+            for copy in range(copies if any_bits != 0 else 0):
+                words[first + copy * pitch + k] = 0
+            held[row] = any_bits if k == 0 else total
+            if k > 0 and total != 0:
+                low, high = min(low, i32(k) - 1), i32(k)
+        if subgroup > 1:
+            low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+        header = from_lane(held[0], 0)
+        flags, place = u32(header), u32(header >> PLACE_AT)
+        if flags != 0 or high != 0:
+            old = from_lane(out[place] if lane == 0 else real(0), 0)
+            new = rounded(held, 0, 0, low, high, old) if high != 0 else old
+            if lane == 0:
+                settle(out, place, old, flags, high != 0, new)
+
+    return compiled(finish_sums, subgroup)
