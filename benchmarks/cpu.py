@@ -22,7 +22,9 @@ from typing import Any
 import click
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import linalg
 
+import conjugate_gradients as cg
 import heat
 import vyre_core as vy
 from suite import on_cpus
@@ -44,6 +46,7 @@ GRIDS = {
 PAUSE = partial(time.sleep, 0.05)
 LENGTH, ROUNDS = 1 << 20, 1000
 FACTOR, TERM = 1664525, 1013904223
+SOLVER_SIDE, ITERATIONS = 1024, 100
 LOADED_INDICES = 1 << 24
 
 
@@ -158,6 +161,31 @@ def race_spellings(
     show(f"{title}, 20 times", race(rivals, 21))
 
 
+def race_solvers(backend: vy.Backend) -> None:
+    """The example's conjugate gradients, with each operator, from the host and back."""
+    matrix, b = cg.poisson(SOLVER_SIDE), np.random.default_rng(0).standard_normal(SOLVER_SIDE**2)
+
+    def with_vyre(operator: cg.Operator, shape: tuple[int, ...]) -> NDArray[Any]:
+        x, count = backend.empty(shape, vy.f64), backend.zeros(1, vy.u32)
+        steps = cg.solver(operator, backend.array(b.reshape(shape)), x, count, 0.0, ITERATIONS)
+        return backend.run(steps, read=[x, count])[0].ravel()
+
+    rivals: dict[str, Callable[[], NDArray[Any]]] = {
+        "Vyre, stencil": partial(with_vyre, cg.stencil, (SOLVER_SIDE, SOLVER_SIDE)),
+        "Vyre, CSR": partial(with_vyre, cg.from_scipy(backend, matrix), b.shape),
+        "SciPy, CSR": lambda: linalg.cg(matrix, b, rtol=0, maxiter=ITERATIONS)[0],
+        "SciPy, diagonals": partial(
+            lambda by: linalg.cg(by, b, rtol=0, maxiter=ITERATIONS)[0], matrix.todia()
+        ),
+    }
+    first, *others = (rival() for rival in rivals.values())
+    require(all(np.allclose(each, first, atol=1e-6) for each in others), "conjugate gradients")
+    show(
+        f"conjugate gradients, {SOLVER_SIDE}^2, {ITERATIONS} iterations",
+        race(rivals, 5, before=PAUSE),
+    )
+
+
 def race_starts(name: str) -> None:
     """The README's example in a new process, with empty caches and then with full ones."""
     readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
@@ -224,6 +252,7 @@ def _checks(backend: vy.Backend) -> None:
 
 PARTS: dict[str, Callable[[vy.Backend], None]] = {
     "grids": _grids,
+    "solver": race_solvers,
     "spellings": _spellings,
     "example": _example,
     "map": race_map,

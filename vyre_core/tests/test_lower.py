@@ -25,7 +25,7 @@ GPU += ["expand", "guard", "flatten"]
 CPU = [
     "simplify",
     "orient",
-    "fold",
+    "short_rows",
     "rows",
     "flags",
     "inline",

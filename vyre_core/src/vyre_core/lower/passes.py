@@ -13,7 +13,6 @@ from vyre_core.lower.accumulators import finishing
 from vyre_core.lower.barriers import barriers_to_loops
 from vyre_core.lower.flags import raise_flags_once
 from vyre_core.lower.flatten import flatten
-from vyre_core.lower.fold import fold_short_rows
 from vyre_core.lower.guard import guard
 from vyre_core.lower.inline import expand, inline
 from vyre_core.lower.interior import split_interior
@@ -22,6 +21,7 @@ from vyre_core.lower.orient import orient
 from vyre_core.lower.records import sealing, write_records
 from vyre_core.lower.reloads import keep_reloads_scalar
 from vyre_core.lower.rows import lanes_to_loops
+from vyre_core.lower.short_rows import join_short_rows
 from vyre_core.lower.simplify import simplify
 from vyre_core.lower.spans import split_loops
 from vyre_core.lower.sums import write_sums
@@ -38,7 +38,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("simplify", simplify, "gc"),
     ("orient", orient, "gc"),
     ("widen", widen, "g"),
-    ("fold", fold_short_rows, "c"),
+    ("short_rows", join_short_rows, "c"),
     ("rows", lanes_to_loops, "c"),
     ("flags", raise_flags_once, "gc"),
     ("interior", split_interior, "g"),

@@ -20,7 +20,7 @@ from vyre_core.plan.plan import Dispatch
 _LONGEST_ROW, _LEAST_ROWS, _MOST_NODES = 7, 64, 1500
 
 
-def fold_short_rows(step: Dispatch, device: DeviceInfo) -> Dispatch:
+def join_short_rows(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with y as x, and z as y."""
     program, (length, rows, planes) = step.program, step.lanes
     if (
@@ -33,11 +33,11 @@ def fold_short_rows(step: Dispatch, device: DeviceInfo) -> Dispatch:
     ):
         return step
     notes = (*step.notes, "a row a lane")
-    return replace(step, program=_folded(program, length), lanes=(rows, planes, 1), notes=notes)
+    return replace(step, program=_joined(program, length), lanes=(rows, planes, 1), notes=notes)
 
 
 @per_program
-def _folded(program: Program, length: int) -> Program:
+def _joined(program: Program, length: int) -> Program:
     values = {LANE_COUNTS[0]: number(length)}
     for each in (GIDS, LANE_COUNTS):
         values |= {each[1]: each[0], each[2]: each[1]}
