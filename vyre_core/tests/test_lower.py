@@ -30,6 +30,7 @@ CPU = [
     "flags",
     "inline",
     "spans",
+    "batches",
     "sums",
     "records",
     "barriers",

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from vyre_core.lower.accumulators import finishing
 from vyre_core.lower.barriers import barriers_to_loops
+from vyre_core.lower.batches import batch_totals
 from vyre_core.lower.flags import raise_flags_once
 from vyre_core.lower.flatten import flatten
 from vyre_core.lower.guard import guard
@@ -44,6 +45,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("interior", split_interior, "g"),
     ("inline", inline, "."),
     ("spans", split_loops, "u"),
+    ("batches", batch_totals, "u"),
     ("sums", write_sums, "."),
     ("records", write_records, "."),
     ("barriers", barriers_to_loops, "c"),
