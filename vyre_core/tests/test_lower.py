@@ -25,10 +25,12 @@ GPU += ["expand", "guard", "flatten"]
 CPU = [
     "simplify",
     "orient",
+    "short_rows",
     "rows",
     "flags",
     "inline",
     "spans",
+    "batches",
     "sums",
     "records",
     "barriers",

@@ -17,13 +17,14 @@ from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatch
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
+from vyre_core.runtime.memory.host_memory import HostMemory, aligned_bytes
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.repeats import Repeat, When
 from vyre_core.runtime.steps import LabelledStep, check_steps
-from vyre_core.schedule.costs import may_be_slow, suits_one_workgroup
+from vyre_core.schedule.costs import may_be_slow, seconds, suits_one_workgroup
 
 __all__ = [
     "ATOMICS",
@@ -43,6 +44,7 @@ __all__ = [
     "Driver",
     "Executable",
     "Fill",
+    "HostMemory",
     "KernelSource",
     "LabelledStep",
     "Lane",
@@ -61,6 +63,7 @@ __all__ = [
     "Swap",
     "View",
     "When",
+    "aligned_bytes",
     "as_team",
     "can_join_a_team",
     "check_steps",
@@ -75,6 +78,7 @@ __all__ = [
     "needs_a_workgroup",
     "pass_on_interruption",
     "reaches",
+    "seconds",
     "statements",
     "suits_one_workgroup",
     "threads_of",

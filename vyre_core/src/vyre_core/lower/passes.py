@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from vyre_core.lower.accumulators import finishing
 from vyre_core.lower.barriers import barriers_to_loops
+from vyre_core.lower.batches import batch_totals
 from vyre_core.lower.flags import raise_flags_once
 from vyre_core.lower.flatten import flatten
 from vyre_core.lower.guard import guard
@@ -21,13 +22,14 @@ from vyre_core.lower.orient import orient
 from vyre_core.lower.records import sealing, write_records
 from vyre_core.lower.reloads import keep_reloads_scalar
 from vyre_core.lower.rows import lanes_to_loops
+from vyre_core.lower.short_rows import join_short_rows
 from vyre_core.lower.simplify import simplify
 from vyre_core.lower.spans import split_loops
 from vyre_core.lower.sums import write_sums
 from vyre_core.lower.widen import widen
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
-from vyre_core.schedule.device_scalars import all_loading_scalars
+from vyre_core.schedule.device_scalars import loading_scalars
 
 Pass = Callable[[Dispatch, DeviceInfo], Dispatch]
 
@@ -37,11 +39,13 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("simplify", simplify, "gc"),
     ("orient", orient, "gc"),
     ("widen", widen, "g"),
+    ("short_rows", join_short_rows, "c"),
     ("rows", lanes_to_loops, "c"),
     ("flags", raise_flags_once, "gc"),
     ("interior", split_interior, "g"),
     ("inline", inline, "."),
     ("spans", split_loops, "u"),
+    ("batches", batch_totals, "u"),
     ("sums", write_sums, "."),
     ("records", write_records, "."),
     ("barriers", barriers_to_loops, "c"),
@@ -70,8 +74,8 @@ def lower(plan: Plan, device: DeviceInfo, runs: int = 1, until: str | None = Non
         chosen.append(apply)
         if name == until:
             break
-    steps = all_loading_scalars([*_Lowering(chosen, device).sequence(plan.steps)])
-    if plan.optimize and device.cpu_cores and until is None:
+    steps = tuple(_Lowering(chosen, device).sequence(plan.steps))
+    if plan.optimize and device.cpu_cores and not device.has_cheap_launches and until is None:
         steps = on_one_core(steps, device, runs)
     return replace(plan, steps=steps)
 
@@ -87,7 +91,7 @@ class _Lowering:
             if isinstance(step, Loop):
                 yield replace(step, body=tuple(self.sequence(step.body)))
             elif step.native:
-                yield step
+                yield loading_scalars(step)
             else:
                 yield from map(self._launch, (step, *sealing(step), *finishing(step, self._device)))
 
@@ -100,7 +104,7 @@ class _Lowering:
         # A pass adds scalars only at the end.
         scalars = step.scalars + made.scalars[len(step.scalars) :]
         notes = step.notes + made.notes
-        return Dispatch(
+        lowered = Dispatch(
             made.program,
             made.views,
             made.lanes,
@@ -111,3 +115,9 @@ class _Lowering:
             notes,
             made.origin,
         )
+        if not lowered.device_scalars:
+            return lowered
+        lowered = loading_scalars(lowered)
+        # A CPU's driver is promised that every access is unchecked, and so these loads too.
+        is_promised = self._device.cpu_cores and guard in self._passes
+        return guard(lowered, self._device) if is_promised else lowered
