@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture
 def tiny_tiles(monkeypatch):
     """Every repeat that can be tiled in time is, with tiles so small that a small grid has many."""
-    from vyre_core.tiling import choice, repeats, tile
+    from vyre_core.tiling import choice, pairs, tile, waves
 
     def choose(found, interior, device, rounds):
         axes, halos = found.stencil.axes, list(itertools.islice(tile.halos(found.stencil), 3))
@@ -41,4 +41,7 @@ def tiny_tiles(monkeypatch):
                     return choice.Choice(made, 7, 1e-9)
 
     monkeypatch.setattr(choice, "choose", choose)
-    monkeypatch.setattr(repeats, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(pairs, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(waves, "_CACHED_BYTES", 0)
+    monkeypatch.setattr(waves, "_LEAST_CELLS", 2)
+    monkeypatch.setattr(waves, "_LEAST_SWEEPS", 2)

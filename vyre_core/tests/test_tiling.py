@@ -272,3 +272,34 @@ def test_the_model_tiles_a_large_grid_deeply_and_leaves_a_short_repeat():
         body = [smooth.step(a, b), smooth.step(b, a)]
         assert int(backend.explain([vy.repeat(body, 240)]).split("up to ")[1].split()[0]) >= 3
         assert "too soon" in backend.explain([vy.repeat(body, 4)])
+
+
+@vy.kernel
+def poke(a: Out):
+    a[7, 2] += vy.f32(vy.round_index())
+
+
+@vy.kernel
+def sides(a: Out):
+    i = vy.index()
+    a[i, 0], a[i, a.shape[1] - 1] = a[i, 1], a[i, a.shape[1] - 2]
+
+
+WAVES = {
+    "swap": lambda a, b: [smooth.step(a, b), vy.swap(a, b), poke.step(a, shape=1)],
+    "copy": lambda a, b: [sized.step(a, b, *a.shape), sides.step(b, shape=len(b)), vy.copy(b, a)],
+    "in place": SPELLINGS["red and black"],
+}
+
+
+@pytest.mark.usefixtures("tiny_tiles")
+@pytest.mark.parametrize("style", WAVES)
+def test_a_cpu_runs_rounds_in_waves_without_a_race(backend, style):
+    found = []
+    with vy.open_backend("reference:lower=cpu,optimize=true,check=true") as cpu:
+        for each in (backend, cpu):
+            a, b = grids(each, shape=(16 * cpu.device.cpu_cores + 35, 4))
+            steps = [vy.repeat(WAVES[style](a, b), vy.param("n"))]
+            found.append([array.tobytes() for array in each.prepare(steps, [a, b])(n=5)])
+        assert "rounds in waves" in cpu.explain(steps)
+    assert found[0] == found[1]

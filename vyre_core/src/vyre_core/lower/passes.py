@@ -80,6 +80,14 @@ def lower(plan: Plan, device: DeviceInfo, runs: int = 1, until: str | None = Non
     return replace(plan, steps=steps)
 
 
+def on_its_own_axes(step: Dispatch, device: DeviceInfo) -> Dispatch:
+    """One launch without checks or sums, lowered so that its threads share out its own axes."""
+    chosen = [apply for apply in passes(device).values() if apply not in (orient, join_short_rows)]
+    (made,) = _Lowering(chosen, device).sequence([step])
+    assert isinstance(made, Dispatch)
+    return made
+
+
 class _Lowering:
     def __init__(self, chosen: Sequence[Pass], device: DeviceInfo) -> None:
         self._passes = chosen
@@ -92,6 +100,8 @@ class _Lowering:
                 yield replace(step, body=tuple(self.sequence(step.body)))
             elif step.native:
                 yield loading_scalars(step)
+            elif step.origin:  # It was made of launches that were lowered already.
+                yield self._loading(step)
             else:
                 yield from map(self._launch, (step, *sealing(step), *finishing(step, self._device)))
 
@@ -115,6 +125,9 @@ class _Lowering:
             notes,
             made.origin,
         )
+        return self._loading(lowered)
+
+    def _loading(self, lowered: Dispatch) -> Dispatch:
         if not lowered.device_scalars:
             return lowered
         lowered = loading_scalars(lowered)

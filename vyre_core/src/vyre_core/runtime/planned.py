@@ -94,10 +94,15 @@ class Planned:
 
         scalar_bytes = binder.operands.scalar_bytes
         plan = Plan(watched, ranges, scalar_bytes, target.optimize, target.is_prepared)
-        if target.optimize and target.is_lowered and target.tile:
-            plan = tiled(plan, device, target.runs, partial(self._spare, resolver))
+        tile = partial(
+            tiled, device=device, runs=target.runs, scratch=partial(self._spare, resolver)
+        )
+        tiles = target.tile and target.optimize and target.is_lowered
+        # A GPU swaps tiles in its registers, but a CPU needs the swaps gone.
+        plan = tile(plan) if tiles and not device.cpu_cores else plan
         if target.optimize or target.is_lowered:
             plan = without_swaps(plan)
+        plan = tile(plan) if tiles and device.cpu_cores else plan
         self.runs_left = math.inf
         if target.optimize:
             plan, payback = optimise(plan, device, target.runs)

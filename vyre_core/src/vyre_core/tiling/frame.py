@@ -55,7 +55,7 @@ class Frame:
         declared = stencil.whole
         self._prefix = unused_name(declared, "tile")
         self._numbers = count()
-        names = dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)
+        names = stencil.copied
         self.copies = {
             name: replace(declared.buffers_by_name[name], name=f"{self._prefix}.{name}", binding=k)
             for k, name in enumerate(names, len(declared.buffers))

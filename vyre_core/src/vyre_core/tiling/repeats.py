@@ -1,49 +1,25 @@
-"""Replaces the repeats of a plan that gain from it with launches of several rounds each.
-
-Those go in pairs, from the arrays to second copies of them and back.
-"""
+"""Replaces the repeats of a plan that gain from it with launches of several rounds each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from itertools import accumulate
 
-from vyre_core.ir.node import statements
-from vyre_core.ir.program import Program
-from vyre_core.ir.terms import U32
-from vyre_core.ir.types import DataType
-from vyre_core.plan import words
-from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import MOST_ROUNDS, Dispatch, Loop, Plan, PlanStep, Scalar, Serial, View
+from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep, View
 from vyre_core.schedule.costs import expected_rounds
-from vyre_core.tiling import choice, settling
-from vyre_core.tiling.blocks import in_blocks
-from vyre_core.tiling.frame import Frame
-from vyre_core.tiling.interior import Interior, interior_of
-from vyre_core.tiling.rounds import Round, read_round
-from vyre_core.tiling.stencil import HERE, Stencil, Untiled, reads
-from vyre_core.tiling.streams import in_streams
-from vyre_core.tiling.tile import Tile
-from vyre_core.tiling.totals import accumulators, finishing, layouts
+from vyre_core.tiling.pairs import Scratch, in_pairs
+from vyre_core.tiling.rounds import read_round
+from vyre_core.tiling.stencil import HERE, Untiled, reads
+from vyre_core.tiling.waves import in_waves, is_large
 
-# A repeat must be this much quicker, and in all its runs take so long that compiling is no waste.
-_LEAST_GAIN, _LEAST_SECONDS = 1.2, 2e-4
-_LEAST_ROUNDS, _ROUNDS_TO_SETTLE = 4, 1000
-# A plan compiles no more tiled programs than this.
+_LEAST_ROUNDS = 4
+# Each takes far longer to compile than its steps do.
 _MOST_REPEATS = 8
-_ALIGNMENT = 256
-
-# Gives scratch memory of so many bytes, or None if memory is short.
-Scratch = Callable[[int], View | None]
 
 
 def tiled(plan: Plan, device: DeviceInfo, runs: int, scratch: Scratch) -> Plan:
     """A plan with the same effects, for so many `runs`. Notes say why a repeat is left."""
-    if device.cpu_cores:
-        return plan
     tiling = _Tiling(device, scratch)
     steps = tuple(tiling.sequence(plan.steps, runs))
     return replace(plan, steps=steps, notes=(*plan.notes, *tiling.notes))
@@ -51,9 +27,9 @@ def tiled(plan: Plan, device: DeviceInfo, runs: int, scratch: Scratch) -> Plan:
 
 class _Tiling:
     def __init__(self, device: DeviceInfo, scratch: Scratch) -> None:
-        self._device, self._scratch = device, scratch
+        self._device, self._allocate = device, scratch
         self._memory: View | None = None
-        self._programs: set[Program] = set()
+        self._repeats = 0
         self.notes: list[str] = []
 
     def sequence(self, steps: Sequence[PlanStep], runs: int) -> Iterator[PlanStep]:
@@ -62,161 +38,30 @@ class _Tiling:
                 yield step
                 continue
             try:
-                yield from [*self._loop(step, runs)]
+                made = self._loop(step, runs)
             except Untiled as reason:
-                self.notes += [f"{step.label} is not tiled in time: {reason}."] * bool(reason.args)
-                body = self.sequence(step.body, runs * expected_rounds(step))
-                yield replace(step, body=tuple(body))
+                self.notes.append(f"{step.label} is not tiled in time: {reason}.")
+                made = []
+            self._repeats += bool(made)
+            body = self.sequence(step.body, runs * expected_rounds(step))
+            yield from made or [replace(step, body=tuple(body))]
 
-    def _loop(self, loop: Loop, runs: int) -> Iterator[PlanStep]:
-        if loop.is_when or not loop.body:
-            raise Untiled
-        rounds = min(expected_rounds(loop), _ROUNDS_TO_SETTLE if loop.flag else MOST_ROUNDS)
-        if rounds < _LEAST_ROUNDS:
-            raise Untiled("it has too few rounds")
+    def _loop(self, loop: Loop, runs: int) -> list[PlanStep]:
+        """The steps for a repeat, or none if it has plainly nothing to gain."""
         device = self._device
-        if (
-            device.subgroup_size == 1
-            or not device.vector_bytes
-            or "barriers" not in device.capabilities
-        ):
-            raise Untiled("the device lacks subgroups, vectors or barriers")
-        if len(self._programs) == _MOST_REPEATS:
+        if loop.times < _LEAST_ROUNDS or not loop.body or (device.cpu_cores and not is_large(loop)):
+            return []
+        if self._repeats == _MOST_REPEATS:
             raise Untiled("its call has many others")
         found = read_round(loop)
-        stencil, before = found.stencil, choice.untiled_seconds(found)
-        if all(at == HERE for stage in stencil.stages for _, at in reads(stage)):
-            raise Untiled  # It can run in registers as it is.
-        if before * rounds * runs < _LEAST_SECONDS:
-            raise Untiled("it ends too soon to be worth compiling")
-        interior = interior_of(stencil, found.shape)
-        chosen = choice.choose(found, interior, self._device, rounds)
-        if chosen is None or chosen.seconds * _LEAST_GAIN > before:
-            raise Untiled("no tile that fits the device would be quicker")
-        if layouts(stencil) and not {"f64", "atomics64"} <= self._device.capabilities:
-            raise Untiled("its totals need f64 and 64-bit atomics")
-        pair = _Pair(loop, found, chosen, self._copies(found, chosen.tile), before)
-        program = _program(stencil, interior, chosen.tile)
-        self._programs.add(program)
-        yield from pair.tested(program) if loop.flag else pair.counted(program)
+        if all(at == HERE for stage in found.stencil.stages for _, at in reads(stage)):
+            return []
+        if device.cpu_cores:
+            return [*in_waves(loop, found, device)]
+        return [*in_pairs(loop, found, device, runs, self._scratch)]
 
-    def _copies(self, found: Round, tile: Tile) -> list[View]:
-        """One of each written array, the state of a repeat with a flag, and the accumulators."""
-        stencil = found.stencil
-        views = {b.name: v for b, v in zip(stencil.declared.buffers, found.views, strict=True)}
-        names = dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)
-        wanted = [*(views[name] for name in names), View(0, 0, (settling.WORDS,), U32, 0)]
-        summed = max((each.stop for each in accumulators(stencil, tile.depth)), default=0)
-        wanted.append(View(0, 0, (summed,), DataType.U64, 0))
-        *starts, size = accumulate(
-            (-(-view.nbytes // _ALIGNMENT) * _ALIGNMENT for view in wanted), initial=0
-        )
-        if self._memory is None or self._memory.nbytes < size:
-            self._memory = self._scratch(size)
-        if (memory := self._memory) is None:
-            raise Untiled("there is no room for a second copy of its arrays")
-        return [
-            View(memory.slot, start, view.shape, view.dtype, memory.address + start)
-            for view, start in zip(wanted, starts, strict=True)
-        ]
-
-
-@lru_cache(64)
-def _program(stencil: Stencil, interior: Interior, tile: Tile) -> Program:
-    return (in_streams if stencil.axes == 3 else in_blocks)(Frame(stencil, interior, tile))
-
-
-class _Pair:
-    """The two launches of a repeat, whose rounds took so many seconds `before`."""
-
-    def __init__(
-        self,
-        loop: Loop,
-        found: Round,
-        chosen: choice.Choice,
-        scratch: Sequence[View],
-        before: float,
-    ) -> None:
-        self._loop, self._found, self._chosen = loop, found, chosen
-        *self._copies, self._state, self._words = scratch
-        stencil, tile = found.stencil, chosen.tile
-        self._names = [buffer.name for buffer in stencil.declared.buffers]
-        self._written = [*dict.fromkeys(stencil.fields[field].buffer for field in stencil.written)]
-        self._summed = accumulators(stencil, tile.depth)
-        steps = " + ".join(step.label for step in loop.body)
-        cells, core = (
-            " x ".join(map(str, each[: stencil.axes])) for each in (tile.cells, tile.core)
-        )
-        self._label = f"up to {tile.depth} rounds in tiles of {cells} of [{steps}]"
-        self._pairs = f"{loop.label}, tiled in pairs of launches"
-        kept = f"{core} of {chosen.planes} planes" if stencil.axes == 3 else core
-        self._notes = f"each tile keeps {kept}", f"reckoned {before / chosen.seconds:.1f}x as fast"
-
-    def _launch(self, program: Program, half: int, *scalars: Scalar) -> Dispatch:
-        found, (tile, planes, _) = self._found, self._chosen
-        views = dict(zip(self._names, found.views, strict=True))
-        targets = [views[name] for name in self._written] if half else self._copies
-        views |= dict(zip(self._written, self._copies, strict=True)) if half else {}
-        views |= {found.stencil.flag: self._word(settling.RAISED)} if found.stencil.flag else {}
-        across, down = tile.counts(found.shape)
-        deep = -(-(*found.shape, 1, 1)[2] // planes)
-        lanes = across * tile.subgroup, down * tile.subgroups, deep
-        log = next((s.log for s in self._loop.body if isinstance(s, Dispatch) and s.log), None)
-        given = *found.scalars, planes, *scalars, *(n for each in self._summed for n in each[2:])
-        targets = [*targets, self._words] if self._summed else targets
-        return Dispatch(
-            program,
-            (*views.values(), *targets),
-            lanes,
-            given,
-            None,
-            self._label,
-            None,
-            self._notes,
-            log=log,
-        )
-
-    def counted(self, program: Program) -> Iterator[PlanStep]:
-        loop, each = self._loop, 2 * self._chosen.tile.depth
-        times, most = loop.limit or loop.times, -(-loop.times // each)
-        pairs = self._word(settling.COUNT) if loop.limit else None
-        if pairs:
-            yield words.computing(pairs, words.parts, times, each, label=loop.label)
-        if self._summed:
-            # Other repeats share the memory, and one may have been cut short.
-            lanes, fill = (self._words.length, 1, 1), fill_program(DataType.U64)
-            yield Dispatch(fill, (self._words,), lanes, (0,), None, f"{loop.label}, clearing")
-        views = dict(zip(self._names, self._found.views, strict=True))
-        after = [*finishing(self._summed, views, self._words, self._chosen.tile.subgroup)]
-        first, second = (self._launch(program, k, times, pairs or most, k) for k in (0, 1))
-        body = first, *after, second, *after
-        yield replace(loop, body=body, times=most, limit=pairs, rounds=None, label=self._pairs)
-        if loop.rounds:
-            yield words.computing(loop.rounds, words.same, times, label=loop.label)
-
-    def tested(self, program: Program) -> Iterator[PlanStep]:
-        loop, stencil = self._loop, self._found.stencil
-        assert loop.flag is not None
-        stores = statements([node for stage in stencil.stages for node in stage.body])
-        value = next(node.args[-1].bits for node in stores if node.name == stencil.flag)
-        first, second = (self._launch(program, k, *map(self._word, range(4))) for k in (0, 1))
-
-        def count(phase: int) -> Dispatch:
-            scalars = Serial(phase), loop.limit or loop.times, self._chosen.tile.depth, value
-            label = f"{loop.label}, counting"
-            return Dispatch(
-                settling.counting(), (self._state,), words.ONE_LANE, scalars, None, label
-            )
-
-        # If no round runs, the flag stays as it is.
-        yield words.computing(self._word(settling.FLAG), words.same, loop.flag, label=loop.label)
-        yield count(settling.START)
-        body = first, count(settling.AFTER_FIRST), second, count(settling.AFTER_SECOND)
-        yield Loop(body, MOST_ROUNDS, self._word(settling.GOES_ON), None, self._pairs, loop.stop)
-        yield from (count(settling.FIRST_AGAIN), first, count(settling.SECOND_AGAIN), second)
-        for word, place in ((loop.flag, settling.FLAG), (loop.rounds, settling.ROUNDS)):
-            if word:
-                yield words.computing(word, words.same, self._word(place), label=loop.label)
-
-    def _word(self, place: int) -> View:
-        return self._state.part(place, 1)
+    def _scratch(self, nbytes: int) -> View | None:
+        """Repeats run one after another, and so can share it."""
+        if self._memory is None or self._memory.nbytes < nbytes:
+            self._memory = self._allocate(nbytes)
+        return self._memory

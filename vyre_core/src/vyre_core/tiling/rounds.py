@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from vyre_core.analysis.accesses import SHORT
@@ -26,19 +26,23 @@ from vyre_core.schedule.combine import Bindings, Whole
 from vyre_core.schedule.costs import work
 from vyre_core.tiling.effects import check_effects
 from vyre_core.tiling.flat import unflattened
-from vyre_core.tiling.stages import Draft, Grid, drafts
+from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
 from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
 
 _MOST_STEPS, _MOST_NODES, _MOST_FIELDS = 16, 2000, 24
 
 
 class Round(NamedTuple):
-    """A `stencil`, with what its buffers and its scalars are bound to, and its grid's `shape`."""
+    """A `stencil`, with what its buffers and its scalars are bound to, and its grid's `shape`.
+
+    For each step, `seats` has those of each of its stages.
+    """
 
     stencil: Stencil
     views: tuple[View, ...]
     scalars: tuple[Scalar, ...]
     shape: tuple[int, ...]
+    seats: Sequence[Sequence[Sequence[Seat]]]
 
 
 def read_round(loop: Loop) -> Round:
@@ -124,7 +128,7 @@ class _Reader:
         raise Untiled("it copies or swaps an array that none of its kernels takes whole")
 
     def round(self) -> Round:
-        grid, found = self._grid(), list[Draft]()
+        grid, found = self._grid(), list[list[Draft]]()
         self._check_overlaps()
         same = {
             size: shared
@@ -135,13 +139,12 @@ class _Reader:
         for place, step in enumerate(self._steps):
             with _blaming(step):
                 if place in bodies:
-                    found += drafts(bodies[place], step.lanes, self._bodies[place][1], grid)
+                    found.append([*drafts(bodies[place], step.lanes, self._bodies[place][1], grid)])
                 else:
-                    found.append(self._moving(step, grid))
-        periodic = tuple(
-            [any(axis in each.wraps for each in found) for axis in range(len(grid.shape))]
-        )
-        stages = tuple([each.stage(periodic) for each in found])
+                    found.append([self._moving(step, grid)])
+        wraps = {axis for each in chain(*found) for axis in each.wraps}
+        periodic = tuple([axis in wraps for axis in range(len(grid.shape))])
+        stages = tuple([each.stage(periodic) for each in chain(*found)])
         if len(grid.fields) > _MOST_FIELDS:
             raise Untiled("it has too many fields")
         flag = next((name for name, view in self._views.items() if view == self._loop.flag), None)
@@ -154,7 +157,8 @@ class _Reader:
             v._replace(dtype=b.dtype) for b, v in zip(buffers, self._views.values(), strict=True)
         ]
         stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag)
-        return Round(stencil, tuple(views), tuple(self._scalars), grid.shape)
+        seats = [[draft.seats for draft in each] for each in found]
+        return Round(stencil, tuple(views), tuple(self._scalars), grid.shape, seats)
 
     def _sizes(self, name: str) -> tuple[Expr, ...]:
         return self._declared._sizes(name)
@@ -223,4 +227,4 @@ class _Reader:
                 moves.append((target, origin))
                 if len(grid.fields) > _MOST_FIELDS:
                     raise Untiled("moves too many fields")
-        return Draft(frozenset(), lambda _: Stage(moves=tuple(moves)))
+        return Draft((), frozenset(), lambda _: Stage(moves=tuple(moves)))

@@ -55,7 +55,7 @@ class Grid(NamedTuple):
         return indices(access)[: -len(self.shape) - 1 : -1]
 
 
-class _Seat(NamedTuple):
+class Seat(NamedTuple):
     """Where on an axis of the grid a launch's lanes are: along its axis `lane`, from `first` on.
 
     Without a lane they are all at one place, which is `first` or, if that is unknown, `anchor`.
@@ -67,8 +67,9 @@ class _Seat(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """The axes on which a stage `wraps`, and what makes it once all the periodic ones are known."""
+    """A stage's `seats`, the axes on which it `wraps`, and what makes it for the periodic axes."""
 
+    seats: Sequence[Seat]
     wraps: frozenset[int]
     stage: Callable[[Sequence[bool]], Stage]
 
@@ -95,21 +96,21 @@ def _is_state(access: Node | Expr, grid: Grid) -> bool:
     return access.name in grid.arrays and grid.arrays[access.name][0].is_written
 
 
-def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[_Seat, ...]:
+def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[Seat, ...]:
     seats = []
     for index, size in zip(grid.along(access), grid.shape, strict=True):
         baked = grid.baked(index)
         along = [axis for axis, gid in enumerate(GIDS) if gid in (sources(baked) or ())]
         if is_uniform(baked):
             at = constant(baked)
-            seats.append(_Seat(None, at) if at in range(size) else _Seat(None, None, index))
+            seats.append(Seat(None, at) if at in range(size) else Seat(None, None, index))
             continue
         places = range(lanes[along[0]]) if len(along) == 1 else None
         # Within the grid, a shift is an offset that is the same everywhere.
         found = places and offset_of(baked, GIDS[along[0]], places, 1 << 31)
         if not places or not found or found.others or found.usual + len(places) > size:
             raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
-        seats.append(_Seat(along[0], found.usual))
+        seats.append(Seat(along[0], found.usual))
     taken = [seat.lane for seat in seats if seat.lane is not None]
     if sorted(taken) != [axis for axis, count in enumerate(lanes) if count > 1]:
         raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
@@ -127,7 +128,7 @@ def _only(body: Body, dropped: set[Node], has_checks: bool) -> Body:
     return without_dead_code(rewrite(body, None, on_node))
 
 
-def _check_apart(part: Body, other: Body, seats: Sequence[_Seat], grid: Grid) -> None:
+def _check_apart(part: Body, other: Body, seats: Sequence[Seat], grid: Grid) -> None:
     """One part of a launch must use nothing that another stores, at its `seats`."""
     stored = {each.name for each in memory_accesses(other) if isinstance(each, Node)}
     for access in memory_accesses(part):
@@ -146,7 +147,7 @@ class _Seated:
     """A body whose stores to fields all have the same seats."""
 
     def __init__(
-        self, body: Body, seats: Sequence[_Seat], lanes: Triple, counts: Sequence[Expr], grid: Grid
+        self, body: Body, seats: Sequence[Seat], lanes: Triple, counts: Sequence[Expr], grid: Grid
     ) -> None:
         self._seats, self._lanes, self._counts, self._grid = seats, lanes, counts, grid
         self._body = substituted(
@@ -182,7 +183,8 @@ class _Seated:
 
     def draft(self) -> Draft:
         offsets = (pair for _, each in self._loads.values() for pair in enumerate(each))
-        return Draft(frozenset(axis for axis, offset in offsets if offset.wraps), self._stage)
+        wraps = frozenset(axis for axis, offset in offsets if offset.wraps)
+        return Draft(self._seats, wraps, self._stage)
 
     def _stage(self, periodic: Sequence[bool]) -> Stage:
         grid, tests, anchors, is_inside, is_small = self._grid, [], [], TRUE, False

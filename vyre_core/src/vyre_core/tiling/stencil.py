@@ -73,8 +73,13 @@ class Stencil(NamedTuple):
 
     @property
     def written(self) -> list[int]:
-        """The fields that need a second copy."""
+        """The fields that a round may change."""
         return [place for place, field in enumerate(self.fields) if field.is_written]
+
+    @property
+    def copied(self) -> list[str]:
+        """The buffers of those."""
+        return [*dict.fromkeys(self.fields[field].buffer for field in self.written)]
 
     def field_of(self, buffer: str, index: Sequence[Expr]) -> int | None:
         """The field that a stage's store goes to, if any."""
