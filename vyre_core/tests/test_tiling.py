@@ -183,6 +183,27 @@ def test_each_spelling_is_tiled(tiling, spelling):
     same_when_tiled(tiling, make)
 
 
+def test_a_staggered_grid_is_tiled(tiling):
+    @vy.kernel
+    def push(h: In, u: Out, v: Out):
+        i, j = vy.index()
+        if j > 0:
+            u[i, j] -= 0.3 * (h[i, j] - h[i, j - 1])
+        if i > 0:
+            v[i, j] -= 0.3 * (h[i, j] - h[i - 1, j])
+
+    @vy.kernel
+    def rise(h: Out, u: In, v: In):
+        i, j = vy.index()
+        h[i, j] -= 0.3 * (u[i, j + 1] - u[i, j] + v[i + 1, j] - v[i, j])
+
+    def make(backend):
+        h, u, v = (grids(backend, 1, shape)[0] for shape in ((40, 47), (40, 48), (41, 47)))
+        return [vy.repeat([push.step(h, u, v, over=h), rise.step(h, u, v, over=h)], 8)], [h, u, v]
+
+    same_when_tiled(tiling, make)
+
+
 @vy.kernel
 def helical(a: vy.Read[vy.f32], b: vy.Write[vy.f32], w: int):
     y, x = vy.index()
@@ -287,7 +308,7 @@ def sides(a: Out):
 
 WAVES = {
     "swap": lambda a, b: [smooth.step(a, b), vy.swap(a, b), poke.step(a, shape=1)],
-    "copy": lambda a, b: [sized.step(a, b, *a.shape), sides.step(b, shape=len(b)), vy.copy(b, a)],
+    "wrap": lambda a, b: [sized.step(a, b, *a.shape), sides.step(b, shape=len(b)), vy.swap(b, a)],
     "in place": SPELLINGS["red and black"],
 }
 

@@ -8,7 +8,7 @@ import pytest
 import vyre_core as vy
 from vyre_conformance.fuzz import random_sweeps
 
-TRIALS = int(os.environ.get("VYRE_SEQUENCES", "100"))
+TRIALS = int(os.environ.get("VYRE_SEQUENCES", "200"))
 
 
 @pytest.mark.usefixtures("tiny_tiles")
@@ -20,7 +20,7 @@ def test_random_sweeps_in_waves_give_the_references_bits():
             if sweeps.features.isdisjoint({"1 axes", "while_set", "totals", "a check"}):
                 tiled += "rounds in waves" in cpu.explain(sweeps.on(cpu)[0])
                 assert sweeps.outcome(cpu) == sweeps.outcome(reference), sweeps.source
-    assert tiled >= TRIALS // 15
+    assert tiled >= TRIALS // 25
 
 
 def test_a_grid_that_does_not_fit_the_cache_is_tiled_unless_that_is_turned_off():

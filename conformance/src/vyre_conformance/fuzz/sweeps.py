@@ -72,9 +72,11 @@ class _Draft:
             self._features.add(feature)
         return has
 
-    def _grid(self, name: str) -> str:
+    def _grid(self, name: str, may_stagger: bool = False) -> str:
         random, dtype = generator("sweeps", self._seed, name), self._dtype.numpy
-        host = (random.random(self._shape) * (1 if self._dtype.is_float else 100)).astype(dtype)
+        by = 2 if may_stagger and self._has("staggered", 0.4) else 0
+        shape = [size + self._dice.between(-by, by) for size in self._shape]
+        host = (random.random(shape) * (1 if self._dtype.is_float else 100)).astype(dtype)
         if self._dtype.is_float and self._has("NaNs with payloads", 0.1):
             host.view(self._dtype.unsigned.numpy).flat[:: host.size // 2] = (
                 self._dtype.unsigned.bounds[1]
@@ -96,8 +98,9 @@ class _Draft:
         else:
             move: Any = vy.copy if style == "copy" else vy.swap
             steps.append(lambda arrays: move(arrays[b], arrays[a]))
-        if self._has("a third field", 0.2):
-            steps.insert(dice.between(0, 2), self._sweep([a, b], self._grid("c"), keeps=True))
+        if self._has("a third field", 0.3):
+            steps.insert(dice.between(0, 2), self._sweep([a, b], self._grid("c", True), keeps=True))
+            steps += [self._sweep(["c"], a, keeps=True)] if dice.chance(0.6) else []
         for small in (self._source, self._edge, *[self._receivers] * (not self._settles)):
             if self._has(small.__name__[1:], 0.2):
                 steps.insert(dice.between(0, len(steps)), small(dice.pick([a, b])))
@@ -145,17 +148,20 @@ class _Draft:
     def _sweep(self, sources: Sequence[str], target: str, keeps: bool) -> _Maker:
         dice, places, reach = self._dice, self._places, self._reach
         edge, here, names = dice.pick(_EDGES), ", ".join(places), [*sources, target]
+        shape = self._arrays[target].shape
+        if {self._arrays[name].shape for name in names} != {self._shape}:
+            edge = dice.pick(["padded", "clamped"])
         self._features.add(edge)
         terms = [self._neighbour(dice.pick(sources), edge) for _ in range(dice.between(2, 4))]
         if self._has("coefficients", 0.25):
-            names.append(self._grid("weights"))
-            terms.append(self._neighbour("weights", edge))
+            names.append(self._grid("weights", True))
+            terms.append(self._neighbour("weights", dice.pick(["padded", "clamped"])))
         terms += [f"{target}[{here}]"] * keeps
         terms += [self._value("vy.round_index() % 3")] * self._has("round_index", 0.2)
         scale = f" * {1 / len(terms):.3}" if self._dtype.is_float else " // 2"
         work = [f"new = ({' + '.join(terms)}){scale}", f"{target}[{here}] = new"]
         if self._has("a branch on data", 0.15):
-            work[1:] = [f"if new > {sources[0]}[{here}]:", f"    {work[1]}"]
+            work[1:] = [f"if new > vy.padded({sources[0]})[{here}]:", f"    {work[1]}"]
         if self._settles:
             cell = [dice.between(reach, size - reach - 1) for size in self._shape]
             tests = [f"{place} == {at}" for place, at in zip(places, cell, strict=True)]
@@ -166,8 +172,8 @@ class _Draft:
         elif self._has("totals", 0.2):
             work += self._totals(names)
         if self._has("a check", 0.15):
-            work.insert(0, self._check(sources[0]))
-        lines, shape = [f"{here} = vy.index()"], self._shape
+            work.insert(0, self._check(f"vy.clamped({sources[0]})"))
+        lines = [f"{here} = vy.index()"]
         if edge == "inside":
             lines += [f"{place} += {reach}" for place in places]
             shape = tuple([size - 2 * reach for size in shape])

@@ -31,7 +31,8 @@ def check_effects(launches: Sequence[tuple[Dispatch, Body]], grid: Grid, flag: s
     for step, body in launches:
         for access in memory_accesses(body):
             by_buffer[access.name] += [] if access.name in grid.arrays else [(step, access)]
-    if flag != "" and not (flag and by_buffer[flag] and _is_flag(by_buffer[flag])):
+    uses = by_buffer[flag] if flag else []
+    if flag != "" and not (uses and _is_flag(uses) and uses[0][1].args[0].bits == 0):
         raise Untiled("its steps do not just set its flag")
     for name, uses in by_buffer.items():
         if name == flag or all(access.op == "load" for _, access in uses):

@@ -125,7 +125,9 @@ class Frame:
         ends = zip(self.corner, self.tile.cells, strict=False)
         last = [*(apply("add", start, cells - 1) for start, cells in ends), *planes[1:]]
         tests = [apply("ge", each, 0) for each in first]
-        tests += [apply("lt", *pair) for pair in zip(last, self.sizes, strict=True)]
+        shorts = map(max, zip(*(field.short for field in self.stencil.fields), strict=True))
+        ends_of_all = (apply("sub", size, by) for size, by in zip(self.sizes, shorts, strict=True))
+        tests += [apply("lt", *pair) for pair in zip(last, ends_of_all, strict=True)]
         return all_of([*tests, self.interior.holds(first, last)])
 
     def program(self, body: Sequence[Node]) -> Program:

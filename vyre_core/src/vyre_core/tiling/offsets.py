@@ -19,8 +19,8 @@ FARTHEST = 16
 class Offset(NamedTuple):
     """An index is its place plus `usual`, but at the places in `others`.
 
-    Each of those comes with its own offset, or with None if the index lies outside. A negative
-    place counts from the end. If the index `wraps`, some offset goes round the end of the axis.
+    Each of those comes with its own offset, or with None if the index lies outside. If the index
+    `wraps`, some offset goes round the end of the axis.
     """
 
     usual: int
@@ -49,8 +49,7 @@ def offset_of(index: Expr, place: Expr, places: range, size: int) -> Offset | No
         found[at] = near if 0 <= value < size else None
         wraps |= 0 <= value < size and near != value - at
     usual = found[middle] or 0
-    others = [(at if 2 * at < size else at - size, by) for at, by in found.items() if by != usual]
-    return Offset(usual, tuple(others), wraps)
+    return Offset(usual, tuple([pair for pair in found.items() if pair[1] != usual]), wraps)
 
 
 def _near_the_ends(index: Expr, place: Expr, places: range, size: int) -> Iterable[int] | None:

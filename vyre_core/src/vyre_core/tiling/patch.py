@@ -82,7 +82,9 @@ class Patch:
         for outer in self.rows(plane):
             words: list[Expr] = []
             for run in self._runs(field):
-                exists = all_of(line.exists for line in (run[0], *outer))
+                exists = all_of(
+                    [self._has(field, run, outer), *(line.exists for line in (run[0], *outer))]
+                )
                 args = (
                     *self._index(field, run, outer),
                     apply("and_", exists, self._is_live(field, run, outer)),
@@ -112,7 +114,9 @@ class Patch:
                 store = Node("store", buffer, args, mode=UNCHECKED)
                 if len(run) > 1:
                     store = replace(store, op="vector_store", mode=ALIGNED, width=len(run))
-                owns = all_of(line.owns for line in (run[0], *outer))
+                owns = all_of(
+                    [self._has(field, run, outer), *(line.owns for line in (run[0], *outer))]
+                )
                 self.body.append(Node.if_then(apply("and_", owns, is_due), [store]))
 
     def assign(self, variables: Plane, values: Plane) -> None:
@@ -123,13 +127,20 @@ class Patch:
     def _runs(self, field: int) -> Iterator[list[Line]]:
         """The columns that are accessed as one."""
         word, columns = self.frame.stencil.fields[field].word, self.columns
-        is_wide = self.frame.tile.is_aligned and word is not BOOL
+        is_whole = self.frame.stencil.fields[field].short[0] % len(columns) == 0
+        is_wide = self.frame.tile.is_aligned and is_whole and word is not BOOL
         width = min(VECTOR_BYTES // word.itemsize, len(columns)) if is_wide else 1
         return (columns[first : first + width] for first in range(0, len(columns), width))
 
     def _index(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> list[Expr]:
         lead = self.frame.stencil.fields[field].lead
         return [*map(number, lead), *(line.place for line in (*outer[::-1], run[0]))]
+
+    def _has(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> Expr:
+        """Whether a field that is shorter than the grid has some of its cells."""
+        short = () if self.is_interior else self.frame.stencil.fields[field].short
+        ends = zip((run[0], *outer), self.frame.sizes, short, strict=False)
+        return all_of(apply("lt", line.place, apply("sub", n, by)) for line, n, by in ends if by)
 
     def _is_live(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> Expr:
         """Whether the next round may need what some cells of a field hold."""

@@ -13,11 +13,12 @@ from vyre_core.analysis.accesses import SHORT
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import TOTALS, statements
+from vyre_core.ir.node import TOTALS
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import changed
-from vyre_core.ir.rewrite import Body, expressions, substituted
-from vyre_core.ir.terms import number, scalar
+from vyre_core.ir.rewrite import Body, substituted
+from vyre_core.ir.sums import by_buffer
+from vyre_core.ir.terms import apply, number, scalar
 from vyre_core.plan.builtins import copy_program, is_swap
 from vyre_core.plan.device import axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
@@ -30,6 +31,8 @@ from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
 from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
 
 _MOST_STEPS, _MOST_NODES, _MOST_FIELDS = 16, 2000, 24
+# The cells by which the arrays of one grid may differ in length.
+_MOST_STAGGER = 8
 
 
 class Round(NamedTuple):
@@ -105,6 +108,8 @@ class _Reader:
             self._scalars += *step.scalars, *step.lanes
             self._bodies[place] = body, counts
         self._declared = whole.program((), (1, 1, 1))
+        every = [node for body, _ in self._bodies.values() for node in body]
+        self._uses = {name: {use.op for use in uses} for name, uses in by_buffer(every).items()}
         self._views = {
             b.name: v for b, v in zip(self._declared.buffers, bindings.views, strict=True)
         }
@@ -131,9 +136,11 @@ class _Reader:
         grid, found = self._grid(), list[list[Draft]]()
         self._check_overlaps()
         same = {
-            size: shared
-            for name in grid.arrays
-            for size, shared in zip(self._sizes(name)[::-1], grid.sizes, strict=False)
+            size: apply("sub", shared, by)
+            for name, (field, _) in grid.arrays.items()
+            for size, shared, by in zip(
+                self._sizes(name)[::-1], grid.sizes, field.short, strict=False
+            )
         }
         bodies = {place: substituted(body, same) for place, (body, _) in self._bodies.items()}
         for place, step in enumerate(self._steps):
@@ -172,26 +179,32 @@ class _Reader:
         fitting = min(written, key=lambda view: view.length, default=None)
         if fitting is None or len(fitting.shape) < axes:
             raise Untiled(f"{main.label} writes no array with as many axes as its launch has")
-        shape = fitting.shape[-axes:]
+        arrays = {n: v for n, v in self._views.items() if self._is_a_grid(n, fitting.shape[-axes:])}
+        if not arrays:
+            raise Untiled("no step reads what another has written")
+        longest = [max(arrays, key=lambda n: arrays[n].shape[~axis]) for axis in range(axes)]
+        shape = tuple([arrays[name].shape[~axis] for axis, name in enumerate(longest)])
         if max(shape) > SHORT:
             raise Untiled("its arrays are too long")
-        arrays = {
-            name: (Field(name, (), view.dtype, view.extent in self._written), view.shape[:-axes])
-            for name, view in self._views.items()
-            if view.shape[-axes:] == shape and view != self._loop.flag
-        }
-        # An array of this shape whose rows are rounds is a record, and no state.
-        loaded = {
-            e.name for body, _ in self._bodies.values() for e in expressions(body) if e.op == "load"
-        }
-        totals = {
-            n.name for body, _ in self._bodies.values() for n in statements(body) if n.op in TOTALS
-        }
-        arrays = {
-            name: each
-            for name, each in arrays.items()
-            if (name in loaded or not each[1] or name in self._moved) and name not in totals
-        }
+        sizes = tuple([self._sizes(name)[~axis] for axis, name in enumerate(longest)])
+        fields = {}
+        for name, view in arrays.items():
+            short = tuple(map(int.__sub__, shape, view.shape[::-1]))
+            field = Field(name, (), view.dtype, view.extent in self._written, short)
+            fields[name] = field, view.shape[:-axes]
+        return Grid(shape, sizes, fields, [], self._known())
+
+    def _is_a_grid(self, name: str, shape: Sequence[int]) -> bool:
+        view, uses = self._views[name], self._uses.get(name, set())
+        pairs = zip(view.shape[::-1], shape[::-1], strict=False)
+        is_alike = len(view.shape) >= len(shape) and all(
+            abs(its - length) <= min(_MOST_STAGGER, length // 4) for its, length in pairs
+        )
+        # An array whose rows are only written is a record.
+        is_record = len(view.shape) > len(shape) and "load" not in uses and name not in self._moved
+        return is_alike and not is_record and not uses & TOTALS and view != self._loop.flag
+
+    def _known(self) -> dict[Expr, Expr]:
         known = {
             size: number(value)
             for name, view in self._views.items()
@@ -200,10 +213,7 @@ class _Reader:
         for declared, bits in zip(self._declared.scalars, self._scalars, strict=True):
             if isinstance(bits, int) and not isinstance(bits, Serial) and declared.dtype.is_integer:
                 known[scalar(declared.name, declared.dtype)] = number(bits, declared.dtype)
-        if not arrays:
-            raise Untiled("no step reads what another has written")
-        sizes = self._sizes(next(iter(arrays)))[: -axes - 1 : -1]
-        return Grid(shape[::-1], sizes, arrays, [], known)
+        return known
 
     def _check_overlaps(self) -> None:
         written = [view for view in self._views.values() if view.extent in self._written]
@@ -220,7 +230,7 @@ class _Reader:
         moves = []
         for pair in _moves(step):
             to, source = (grid.arrays.get(self._name(view)) for view in pair)
-            if to is None or source is None or (to[0].dtype, to[1]) != (source[0].dtype, source[1]):
+            if to is None or source is None or (to[0][2:], to[1]) != (source[0][2:], source[1]):
                 raise Untiled("moves an array that is not one of the grids")
             for lead in product(*map(range, to[1])):
                 target, origin = (grid.number(e[0]._replace(lead=lead)) for e in (to, source))

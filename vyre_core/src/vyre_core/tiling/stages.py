@@ -21,7 +21,7 @@ from vyre_core.tiling.stencil import Field, Stage, Untiled, neighbour
 class Grid(NamedTuple):
     """What the stages of a round share. `shape` has the values of `sizes`.
 
-    `arrays` are the buffers that end in the grid's shape, as fields without leading indices.
+    `arrays` are the buffers that end in about the grid's shape, as fields without leading indices.
     `fields` grows as the stages use them. `known` has the values that the plan fixes.
     """
 
@@ -49,6 +49,10 @@ class Grid(NamedTuple):
         if field not in self.fields:
             self.fields.append(field)
         return self.fields.index(field)
+
+    def shape_of(self, buffer: str) -> list[int]:
+        """The lengths of one of the `arrays` along the grid's axes."""
+        return [*map(int.__sub__, self.shape, self.arrays[buffer][0].short)]
 
     def along(self, access: Node | Expr) -> tuple[Expr, ...]:
         """An access's index on each of the grid's axes."""
@@ -98,7 +102,7 @@ def _is_state(access: Node | Expr, grid: Grid) -> bool:
 
 def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[Seat, ...]:
     seats = []
-    for index, size in zip(grid.along(access), grid.shape, strict=True):
+    for index, size in zip(grid.along(access), grid.shape_of(access.name), strict=True):
         baked = grid.baked(index)
         along = [axis for axis, gid in enumerate(GIDS) if gid in (sources(baked) or ())]
         if is_uniform(baked):
@@ -166,7 +170,8 @@ class _Seated:
 
     def _follow(self, load: Expr) -> None:
         grid, is_state = self._grid, _is_state(load, self._grid)
-        offsets = [self._offset(axis, index) for axis, index in enumerate(grid.along(load))]
+        pairs = enumerate(zip(grid.along(load), grid.shape_of(load.name), strict=True))
+        offsets = [self._offset(axis, index, length) for axis, (index, length) in pairs]
         found = [offset for offset in offsets if offset]
         is_near = len(found) == len(offsets) and (is_state or not self._is_anchored)
         if is_near and (field := grid.field(load)) is not None:
@@ -174,12 +179,13 @@ class _Seated:
         elif is_state:
             raise Untiled(f"reads {load.name!r} at a place that is no fixed neighbour of its cell")
 
-    def _offset(self, axis: int, index: Expr) -> Offset | None:
-        lane, first, anchor = self._seats[axis]
+    def _offset(self, axis: int, index: Expr, length: int) -> Offset | None:
+        (lane, first, anchor), is_whole = self._seats[axis], length == self._grid.shape[axis]
         if first is None:
             return Offset(0) if index is anchor else None
         places = range(first, first + (1 if lane is None else self._lanes[lane]))
-        return offset_of(self._grid.baked(index), GIDS[axis], places, self._grid.shape[axis])
+        found = offset_of(self._grid.baked(index), GIDS[axis], places, length)
+        return found if found and (is_whole or not found.wraps) else None
 
     def draft(self) -> Draft:
         offsets = (pair for _, each in self._loads.values() for pair in enumerate(each))
@@ -229,16 +235,17 @@ class _Seated:
         axis, dtype = len(so_far), self._grid.fields[field].dtype
         if axis == len(offsets):
             return neighbour(field, dtype, so_far)
-        usual, length = offsets[axis].usual, self._grid.shape[axis]
+        usual = offsets[axis].usual
+        length = self._grid.shape_of(self._grid.fields[field].buffer)[axis]
         value = self._value(field, offsets, periodic, (*so_far, usual))
         for at, by in offsets[axis].others:
             if by is not None:
                 other = self._value(field, offsets, periodic, (*so_far, by))
-            elif periodic[axis] or at % length + usual in range(length):
+            elif periodic[axis] or at + usual in range(length):
                 other = number(0, dtype)
             else:
                 continue
-            is_usual = likely(apply("ne", GIDS[axis], self._at(axis, at % length)))
+            is_usual = likely(apply("ne", GIDS[axis], self._at(axis, at)))
             value = apply("select", is_usual, value, other)
         return value
 
@@ -250,4 +257,12 @@ class _Seated:
             raise Untiled(f"stores to {node.name!r} with a leading index that is not a constant")
         index = *map(number, self._grid.fields[field].lead), *GIDS[: len(self._seats)][::-1]
         store = Node.store(node.name, index, node.args[-1])
-        return [store if is_inside is TRUE else Node.if_then(is_inside, [store])]
+        # An anchor that is unknown may lie in the grid, and yet past the end of this field.
+        ends = zip(
+            self._seats, GIDS, self._grid.sizes, self._grid.fields[field].short, strict=False
+        )
+        tests = (
+            apply("lt", at, apply("sub", n, by)) for seat, at, n, by in ends if by and seat.anchor
+        )
+        is_due = all_of([is_inside, *tests])
+        return [store if is_due is TRUE else Node.if_then(is_due, [store])]

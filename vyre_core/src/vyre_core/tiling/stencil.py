@@ -19,12 +19,16 @@ class Untiled(Exception):
 
 
 class Field(NamedTuple):
-    """A value in every cell: the part of a `buffer` that has the leading indices `lead`."""
+    """A value in every cell: the part of a `buffer` that has the leading indices `lead`.
+
+    On each axis it may end some cells `short` of the grid.
+    """
 
     buffer: str
     lead: tuple[int, ...]
     dtype: DataType
     is_written: bool
+    short: tuple[int, ...]
 
     @property
     def word(self) -> DataType:
@@ -88,7 +92,7 @@ class Stencil(NamedTuple):
 
 
 def neighbour(field: int, dtype: DataType, offset: Sequence[int]) -> Expr:
-    """Stands for a field's value at an offset from the cell. Outside the grid it is 0."""
+    """Stands for a field's value at an offset from the cell. Outside the field it is 0."""
     return variable("@" + ",".join(map(str, (field, *offset, 0, 0)[:4])), dtype)
 
 

@@ -10,11 +10,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS
-from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import TOTALS, Node
 from vyre_core.ir.program import Lowered, Program, changed
@@ -26,15 +25,12 @@ from vyre_core.ir.terms import (
     apply,
     cast,
     lane_value,
-    load,
     number,
     scalar,
     variable,
 )
-from vyre_core.ir.types import DataType
 from vyre_core.lower.passes import on_its_own_axes
 from vyre_core.plan import words
-from vyre_core.plan.builtins import copy_program
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Scalar, dispatches, uses
 from vyre_core.schedule.combine import Bindings, Part, Whole
@@ -70,14 +66,7 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
     steps, axis, rows = list(dispatches(loop.body)), found.stencil.axes - 1, found.shape[-1]
     if loop.flag or any(step.log or step.program.ops & TOTALS for step in steps):
         raise Untiled("on a CPU, that takes a repeat without while_set, totals or checks")
-    seats = []
-    for place, (step, stages) in enumerate(zip(steps, found.seats, strict=True)):
-        dtype, cells = step.views[0].dtype, math.prod(found.shape)
-        if step.program is copy_program(dtype.unsigned) and step.lanes[0] == cells:
-            views = tuple([view._replace(shape=(rows, cells // rows)) for view in step.views])
-            lanes = cells // rows, rows, 1
-            steps[place] = replace(step, program=_row_copy(dtype), views=views, lanes=lanes)
-        seats.append(_seat(step, stages) if steps[place] is step else Seat(1, 0))
+    seats = [*map(_seat, steps, found.seats)]
     reach = max(1, *(abs(at[axis]) for stage in found.stencil.stages for _, at in reads(stage)))
     depth, strips = _sizes(found, device, steps, reach)
     bindings, sweeps, scalars = Bindings(), [], list[Scalar]()
@@ -105,18 +94,13 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
 
 def _seat(step: Dispatch, stages: Sequence[Sequence[Seat]]) -> Seat:
     """Where a launch's lanes are on the first axis."""
-    seats = {each[-1] for each in stages if each}
+    if not all(stages):
+        raise Untiled(f"{step.label} moves a whole array")
+    seats = {each[-1] for each in stages}
     is_across = any(seat.lane not in (None, 0) for each in stages for seat in each[:1])
     if len(seats) != 1 or is_across or (seat := seats.pop()).first is None:
         raise Untiled(f"{step.label} does not work row by row")
     return seat
-
-
-@cache
-def _row_copy(word: DataType) -> Program:
-    src, dst = BufferDecl.read("src", 0, word), BufferDecl.output("dst", 1, word)
-    copy = Node.store(dst.name, GIDS[1::-1], load(src, *GIDS[1::-1]))
-    return Program.wrapped([src.with_rank(2), dst.with_rank(2)], 1, [copy], name="copy")
 
 
 def _sizes(
@@ -184,5 +168,6 @@ def _program(sweeps: tuple[_Sweep, ...]) -> Program:
         ],
         (1, 1, 1),
     )
+    # `read_round` has refused arrays that overlap.
     unaliased = tuple([buffer.name for buffer in program.bound_buffers])
     return changed(program, lowered=Lowered(unaliased, is_tiled=True))
