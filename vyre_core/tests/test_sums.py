@@ -178,10 +178,21 @@ def spelled_out(x: Out, v: In):
     x[0] = x[0] + v[vy.index()]
 
 
-@pytest.mark.parametrize("function", [scaled, greatest, greatest_by_branch, spelled_out])
+def by_pairs(x: Out, v: In):
+    x[vy.index() // 2] = x[vy.index() // 2] + v[vy.index()]
+
+
+def by_turns(x: Out, v: In):
+    at = vy.index() % len(x)
+    x[at] = x[at] + v[vy.index()]
+
+
+@pytest.mark.parametrize(
+    "function", [scaled, greatest, greatest_by_branch, spelled_out, by_pairs, by_turns]
+)
 def test_updates_that_lanes_would_lose_are_refused(function, any_backend):
     x, v = any_backend.array([2], vy.f32), any_backend.array([3, 5], vy.f32)
-    with pytest.raises(vy.InvalidLaunch, match=r"2 lanes read, change and write one element"):
+    with pytest.raises(vy.InvalidLaunch, match=r"lanes read, change and write one element"):
         vy.kernel(function)(x, v, over=v)
     vy.kernel(function)(x, v, shape=1)
     assert x.numpy()[0] > 2
@@ -216,6 +227,7 @@ class Narrow(WrappedReference):
 
     def compile(self, program):
         assert program.capabilities <= self.device.capabilities
+        assert program.ops.isdisjoint({"sum", "total"})
         return super().compile(program)
 
 
@@ -224,6 +236,7 @@ def test_a_driver_without_wide_atomics_or_barriers_gives_the_same_sums(kind):
     with vy.Backend(Narrow()) as backend:
         cases.a_total_is_exact_and_rounded_once(backend, vy.f64, kind)
         cases.each_cell_of_a_scatter_is_a_sum(backend, vy.f32, kind)
+        cases.integers_wrap_and_lose_nothing(backend, vy.u8)
         with pytest.raises(vy.Unsupported, match="atomics64"):
             cases.each_cell_of_a_scatter_is_a_sum(backend, vy.f64, kind)
 
@@ -265,6 +278,20 @@ def test_scratch_is_at_most_80_bytes_a_cell_and_16_mib(dtype, cells):
     with vy.Backend(driver := Metered()) as backend:
         backend.prepare([scatter.step(backend.zeros(cells, dtype), shape=1 << 30)])
     assert 64 * cells < driver.largest <= 80 * cells + (16 << 20)
+
+
+def test_a_few_terms_for_a_large_array_need_little_scratch():
+    @vy.kernel
+    def sources(u: Grid, places: vy.Read2[vy.i32]):
+        for k in range(len(places)):
+            u[places[k, 0], places[k, 1]] += 1.5
+
+    with vy.Backend(driver := Metered()) as backend:
+        u = backend.zeros((1000, 1000), vy.f32)
+        places, driver.largest = backend.array([[3, 4], [999, 0], [3, 4]], vy.i32), 0
+        (found,) = backend.run([vy.repeat([sources.step(u, places, shape=1)], 2)], [u])
+    assert (found[3, 4], found[999, 0], found.sum()) == (6, 3, 9)
+    assert driver.largest < 1000
 
 
 def test_terms_of_very_different_sizes_give_what_fsum_does(any_backend):

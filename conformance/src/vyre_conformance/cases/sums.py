@@ -108,8 +108,8 @@ def _check_scatter(backend: Backend, terms: Values, old: Values) -> None:
 @AREA.case(_WIDE, dtype=_FLOATS, kind=_KINDS)
 def each_cell_of_a_scatter_is_a_sum(backend: Backend, dtype: DataType, kind: str) -> None:
     """Some cells get no term, and some thousands."""
-    for count, cells in ((400, 250), (3000, 4), (40, 1)):
-        _check_scatter(backend, _terms(dtype, kind, count), _terms(dtype, kind, 250, "old")[:cells])
+    for count, cells in ((400, 250), (3000, 4), (40, 1), (64, 300)):
+        _check_scatter(backend, _terms(dtype, kind, count), _terms(dtype, kind, 300, "old")[:cells])
 
 
 @AREA.case(_WIDE, dtype=_FLOATS, cells=(16, 70_000), full=True)
@@ -125,6 +125,7 @@ def integers_wrap_and_lose_nothing(backend: Backend, dtype: DataType) -> None:
     terms = random_bits(dtype, 5000, "integers")
     _check_total(backend, terms, terms[:3])
     _check_scatter(backend, terms, terms[:7])
+    _check_scatter(backend, terms[:100], terms[:600])
 
 
 @vy.kernel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,14 +13,17 @@ from vyre_core.errors import InvalidLaunch, InvalidResource
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import SUMS, Node, indices, statements
 from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.rewrite import rewritten
 from vyre_core.ir.sums import by_buffer
-from vyre_core.ir.terms import apply
+from vyre_core.ir.terms import apply, constant, number
 from vyre_core.plan.plan import Dispatch
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.ownership import known_values
 
 # The conditions under which a statement runs, each with its value.
 _Path = tuple[tuple[Expr, bool], ...]
+# The operators by which an index may take several lanes to one element.
+_FOLDING = ("div", "floor_div", "rem", "floor_mod", "bitand")
 
 
 class _Update(NamedTuple):
@@ -54,23 +57,39 @@ def _check_overlaps(step: Dispatch) -> None:
 
 
 def _check_lanes(step: Dispatch, update: _Update) -> None:
-    """Try two neighbouring lanes in the launch's middle, along an axis that the index lacks."""
-    store, used = update.store, {s for index in indices(update.store) for s in sources(index) or ()}
-    given = {expr: (value, value) for expr, value in known_values(step).items()}
-    given |= {gid: ((count - 1) // 2,) * 2 for gid, count in zip(GIDS, step.lanes, strict=True)}
+    """Try a lane in the launch's middle, and another further along each axis."""
+    store, known = update.store, known_values(step)
+    middle = {gid: (count - 1) // 2 for gid, count in zip(GIDS, step.lanes, strict=True)}
     for gid, count in zip(GIDS, step.lanes, strict=True):
-        ranges = Ranges(given | {gid: (given[gid][0], given[gid][0] + 1)}, frozenset())
-        missed = (
-            ranges.branch(partial(ranges.assume, test, not holds)) for test, holds in update.path
-        )
-        if count > 1 and gid not in used and all(facts is None for facts in missed):
+        rival = _rival(indices(store), known | middle, gid, count)
+        lanes = (known | middle, known | middle | {gid: rival or 0})
+        if rival is not None and all(_is_taken(update.path, lane) for lane in lanes):
             raise InvalidLaunch(
-                f"In {step.label}, at {store.location}: {count:,} lanes read, change and write one "
+                f"In {step.label}, at {store.location}: several lanes read, change and write one "
                 f"element of {store.name!r}, and would lose each other's updates.",
                 f"to add, write `{store.name}[…] += term`, and use {store.name!r} for nothing else "
                 "in this kernel. For the least or the greatest value, use vy.atomic_min or "
-                "vy.atomic_max. If one lane is to do it, guard it with an if.",
+                "vy.atomic_max, on an array of its own. If one lane is to do it, use an if.",
             )
+
+
+def _rival(index: Sequence[Expr], lane: Mapping[Expr, int], gid: Expr, count: int) -> int | None:
+    """The place of another lane along an axis that is sure to have the same index."""
+
+    def seen_from(place: int) -> tuple[Expr, ...]:
+        values = {expr: number(value, expr.dtype) for expr, value in lane.items()}
+        return rewritten(index, lambda expr: expr, values | {gid: number(place)})
+
+    own = seen_from(lane[gid])
+    periods = (abs(constant(expr) or 0) for expr in walk(index) if expr.op == "literal")
+    distances = {1, -1, *(period + k for period in (*periods, *lane.values()) for k in (0, 1))}
+    places = (lane[gid] + distance for distance in sorted(distances - {0}))
+    return next((at for at in places if at in range(count) and seen_from(at) == own), None)
+
+
+def _is_taken(path: _Path, lane: Mapping[Expr, int]) -> bool:
+    ranges = Ranges({expr: (value, value) for expr, value in lane.items()}, frozenset())
+    return all(ranges.branch(partial(ranges.assume, test, not way)) is None for test, way in path)
 
 
 @per_program
@@ -83,6 +102,7 @@ def _updates(program: Program) -> list[_Update]:
         update
         for update in found
         if not {s for i in indices(update.store) for s in sources(i) or ()}.issuperset(axes)
+        or any(expr.op in _FOLDING for expr in walk(indices(update.store)))
     ]
 
 

@@ -33,7 +33,8 @@ class Accumulators(NamedTuple):
     """Those of one `buffer`.
 
     Word w of a scatter's cell is at `start + (copy * words + w) * cells + cell`, and that of a
-    total at `start + (cell * copies + copy) * pitch + w`.
+    total at `start + (cell * copies + copy) * pitch + w`. A scatter of few terms has far fewer
+    cells than elements, which it finds by hashing.
     """
 
     buffer: str
@@ -67,13 +68,17 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
     spare = _SPREAD_CELLS // max(len(summed(step.program)), 1)
     most = _MOST_COPIES_ON_A_CPU if device.cpu_cores else _MOST_COPIES
     lanes = math.prod(step.lanes)
-    most_words = 1 << (32 if "atomics64" in device.capabilities else 31)
-    for name, (of, places) in summed(step.program).items():
+    may_hash = "atomics64" in device.capabilities
+    most_words = 1 << (32 if may_hash else 31)
+    for name, (given, places) in summed(step.program).items():
+        of = given
         cells = places if of.is_total else views[name].length
         if of.is_total:
             few = 0 if device.cpu_cores else min(_FEW_COPIES, lanes // _FEW_LANES)
             room = spare * _CELL_WORDS // (cells * of.pitch)
             copies = min(most, room, max(few, lanes // _LANES_A_TOTAL))
+        elif may_hash and 2 * (slots := 2 << (step.most_terms - 1).bit_length()) <= cells:
+            of, cells, copies = of._replace(is_hashed=True), slots, 1
         else:
             copies = min(most, min(spare, lanes // _TERMS_A_CELL) // max(cells, 1))
         start = made[-1].stop if made else 0

@@ -118,9 +118,7 @@ class Adders:
         if node.name not in self._layouts:
             return [Node.let(x.name, term), *self._atomic(node, x)]
         of, (at, stride) = self._layouts[node.name], self._accumulator(node, place)
-        added: Body = (Node.atomic("add", self._words.name, at, cast(x, _U64)),)
-        if of.dtype.is_float:
-            added = self._inlined(deposit(of, x.dtype), [at, stride, place, x])
+        added = self._inlined(deposit(of, x.dtype), [at, stride, place, x])
         if of.is_total:  # It is seldom run, and may be written out many times.
             added = rewrite(
                 added, None, lambda n: [replace(n, mode=ROLLED) if n.op == "loop" else n]
@@ -139,6 +137,8 @@ class Adders:
     def _accumulator(self, node: Node, place: Expr) -> tuple[Expr, Expr]:
         """The first word of this thread's copy, and the distance between its words."""
         of, (start, cells, copies) = self._layouts[node.name], self._sizes[node.name]
+        if of.is_hashed:
+            return start, cells
         along_x = apply("div", GIDS[0], self._subgroup) if of.is_total else GIDS[0]
         thread = apply("add", apply("add", along_x, GIDS[1]), GIDS[2])
         copy = apply("bitand", thread, apply("sub", copies, 1))

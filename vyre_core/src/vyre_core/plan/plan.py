@@ -86,7 +86,8 @@ class Dispatch:
     lowers `lanes[0]` when the launch starts; the launch itself never writes it. `native` is set
     for a `NativeStep` of the driver's own, and is to be run instead of the program. `notes` say
     what the optimiser and the passes have done, and `origin` is the launch before it was lowered.
-    `log` is where its failures go, if it can have any, and `scratch` where its sums are made.
+    `log` is where its failures go, if it can have any, and `scratch` where its sums are made. Those
+    have no more than `most_terms`.
     """
 
     program: Program
@@ -100,6 +101,7 @@ class Dispatch:
     origin: Dispatch | None = None
     log: View | None = None
     scratch: View | None = None
+    most_terms: int = 1 << 64
 
     @property
     def structure(self) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from functools import partial
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import BackendError, InvalidProgram, InvalidResource, Unsupported
 from vyre_core.ir.declarations import BufferDecl
+from vyre_core.ir.node import SUMS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.types import DataType, Triple
 from vyre_core.plan import words
@@ -36,6 +37,7 @@ from vyre_core.runtime.outer_rounds import OuterRounds
 from vyre_core.runtime.repeats import Repeat, When
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import LabelledStep, Param, ResidentDispatchStep, Step
+from vyre_core.schedule.additions import most_terms
 
 
 class Binder:
@@ -110,9 +112,11 @@ class Binder:
         limit = self._resolver.word(step.limit, "The limit", written=False)
         lanes = launch_lanes(program, views, grid, lanes, self._device)
         if 0 not in lanes:
-            launch = self._rounds.given(
-                Dispatch(program, views, lanes, scalars, limit, label, native)
-            )
+            launch = Dispatch(program, views, lanes, scalars, limit, label, native)
+            # Once its checks are written out, the lengths of its loops no longer show.
+            if not SUMS.isdisjoint(program.ops):
+                launch = replace(launch, most_terms=most_terms(launch))
+            launch = self._rounds.given(launch)
             yield from self._as_it_starts(launch) if limit or launch.device_scalars else [launch]
 
     def _as_it_starts(self, step: Dispatch) -> list[Dispatch]:

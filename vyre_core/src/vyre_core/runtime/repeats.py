@@ -46,7 +46,7 @@ class Repeat(Step):
             raise InvalidLaunch(
                 f"A repeat count is {shown(times)}.",
                 "give an integer below 2^32 that is at least 0, or at least 1 with while_set; "
-                "or a vy.param, or a one-element u32 array.",
+                "or a vy.param, or a vy.Array of one u32.",
             )
         return _signature(self, (int(times), self.may_run_out), *words)
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vyre_core.analysis.accesses import accesses, is_owned, placements
+from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir.node import LOOPS, SUMS, Node, indices, statements
 from vyre_core.ir.program import Program, changed, per_program
-from vyre_core.ir.rewrite import rewrite
+from vyre_core.ir.rewrite import rewrite, rewritten
 from vyre_core.ir.sums import are_totals, by_buffer
-from vyre_core.ir.terms import apply, load, signed
+from vyre_core.ir.terms import apply, constant, load, number, signed
 from vyre_core.ir.types import DataType
+from vyre_core.plan.device import grid_for
 from vyre_core.plan.plan import Dispatch, Loop, PlanStep
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.ownership import known_values, longest
@@ -109,3 +112,23 @@ def _with_ops(program: Program, chosen: tuple[tuple[str, str], ...]) -> Program:
 
     body = rewrite(program.body, None, on_node)
     return program if body == program.body else changed(program, body=body)
+
+
+def most_terms(step: Dispatch) -> int:
+    """A bound on those of all the sums of a launch."""
+    program, known = normal_form(step.program) or step.program, known_values(step)
+    values = {expr: number(value, expr.dtype) for expr, value in known.items()}
+
+    def count(body: Sequence[Node]) -> int:
+        total = 0
+        for node in body:
+            inner, times = sum(map(count, node.blocks)), 1
+            if inner and node.op in LOOPS:
+                ends = [*map(constant, rewritten(node.args, lambda expr: expr, dict(values)))]
+                is_known = node.op == "loop" and None not in ends
+                times = max((ends[1] or 0) - (ends[0] or 0), 0) if is_known else MOST_ITERATIONS
+            total += inner * times + (node.op in SUMS)
+        return total
+
+    workgroup = program.workgroup if program.runs_whole_workgroups else (1, 1, 1)
+    return max(count(program.body), 1) * math.prod((*grid_for(step.lanes, workgroup), *workgroup))

@@ -26,6 +26,9 @@ from vyre_core.sums.digits import (
     widened,
 )
 
+# 2^32 over the golden ratio, which spreads evenly spaced places evenly.
+GOLDEN = 0x9E3779B1
+
 
 @func
 def add_tagged(words: ReadWrite[u64], at: u32, tag: i32, count: u64) -> None:
@@ -43,17 +46,40 @@ def add_tagged(words: ReadWrite[u64], at: u32, tag: i32, count: u64) -> None:
         expected, count = hit, -count
 
 
+@func
+def slot_of(words: ReadWrite[u64], keys: u32, slots: u32, place: u32) -> u32:
+    """The accumulator of an element, among a power of two of which half at most are taken."""
+    slot, key = vy.mulhi(place * GOLDEN, slots), u64(place) + 1
+    found = vy.atomic_compare_exchange(words, keys + slot, 0, key)
+    while found != 0 and found != key:
+        slot = slot + 1 & slots - 1
+        found = vy.atomic_compare_exchange(words, keys + slot, 0, key)
+    return slot
+
+
 @cache
 def deposit(of: Layout, term_type: DataType) -> Program:
     """Adds `term` to the accumulator whose words lie `stride` apart from `at` on.
 
-    The header of a total also gets the `place` of its element.
+    The header of a total also gets the `place` of its element. If accumulators are hashed, `at` is
+    that of the first, and there are `stride` of them.
     """
     term: Any = term_type
+    is_total, is_tagged, is_hashed, key = of.is_total, of.is_tagged, of.is_hashed, of.words - 1
+
+    @func
+    def first_word(words: ReadWrite[u64], at: u32, stride: u32, place: u32) -> u32:
+        return at + slot_of(words, at + key * stride, stride, place) if is_hashed else at
+
+    def add_whole(words: ReadWrite[u64], at: u32, stride: u32, place: u32, x: term) -> None:
+        vy.atomic_add(words, first_word(words, at, stride, place), u64(x))
+
+    if not of.dtype.is_float:
+        return compiled(add_whole)
     width, span, least = of.width, of.span(term_type), LEAST_EXPONENT[of.dtype]
-    is_total, is_tagged = of.is_total, of.is_tagged
 
     def add(words: ReadWrite[u64], at: u32, stride: u32, place: u32, x: term) -> None:
+        at = first_word(words, at, stride, place)
         flags = flags_of(x)
         if flags == 0:
             whole, shift = parts(x, least)

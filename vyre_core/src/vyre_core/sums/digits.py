@@ -8,9 +8,12 @@ until the sum is rounded.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from vyre_core.ir.program import Program
+from vyre_core.ir.node import SUMS, Node
+from vyre_core.ir.program import Program, changed
+from vyre_core.ir.rewrite import rewrite
 from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics as vy
 from vyre_core.lang.compiler import compile_kernel
@@ -30,17 +33,21 @@ _LINE_WORDS = 16
 
 
 class Layout(NamedTuple):
-    """An accumulator for a `dtype`, with so many `digits` of `width` bits."""
+    """An accumulator for a `dtype`, with so many `digits` of `width` bits.
+
+    If it `is_hashed`, it serves any element, and its last word is that one's index plus 1.
+    """
 
     dtype: DataType
     is_total: bool
     width: int
     digits: int
+    is_hashed: bool = False
 
     @property
     def words(self) -> int:
         """Its size."""
-        return 1 + self.digits
+        return 1 + self.digits + self.is_hashed
 
     @property
     def pitch(self) -> int:
@@ -74,7 +81,13 @@ def layout(dtype: DataType, is_total: bool) -> Layout:
 def compiled(function: Callable[..., Any], subgroup: int = 1) -> Program:
     """The program of one of this package's kernels, whose lanes may work in subgroups."""
     workgroup = (subgroup, 1, 1) if subgroup > 1 else None
-    return compile_kernel(function, workgroup, DataType.U32, is_checked=False).program
+    program = compile_kernel(function, workgroup, DataType.U32, is_checked=False).program
+
+    def on_node(node: Node) -> list[Node]:
+        """What sums are made of cannot be a sum itself."""
+        return [replace(node, op="atomic_add") if node.op in SUMS else node]
+
+    return changed(program, body=rewrite(program.body, None, on_node))
 
 
 @func

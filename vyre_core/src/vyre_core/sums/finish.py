@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics as vy
 from vyre_core.lang.buffers import ReadWrite
 from vyre_core.lang.helpers import func
@@ -46,16 +45,32 @@ def fold(of: Layout) -> Program:
 @cache
 def finish_scatter(of: Layout) -> Program:
     """It has a lane for each of the `cells`, whose words lie that far apart from `start` on."""
-    return _rounding_cells(of) if of.dtype.is_float else _wrapping_cells(of.dtype)
+    return _rounding_cells(of) if of.dtype.is_float else _wrapping_cells(of)
 
 
-def _wrapping_cells(dtype: DataType) -> Program:
-    narrow: Any = dtype
+def _element(of: Layout) -> Any:
+    """A helper that takes the index of a cell's element. For none, it is 2^32 - 1."""
+    is_hashed, key = of.is_hashed, of.words - 1
+
+    @func
+    def element(words: ReadWrite[u64], start: u32, cells: u32) -> u32:
+        if not is_hashed:
+            return vy.gid_x()
+        found = u32(words[start + key * cells + vy.gid_x()])
+        words[start + key * cells + vy.gid_x()] = 0
+        return found - 1
+
+    return element
+
+
+def _wrapping_cells(of: Layout) -> Program:
+    narrow: Any = of.dtype
+    element = _element(of)
 
     def finish_sums(out: ReadWrite[narrow], words: ReadWrite[u64], start: u32, cells: u32) -> None:
-        cell = vy.gid_x()
-        out[cell] = out[cell] + narrow(words[start + cell])
-        words[start + cell] = 0
+        at, cell = start + vy.gid_x(), element(words, start, cells)
+        out[cell] = out[cell] + narrow(words[at])
+        words[at] = 0
 
     return compiled(finish_sums)
 
@@ -71,11 +86,13 @@ def _rounding_cells(of: Layout) -> Program:
         word = words[at + (1 + u32(p) % KEPT) * cells]
         return i64(word - (u64(p + 1) << TAG_AT) if tag_of(word) == p + 1 else 0)
 
-    rounded = rounding(of, count_at)
+    rounded, element = rounding(of, count_at), _element(of)
 
     def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32) -> None:
-        cell = vy.gid_x()
-        at, used, low, high = start + cell, u32(0), i32(1 << 30), i32(0)
+        cell = element(words, start, cells)
+        if cell >= len(out):
+            return
+        at, used, low, high = start + vy.gid_x(), u32(0), i32(1 << 30), i32(0)
         flags, old = u32(words[at]), out[cell]
         for k in range(digits):
             word = words[at + (1 + u32(k)) * cells]

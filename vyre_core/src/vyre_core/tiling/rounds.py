@@ -12,13 +12,13 @@ from typing import NamedTuple
 from vyre_core.analysis.accesses import SHORT
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
-from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import TOTALS
+from vyre_core.ir.expr import Expr, walk
+from vyre_core.ir.node import TOTALS, indices, statements
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import changed
 from vyre_core.ir.rewrite import Body, substituted
 from vyre_core.ir.sums import by_buffer
-from vyre_core.ir.terms import apply, number, scalar
+from vyre_core.ir.terms import apply, lane_value, number, scalar
 from vyre_core.plan.builtins import copy_program, is_swap
 from vyre_core.plan.device import axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
@@ -109,6 +109,8 @@ class _Reader:
             self._bodies[place] = body, counts
         self._declared = whole.program((), (1, 1, 1))
         every = [node for body, _ in self._bodies.values() for node in body]
+        stores = (node for node in statements(every) if node.op == "store")
+        self._by_round = {n.name for n in stores if lane_value("round_index") in walk(indices(n))}
         self._uses = {name: {use.op for use in uses} for name, uses in by_buffer(every).items()}
         self._views = {
             b.name: v for b, v in zip(self._declared.buffers, bindings.views, strict=True)
@@ -200,8 +202,9 @@ class _Reader:
         is_alike = len(view.shape) >= len(shape) and all(
             abs(its - length) <= min(_MOST_STAGGER, length // 4) for its, length in pairs
         )
-        # An array whose rows are only written is a record.
-        is_record = len(view.shape) > len(shape) and "load" not in uses and name not in self._moved
+        # An array that is only written, in rows or by the round, is a record.
+        has_rows = len(view.shape) > len(shape) or name in self._by_round
+        is_record = has_rows and "load" not in uses and name not in self._moved
         return is_alike and not is_record and not uses & TOTALS and view != self._loop.flag
 
     def _known(self) -> dict[Expr, Expr]:
