@@ -1,9 +1,8 @@
 ; Shares a launch's threads out among the pool's, in parts.
 ;
 ; Each of the pool's threads has a seat with a queue of parts, so that it gets the same rows in
-; every round. It takes parts from one end of its own queue, and then from the other end of the
-; others. So the caller, in seat 0, never waits for a thread that has yet to wake. The ends change
-; with each launch, which then begins with the rows that are still in the cache.
+; every round. It takes parts from the front of its own queue, and then from the back of the others.
+; So the caller, in seat 0, never waits for a thread that has yet to wake.
 
 ; The queue has its first part in the low half and its end in the high half, and is 0 when empty.
 ; Then: whether the thread sleeps, the lock that it sleeps on, and its scratch. 128 bytes in all.
@@ -11,9 +10,9 @@
 ; The kernel, its arguments, its first thread, the threads in a part, and the parts that have one
 ; more. A thread reads these only while it holds a part.
 %Job = type { ptr, ptr, i64, i64, i64 }
-; The number of seats, whether the call is interrupted, the job, whether this launch goes backward,
-; the parts that are not yet done, which has a cache line of its own, and the seats.
-%Pool = type { i64, i64, %Job, i64, [8 x i64], i64, [15 x i64], [0 x %Seat] }
+; The number of seats, whether the call is interrupted, the job, the parts that are not yet done,
+; which has a cache line of its own, and the seats.
+%Pool = type { i64, i64, %Job, [9 x i64], i64, [15 x i64], [0 x %Seat] }
 
 declare i32 @PyThread_acquire_lock(ptr, i32)
 declare void @PyThread_release_lock(ptr)
@@ -22,7 +21,7 @@ declare void @PyThread_release_lock(ptr)
 define void @work(ptr %pool, i64 %own) nounwind {
 entry:
   call i64 @enter_ieee_mode()
-  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %own
+  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %own
   br label %idle
 idle:
   call void @await(ptr %seat, ptr %seat, i1 false)
@@ -38,7 +37,7 @@ leave:
 }
 
 define void @dismiss(ptr %pool, i64 %number) nounwind {
-  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %number
+  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %number
   store atomic i64 -1, ptr %seat seq_cst, align 8
   call void @wake(ptr %seat)
   ret void
@@ -69,11 +68,7 @@ entry:
   %j3 = insertvalue %Job %j2, i64 %length, 3
   %j4 = insertvalue %Job %j3, i64 %longer, 4
   store %Job %j4, ptr %job.at
-  %backward.at = getelementptr %Pool, ptr %pool, i64 0, i32 3
-  %last_time = load i64, ptr %backward.at
-  %backward = xor i64 %last_time, 1
-  store atomic i64 %backward, ptr %backward.at monotonic, align 8
-  %left.at = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %left.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
   store atomic i64 %parts, ptr %left.at monotonic, align 8
   br label %deal
 deal:
@@ -84,7 +79,7 @@ deal:
   %back = udiv i64 %scaled, %sharers
   %high = shl i64 %back, 32
   %queue = or i64 %high, %front
-  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %number
+  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %number
   store atomic i64 %queue, ptr %seat release, align 8
   %is_dealt = icmp eq i64 %next, %sharers
   br i1 %is_dealt, label %dealt, label %deal
@@ -93,7 +88,7 @@ dealt:
   br label %rouse
 rouse:
   %sleeper = phi i64 [0, %dealt], [%next_sleeper, %rouse]
-  %its_seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %sleeper
+  %its_seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %sleeper
   call void @wake(ptr %its_seat)
   %next_sleeper = add i64 %sleeper, 1
   %are_roused = icmp eq i64 %next_sleeper, %sharers
@@ -104,7 +99,7 @@ join:
   %ended.at = getelementptr %Call, ptr %call, i64 0, i32 4
   %ended = load i64, ptr %ended.at
   call void @steal(ptr %pool, ptr %call, i64 0)
-  %own_seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 0
+  %own_seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 0
   call void @await(ptr %own_seat, ptr %left.at, i1 true)
   call i64 @poll(ptr %call)
   %was_robbed = icmp eq i64 %mine, 0
@@ -122,7 +117,7 @@ known:
 define internal void @steal(ptr %pool, ptr %call, i64 %own) noinline nounwind {
 entry:
   %seats = load i64, ptr %pool
-  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %own
+  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %own
   br label %look
 look:
   %last = phi i64 [%own, %entry], [%victim, %rob]
@@ -145,7 +140,7 @@ done:
 ; thread but the caller's. After an interrupt, parts are taken but not run.
 define internal i64 @drain(ptr %pool, ptr %call, i64 %own, i64 %victim) noinline nounwind {
 entry:
-  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %victim
+  %seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %victim
   %scratch = call ptr @scratch_of(ptr %pool, i64 %own)
   %is_own = icmp eq i64 %own, %victim
   br label %look
@@ -158,12 +153,8 @@ look:
   br i1 %is_empty, label %drained, label %take
 take:
   %last = sub i64 %back, 1
-  %backward.at = getelementptr %Pool, ptr %pool, i64 0, i32 3
-  %backward = load atomic i64, ptr %backward.at monotonic, align 8
-  %is_backward = icmp ne i64 %backward, 0
-  %is_from_front = xor i1 %is_own, %is_backward
-  %part = select i1 %is_from_front, i64 %front, i64 %last
-  %change = select i1 %is_from_front, i64 1, i64 -4294967296
+  %part = select i1 %is_own, i64 %front, i64 %last
+  %change = select i1 %is_own, i64 1, i64 -4294967296
   %shorter = add i64 %queue, %change
   %is_last = icmp eq i64 %front, %last
   %rest = select i1 %is_last, i64 0, i64 %shorter
@@ -202,12 +193,12 @@ drained:
   %has_run = icmp ne i64 %count, 0
   br i1 %has_run, label %report, label %done
 report:
-  %left.at = getelementptr %Pool, ptr %pool, i64 0, i32 5
+  %left.at = getelementptr %Pool, ptr %pool, i64 0, i32 4
   %left = atomicrmw sub ptr %left.at, i64 %count seq_cst
   %is_all = icmp eq i64 %left, %count
   br i1 %is_all, label %tell, label %done
 tell:
-  %callers_seat = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 0
+  %callers_seat = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 0
   call void @wake(ptr %callers_seat)
   br label %done
 done:
@@ -272,7 +263,7 @@ done:
 }
 
 define internal ptr @scratch_of(ptr %pool, i64 %number) nounwind {
-  %scratch.at = getelementptr %Pool, ptr %pool, i64 0, i32 7, i64 %number, i32 3
+  %scratch.at = getelementptr %Pool, ptr %pool, i64 0, i32 6, i64 %number, i32 3
   %scratch = load ptr, ptr %scratch.at
   ret ptr %scratch
 }
