@@ -19,8 +19,8 @@ def left_plus_one(old: vy.Read[vy.i32], new: vy.Write[vy.i32]):
 
 
 @vy.kernel
-def add_up(total: vy.ReadWrite[vy.f64]):
-    vy.atomic_add(total, 0, 1.0)
+def replace_wide(total: vy.ReadWrite[vy.f64]):
+    vy.atomic_exchange(total, 0, 1.0)
 
 
 @pytest.mark.parametrize("strategy", ["auto", "block", "grid"])
@@ -52,4 +52,4 @@ def test_a_gpu_without_an_atomic_refuses_it_as_unsupported(monkeypatch):
     old = SimpleNamespace(device=described(52), allocate=bytearray, free=len)
     backend = vy.Backend(old)
     with pytest.raises(vy.Unsupported, match="atomics64"):
-        add_up(backend.zeros(1, vy.f64))
+        replace_wide(backend.zeros(1, vy.f64))

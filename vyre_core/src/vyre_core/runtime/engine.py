@@ -95,13 +95,13 @@ class Engine:
             self.log.hold(error)
 
     def _wait_at_exit(self) -> None:
-        # A daemon thread's call may never end.
-        if not self._closed and self.lock.acquire(False):
-            try:
-                with suppress(DeviceLost):
+        # A daemon thread's call may never end, and this thread may be exiting from one of its own.
+        with suppress(DeviceLost, BackendUnavailable):
+            if not self._closed and self.lock.acquire(False):
+                try:
                     self.wait()
-            finally:
-                self.lock.release()
+                finally:
+                    self.lock.release()
 
     def close(self, hears: bool) -> None:
         """Free all memory and let go of the device. If it `hears`, raise any lane's failure."""

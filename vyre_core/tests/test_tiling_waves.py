@@ -1,4 +1,4 @@
-"""Repeats that are tiled in time for the cache."""
+"""Repeats that are tiled in time for a CPU's cache, on the backend `cpu`."""
 
 import os
 
@@ -11,6 +11,7 @@ from vyre_conformance.fuzz import random_sweeps
 TRIALS = int(os.environ.get("VYRE_SEQUENCES", "200"))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("tiny_tiles")
 def test_random_sweeps_in_waves_give_the_references_bits():
     tiled = 0
