@@ -45,3 +45,12 @@ def test_a_print_keeps_its_meaning(backend, capsys):
 def test_a_job_keeps_which_of_its_repeats_may_run_out(backend):
     with pytest.raises(vy.NotSettled, match=r"step 1 .* all 3 rounds"):
         vy.Job.load(DATA / "checks_v3.job").run(backend)
+
+
+def test_sums_swaps_whens_and_counts_on_the_device_keep_their_meaning(backend):
+    """Two outer rounds of three add `x`, which is in turn [1e8, 1, -1e8, 2] and [0, 0, 0, 10].
+
+    Twice its sum goes to the outer round's total, and its first three and its last to two bins.
+    """
+    totals, bins = vy.Job.load(DATA / "sums_v3.job").run(backend)
+    assert (totals.tolist(), bins.tolist()) == ([2 * (3 + 10 + 3), 2 * (10 + 3 + 10)], [3, 36])
