@@ -13,7 +13,7 @@ from vyre_core.errors import InvalidLaunch, InvalidResource
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import SUMS, Node, indices, statements
 from vyre_core.ir.program import Program, per_program
-from vyre_core.ir.rewrite import rewritten
+from vyre_core.ir.rewrite import with_values
 from vyre_core.ir.sums import by_buffer
 from vyre_core.ir.terms import apply, constant, number
 from vyre_core.plan.plan import Dispatch
@@ -78,7 +78,7 @@ def _rival(index: Sequence[Expr], lane: Mapping[Expr, int], gid: Expr, count: in
 
     def seen_from(place: int) -> tuple[Expr, ...]:
         values = {expr: number(value, expr.dtype) for expr, value in lane.items()}
-        return rewritten(index, lambda expr: expr, values | {gid: number(place)})
+        return with_values(index, values | {gid: number(place)})
 
     own = seen_from(lane[gid])
     periods = (abs(constant(expr) or 0) for expr in walk(index) if expr.op == "literal")

@@ -65,6 +65,11 @@ def substituted(body: Sequence[Node], values: Mapping[Expr, Expr]) -> Body:
     return block(body)
 
 
+def with_values(roots: Sequence[Expr], values: Mapping[Expr, Expr]) -> tuple[Expr, ...]:
+    """The same, for expressions."""
+    return rewritten(roots, _kept, dict(values))
+
+
 def _kept(expr: Expr) -> Expr:
     return expr
 

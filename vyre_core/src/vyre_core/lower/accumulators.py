@@ -13,7 +13,7 @@ from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.sums import by_buffer
 from vyre_core.ir.types import DataType
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep, View, dispatches
+from vyre_core.plan.plan import Dispatch, PlanStep, View, dispatches, with_dispatches
 from vyre_core.sums.digits import Layout, layout
 from vyre_core.sums.finish import finish_scatter, finish_total, fold
 
@@ -123,9 +123,7 @@ def with_scratch(
     words = max((accumulators(step, device)[-1].stop for step in summing), default=0)
     scratch = View(slot, 0, (words,), DataType.U64, _SCRATCH_ADDRESS)
 
-    def given(step: PlanStep) -> PlanStep:
-        if isinstance(step, Loop):
-            return replace(step, body=tuple(map(given, step.body)))
+    def given(step: Dispatch) -> Dispatch:
         return replace(step, scratch=scratch) if summed(step.program) else step
 
-    return tuple(map(given, steps)), scratch.nbytes
+    return with_dispatches(steps, given), scratch.nbytes

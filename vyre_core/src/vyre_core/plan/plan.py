@@ -6,8 +6,8 @@ It names no allocation and holds no scalar's value, so it serves every call of i
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from vyre_core.ir.program import Program
@@ -174,6 +174,20 @@ def dispatches(steps: Iterable[PlanStep]) -> Iterator[Dispatch]:
             yield from dispatches(step.body)
         else:
             yield step
+
+
+def with_dispatches(
+    steps: Iterable[PlanStep], change: Callable[[Dispatch], Dispatch]
+) -> tuple[PlanStep, ...]:
+    """The steps with every dispatch changed, those inside loops included."""
+    return tuple(
+        [
+            replace(step, body=with_dispatches(step.body, change))
+            if isinstance(step, Loop)
+            else change(step)
+            for step in steps
+        ]
+    )
 
 
 def uses(steps: Iterable[PlanStep]) -> Iterator[tuple[View, bool]]:

@@ -15,7 +15,7 @@ from vyre_core.ir.types import DataType
 from vyre_core.lower.accumulators import with_scratch
 from vyre_core.lower.passes import lower
 from vyre_core.plan.log import HEADER_BYTES
-from vyre_core.plan.plan import Plan, View, dispatches
+from vyre_core.plan.plan import Plan, View, dispatches, with_dispatches
 from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import Executable, MemoryDriver, Preparer, Slot, Stats
 from vyre_core.runtime.log import Log
@@ -26,7 +26,7 @@ from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
 from vyre_core.schedule.additions import with_cheapest_sums
-from vyre_core.schedule.device_scalars import all_loading_scalars
+from vyre_core.schedule.device_scalars import loading_scalars
 from vyre_core.schedule.sequence import optimise
 from vyre_core.schedule.swaps import without_swaps
 from vyre_core.tiling.repeats import tiled
@@ -120,7 +120,7 @@ class Planned:
         self._lowered = (
             lower(plan, device, target.runs)
             if target.is_lowered
-            else replace(plan, steps=all_loading_scalars(plan.steps))
+            else replace(plan, steps=with_dispatches(plan.steps, loading_scalars))
         )
         self.bind = self.bind_with_header if self.named else self._binder(self._lowered)
 

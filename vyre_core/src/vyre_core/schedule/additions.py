@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from vyre_core.analysis.accesses import accesses, is_owned, placements
@@ -11,12 +11,12 @@ from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir.node import LOOPS, SUMS, Node, indices, statements
 from vyre_core.ir.program import Program, changed, per_program
-from vyre_core.ir.rewrite import rewrite, rewritten
+from vyre_core.ir.rewrite import rewrite, with_values
 from vyre_core.ir.sums import are_totals, by_buffer
 from vyre_core.ir.terms import apply, constant, load, number, signed
 from vyre_core.ir.types import DataType
 from vyre_core.plan.device import grid_for
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep
+from vyre_core.plan.plan import Dispatch, PlanStep, with_dispatches
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.ownership import known_values, longest
 
@@ -28,18 +28,14 @@ def with_cheapest_sums(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
     """Steps with the same effects. An atomic `min` or `max` of one element becomes a total too."""
     known: dict[object, Program] = {}
 
-    def sequence(steps: Sequence[PlanStep]) -> Iterator[PlanStep]:
-        for step in steps:
-            if isinstance(step, Loop):
-                yield replace(step, body=tuple(sequence(step.body)))
-            elif _COMBINING.isdisjoint(step.program.ops):
-                yield step
-            else:
-                if (key := step.structure) not in known:
-                    known[key] = _cheapest(step)
-                yield replace(step, program=known[key])
+    def cheapest(step: Dispatch) -> Dispatch:
+        if _COMBINING.isdisjoint(step.program.ops):
+            return step
+        if (key := step.structure) not in known:
+            known[key] = _cheapest(step)
+        return replace(step, program=known[key])
 
-    return tuple(sequence(steps))
+    return with_dispatches(steps, cheapest)
 
 
 def _cheapest(step: Dispatch) -> Program:
@@ -124,7 +120,7 @@ def most_terms(step: Dispatch) -> int:
         for node in body:
             inner, times = sum(map(count, node.blocks)), 1
             if inner and node.op in LOOPS:
-                ends = [*map(constant, rewritten(node.args, lambda expr: expr, dict(values)))]
+                ends = [*map(constant, with_values(node.args, values))]
                 is_known = node.op == "loop" and None not in ends
                 times = max((ends[1] or 0) - (ends[0] or 0), 0) if is_known else MOST_ITERATIONS
             total += inner * times + (node.op in SUMS)

@@ -6,7 +6,6 @@ would be with numbers. No driver sees one.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from vyre_core.analysis.normal_form import unused_name
@@ -16,7 +15,7 @@ from vyre_core.ir.node import Node
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import substituted
 from vyre_core.ir.terms import load, number, scalar, variable
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep, View
+from vyre_core.plan.plan import Dispatch, View
 
 
 def loading_scalars(step: Dispatch) -> Dispatch:
@@ -28,18 +27,6 @@ def loading_scalars(step: Dispatch) -> Dispatch:
         program=_loading(step.program, tuple(found)),
         views=(*step.views, *found.values()),
         scalars=tuple([0 if isinstance(value, View) else value for value in step.scalars]),
-    )
-
-
-def all_loading_scalars(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
-    """The same, for every launch."""
-    return tuple(
-        [
-            replace(step, body=all_loading_scalars(step.body))
-            if isinstance(step, Loop)
-            else loading_scalars(step)
-            for step in steps
-        ]
     )
 
 

@@ -9,7 +9,7 @@ from vyre_core.analysis.accesses import LONG
 from vyre_core.analysis.positions import REMAINDERS, Axis, Positions
 from vyre_core.analysis.uniformity import sources
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.rewrite import rewritten
+from vyre_core.ir.rewrite import with_values
 from vyre_core.ir.terms import constant, number
 
 # The farthest neighbour, and so the widest edge.
@@ -39,7 +39,7 @@ def offset_of(index: Expr, place: Expr, places: range, size: int) -> Offset | No
     found: dict[int, int | None] = {}
     wraps = False
     for at in (middle, *odd):
-        value = constant(rewritten([index], lambda expr: expr, {place: number(at)})[0])
+        value = constant(with_values([index], {place: number(at)})[0])
         if value is None:
             return None
         # On a short axis, an index that wraps is also a plain neighbour, but a farther one.

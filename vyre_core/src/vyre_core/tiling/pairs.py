@@ -148,7 +148,7 @@ class _Pair:
     def tested(self, program: Program) -> Iterator[PlanStep]:
         loop, stencil = self._loop, self._found.stencil
         assert loop.flag is not None
-        stores = statements([node for stage in stencil.stages for node in stage.body])
+        stores = statements(stencil.whole.body)
         value = next(node.args[-1].bits for node in stores if node.name == stencil.flag)
         first, second = (self._launch(program, k, *map(self._word, range(4))) for k in (0, 1))
 

@@ -11,7 +11,7 @@ from vyre_core.analysis.dead_code import without_dead_code
 from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform, sources
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node, indices, memory_accesses
-from vyre_core.ir.rewrite import Body, rewrite, rewritten, substituted
+from vyre_core.ir.rewrite import Body, rewrite, substituted, with_values
 from vyre_core.ir.terms import I64, TRUE, U32, all_of, apply, cast, constant, likely, number
 from vyre_core.ir.types import Triple
 from vyre_core.tiling.offsets import FARTHEST, Offset, offset_of
@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 
     def baked(self, expr: Expr) -> Expr:
         """An expression with the known values in it."""
-        return rewritten([expr], lambda each: each, dict(self.known))[0]
+        return with_values([expr], self.known)[0]
 
     def field(self, access: Node | Expr) -> int | None:
         """The field of an access, if its leading indices are constants."""

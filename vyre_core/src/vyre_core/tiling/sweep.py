@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vyre_core.analysis.uniformity import GIDS
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import TOTALS, Node, indices, statements
-from vyre_core.ir.rewrite import expressions, renamed, rewrite, substituted
+from vyre_core.ir.rewrite import expressions, renamed, rewrite, substituted, with_values
 from vyre_core.ir.terms import TRUE, U32, all_of, apply, cast, lane_value, number, variable
 from vyre_core.lower.adders import Adders
 from vyre_core.tiling.interior import stored_by
@@ -91,9 +91,9 @@ class Sweep:
         """Whether the thread may have a cell in which the stage runs."""
         rows, tests = self._patch.rows(self._plane), []
         for axis, anchor in self._stage.anchors:
-            (test,) = substituted([Node.let("", anchor)], {_ROUND_INDEX: self._round})
+            (place,) = with_values([anchor], {_ROUND_INDEX: self._round})
             lines = [outer[axis - 1] for outer in rows] if axis else self._patch.columns
-            misses = (apply("ne", cast(line.place, U32), test.args[0]) for line in lines)
+            misses = (apply("ne", cast(line.place, U32), place) for line in lines)
             tests.append(apply("not_", all_of(misses)))
         return all_of(tests)
 
