@@ -42,6 +42,25 @@ static __device__ __forceinline__ void vy_load(V& vector, const V* source, bool 
 }
 """
 
+# From sm_80 on, one instruction combines a word of each lane. Thirds of a u64 add up within words.
+_REDUCTIONS = """\
+#if __CUDA_ARCH__ >= 800
+#define VY_REDUCE(op, step) return __reduce_##op##_sync(~0u, a)
+#else
+#define VY_REDUCE(op, step) \\
+  for (int d = 16; d; d /= 2) { const T b = __shfl_xor_sync(~0u, a, d); a = step; } return a
+#endif
+#define VY_OVER_LANES template <class T> static __device__ __forceinline__ T
+VY_OVER_LANES vy_subgroup_add(T a) { VY_REDUCE(add, a + b); }
+VY_OVER_LANES vy_subgroup_min(T a) { VY_REDUCE(min, min(a, b)); }
+VY_OVER_LANES vy_subgroup_max(T a) { VY_REDUCE(max, max(a, b)); }
+VY_OVER_LANES vy_subgroup_add64(T a) {
+  T total = 0;
+  for (int k = 0; k < 64; k += 22) total += (T)vy_subgroup_add((u32)(a >> k) & 0x3fffff) << k;
+  return total;
+}
+"""
+
 # In a graph a kernel may be started before the one ahead of it has ended, which hides the gap
 # between them. So it first waits for that one's results, and then lets the next one start.
 _ENTRY = """\
@@ -90,8 +109,21 @@ def _atomics() -> dict[tuple[str, DataType], str]:
     return table
 
 
+def _reductions() -> dict[tuple[str, DataType], str]:
+    table = {}
+    for signed in (DataType.I32, DataType.I64):
+        wide = "64" * (signed.bits == 64)
+        for dtype in (signed, signed.unsigned):
+            table["subgroup_add", dtype] = (
+                f"({dtype})vy_subgroup_add{wide}(({dtype.unsigned}){{a}})"
+            )
+            for op in () if wide else ("subgroup_min", "subgroup_max"):
+                table[op, dtype] = f"vy_{op}(({dtype}){{a}})"
+    return table
+
+
 CUDA = Dialect(
-    prelude=PRELUDE + _VECTORS,
+    prelude=PRELUDE + _VECTORS + _REDUCTIONS,
     entry=_ENTRY,
     group_id="blockIdx.{axis}",
     thread_id="threadIdx.{axis}",
@@ -103,10 +135,11 @@ CUDA = Dialect(
     vector_store="vy_store({p}, {a});",
     unroll="#pragma unroll",
     no_unroll="#pragma unroll 1",
-    workgroup_memory="__shared__",
+    workgroup_memory="__shared__ __align__(16)",
     barrier="__syncthreads();",
     subgroup_size=32,
     compare_exchange="atomicCAS({p}, {a}, {b})",
     primitives=_PRIMITIVES,
     atomics=_atomics(),
+    reductions=_reductions(),
 )

@@ -93,8 +93,8 @@ def the_workgroup_changes_no_bit(backend: Backend, dtype: DataType, count: int) 
         _check_total(backend, terms, old, workgroup=workgroup)
 
 
-def _check_scatter(backend: Backend, terms: Values, old: Values) -> None:
-    cells = generator("cells", old.size).integers(0, old.size, terms.size, np.int32)
+def _check_scatter(backend: Backend, terms: Values, old: Values, used: int = 0) -> None:
+    cells = generator("cells", old.size).integers(0, used or old.size, terms.size, np.int32)
     sums = backend.array(old)
     step = _scatter(sums.dtype).step(backend.array(terms), cells, sums, shape=terms.size)
     wanted = old
@@ -115,6 +115,13 @@ def each_cell_of_a_scatter_is_a_sum(backend: Backend, dtype: DataType, kind: str
 @AREA.case(_WIDE, dtype=_FLOATS, cells=(16, 70_000), full=True)
 def a_large_scatter_loses_nothing(backend: Backend, dtype: DataType, cells: int) -> None:
     _check_scatter(backend, hashed(dtype, 1 << 20, "large"), np.zeros(cells, dtype.numpy))
+
+
+@AREA.case(_FLOAT | _WIDE, sign=(1, -1))
+def a_few_cells_of_many_take_terms_of_one_sign(backend: Backend, sign: int) -> None:
+    """Terms of each size come in runs so long that their sum overflows 64 bits of any digit."""
+    sizes = np.ldexp(np.float32(sign * (2 - 2.0**-23)), np.arange(-8, 24))
+    _check_scatter(backend, sizes.repeat(1500), np.zeros(70_000, np.float32), used=2)
 
 
 @AREA.case(

@@ -56,6 +56,8 @@ class Dialect:
     the values {a} and {b}. Pointer, values and result are unsigned words of the type's size, and
     {space} is the pointer's qualifier.
     An atomic that is left out becomes a loop around `compare_exchange`.
+    `reductions` map a name such as "subgroup_add" and a type to an expression of the value {a}.
+    One that is left out is made of shuffles.
     """
 
     prelude: str = _C_PRELUDE
@@ -85,3 +87,4 @@ class Dialect:
     compare_exchange: str = "__sync_val_compare_and_swap({p}, {a}, {b})"
     primitives: Mapping[str, str] = field(default_factory=dict)
     atomics: Mapping[tuple[str, DataType], str] = field(default_factory=dict)
+    reductions: Mapping[tuple[str, DataType], str] = field(default_factory=dict)

@@ -86,11 +86,14 @@ def _thread(frame: Frame) -> Writer:
         array = frame.buffers[declared.name].array
         out.line(f"{array} += offset_{array};")
     runs, threads = write_place(out, frame), math.prod(program.workgroup)
+    is_cleared = not program._assumed.is_tiled
     for buffer in frame.of_kind("workgroup"):
         space = required(dialect.workgroup_memory) if threads > 1 else dialect.workgroup_memory
         out.line(f"{space or ''} {buffer.word} {buffer.array}[{buffer.length}];".lstrip())
-        out.line(f"for (u32 k = rank; k < {buffer.length}; k += {threads}) {buffer.array}[k] = 0;")
-    if program.workgroup_bytes and threads > 1:
+        if is_cleared:
+            each = f"for (u32 k = rank; k < {buffer.length}; k += {threads})"
+            out.line(f"{each} {buffer.array}[k] = 0;")
+    if is_cleared and program.workgroup_bytes and threads > 1:
         out.line(required(dialect.barrier))
     out.line(f"if ({runs}) vy_lane({', '.join(frame.lane_parameters())});")
     return out

@@ -180,6 +180,8 @@ class _Lane:
             case "subgroup_shuffle":
                 return _shuffled(args[0], dtype, f"(u32){args[1]} % at.subgroup_size")
             case "subgroup_add" | "subgroup_min" | "subgroup_max":
+                if native := self._frame.dialect.reductions.get((expr.op, dtype)):
+                    return native.format(a=args[0])
                 return self._reduced(expr.op.removeprefix("subgroup_"), args[0], dtype)
         common = expr.args[OPERATORS[expr.op].operands.index("T")].dtype
         return operation(expr.op, common, args)

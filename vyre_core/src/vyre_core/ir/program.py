@@ -49,7 +49,8 @@ class Lowered(NamedTuple):
     `same_shapes` names a buffer and an earlier one of its shape. No axis of a buffer or of the
     launch as given is longer than `longest`, and nor is any of the scalars named in `sizes`. A
     thread runs a `tile` of lanes. With `is_normal`, the body was made from the normal form. One
-    that `is_tiled` in time has no return either, and runs several rounds of a repeat.
+    that `is_tiled` in time has no return either, and runs several rounds of a repeat. It
+    writes workgroup memory before it reads that.
     """
 
     unaliased: tuple[str, ...] = ()

@@ -22,8 +22,10 @@ from vyre_core.sums.finish import finish_scatter, finish_total, fold
 _SPREAD_CELLS, _TERMS_A_CELL = 1 << 16, 16
 _MOST_COPIES, _MOST_COPIES_ON_A_CPU = 256, 16
 # A total has copies too: one for so many lanes, and on a GPU a few for all but small launches.
-_LANES_A_TOTAL, _FEW_COPIES, _FEW_LANES = 1 << 17, 8, 1 << 12
+_LANES_A_TOTAL, _FEW_COPIES, _FEW_LANES = 1 << 21, 8, 1 << 12
 _CELL_WORDS = 10
+# With so many cells, an atomic waits less for others than for memory.
+_CARRYING_CELLS = 1 << 16
 
 # Far from any other memory of a plan.
 _SCRATCH_ADDRESS = 1 << 200
@@ -81,6 +83,8 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
             of, cells, copies = of._replace(is_hashed=True), slots, 1
         else:
             copies = min(most, min(spare, lanes // _TERMS_A_CELL) // max(cells, 1))
+        if may_hash and of.dtype is DataType.F32 and not of.is_total and copies <= 1:
+            of = of._replace(carries=cells >= _CARRYING_CELLS)
         start = made[-1].stop if made else 0
         made.append(Accumulators(name, of, start, cells, 1 << max(copies.bit_length() - 1, 0)))
         if made[-1].stop >= most_words:
@@ -101,7 +105,9 @@ def finishing(step: Dispatch, device: DeviceInfo) -> Iterator[Dispatch]:
         arrays, size = (flat, step.scratch), together(device)
         if of.is_total:
             lanes, sizes = (cells * size, 1, 1), (start, cells, copies)
-            yield Dispatch(finish_total(of, size), arrays, lanes, sizes, None, label)
+            yield Dispatch(
+                finish_total(of, size, min(copies, _FEW_COPIES)), arrays, lanes, sizes, None, label
+            )
             continue
         if copies > 1:
             lanes = (of.words * cells, 1, 1)

@@ -12,9 +12,12 @@ from typing import NamedTuple
 
 from vyre_core.analysis.accesses import SHORT, accesses, flags, is_owned, is_shared_store
 from vyre_core.analysis.polynomials import Polynomial
-from vyre_core.analysis.uniformity import GIDS, sources
+from vyre_core.analysis.uniformity import GIDS, is_uniform_loop, sources
+from vyre_core.ir.expr import LOADS
+from vyre_core.ir.node import LOOPS, statements
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.rewrite import expressions
 from vyre_core.ir.types import Triple
 from vyre_core.lower.registers import elements
 from vyre_core.plan.device import DeviceInfo, axes_of, grid_for
@@ -83,7 +86,7 @@ def choose_tile(step: Dispatch, device: DeviceInfo) -> tuple[Tile, int] | None:
         return None
     tile, phase = Tile((1, 1, 1), (_THREADS, 1, 1), axes, owned), 0
     is_narrow = program.has_loops and math.prod(step.lanes) < _LANES_TO_WIDEN_LOOPS
-    if is_lanewise and not is_narrow:
+    if is_lanewise and not is_narrow and not _walks_memory(program):
         is_small = axes > 1 and _is_small(step)
         tile, phase = _vectors(step, tile, streams, device.vector_bytes // (2 if is_small else 1))
     if axes > 1:
@@ -91,6 +94,13 @@ def choose_tile(step: Dispatch, device: DeviceInfo) -> tuple[Tile, int] | None:
     grid = grid_for(tile.threads(step.lanes, phase), tile.workgroup)
     fits = all(count <= most for count, most in zip(grid, device.limits.max_grid, strict=True))
     return (tile, phase) if fits else None
+
+
+@per_program
+def _walks_memory(program: Program) -> bool:
+    """Whether lanes load in loops of their own, as along a sparse row. A cache holds few such."""
+    loops = (n for n in statements(program.body) if n.op in LOOPS and not is_uniform_loop(n))
+    return any(expr.op in LOADS for expr in expressions(loops))
 
 
 def _is_small(step: Dispatch) -> bool:

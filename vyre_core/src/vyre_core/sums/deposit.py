@@ -47,6 +47,15 @@ def add_tagged(words: ReadWrite[u64], at: u32, tag: i32, count: u64) -> None:
 
 
 @func
+def add_carrying(words: ReadWrite[u64], at: u32, stride: u32, count: i64, width: int) -> None:
+    """Add to a digit. If its signed word wraps around, the next digit makes up for that."""
+    while count != 0:
+        old = i64(vy.atomic_add(words, at, u64(count)))
+        wraps = (old ^ old + count) & (count ^ old + count) < 0
+        count, at = (i64(1) if count > 0 else i64(-1)) << 64 - width if wraps else 0, at + stride
+
+
+@func
 def slot_of(words: ReadWrite[u64], keys: u32, slots: u32, place: u32) -> u32:
     """The accumulator of an element, among a power of two of which half at most are taken."""
     slot, key = vy.mulhi(place * GOLDEN, slots), u64(place) + 1
@@ -76,7 +85,8 @@ def deposit(of: Layout, term_type: DataType) -> Program:
 
     if not of.dtype.is_float:
         return compiled(add_whole)
-    width, span, least = of.width, of.span(term_type), LEAST_EXPONENT[of.dtype]
+    width, least, carries = of.width, LEAST_EXPONENT[of.dtype], of.carries
+    span = 0 if carries else of.span(term_type)
 
     def add(words: ReadWrite[u64], at: u32, stride: u32, place: u32, x: term) -> None:
         at = first_word(words, at, stride, place)
@@ -84,6 +94,11 @@ def deposit(of: Layout, term_type: DataType) -> Program:
         if flags == 0:
             whole, shift = parts(x, least)
             first = i32(u32(shift) // width)
+            if carries:
+                moved = i64(whole << shift - first * width)
+                add_carrying(
+                    words, at + u32(1 + first) * stride, stride, -moved if x < 0 else moved, width
+                )
             for k in range(span):
                 p = first + k
                 count = u64(digit(x, whole, shift - p * width, width))

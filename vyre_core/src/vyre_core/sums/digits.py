@@ -36,6 +36,7 @@ class Layout(NamedTuple):
     """An accumulator for a `dtype`, with so many `digits` of `width` bits.
 
     If it `is_hashed`, it serves any element, and its last word is that one's index plus 1.
+    If it `carries`, a term goes whole into one word, which passes any overflow on to the next.
     """
 
     dtype: DataType
@@ -43,6 +44,7 @@ class Layout(NamedTuple):
     width: int
     digits: int
     is_hashed: bool = False
+    carries: bool = False
 
     @property
     def words(self) -> int:

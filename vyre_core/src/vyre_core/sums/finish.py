@@ -111,10 +111,11 @@ def _rounding_cells(of: Layout) -> Program:
 
 
 @cache
-def finish_total(of: Layout, subgroup: int) -> Program:
+def finish_total(of: Layout, subgroup: int, at_once: int) -> Program:
     """Its subgroups share out the `cells`, whose `copies` follow each other from `start` on.
 
-    Each lane adds up the copies of a word or of a few, and then all of them round alike.
+    Each lane adds up the copies of a word or of a few, so many `at_once` that their loads
+    overlap. Then all the lanes round alike.
     """
     real: Any = of.dtype
     size, pitch, rows = of.words, of.pitch, -(-of.words // subgroup)
@@ -132,19 +133,27 @@ def finish_total(of: Layout, subgroup: int) -> Program:
     @func
     def finish(out: ReadWrite[real], words: ReadWrite[u64], first: u32, copies: u32) -> None:
         lane, held, low, high = vy.gid_x() % subgroup, vy.local(u64, rows), i32(size), i32(0)
+        is_used, header = vy.local(u32, rows), u64(0)
         for row in range(rows):
-            k, total, any_bits = u32(row) * subgroup + lane, u64(0), u64(0)
-            for copy in range(copies if k < size else 0):
-                word = words[first + copy * pitch + k]
-                total, any_bits = total + word, any_bits | word
-            for copy in range(copies if any_bits != 0 else 0):
+            held[row], is_used[row] = 0, 0
+        for batch in range(copies // at_once):
+            for row in range(rows):
+                k, any_bits = u32(row) * subgroup + lane, u64(0)
+                for copy in range(at_once):
+                    at = first + (batch * at_once + u32(copy)) * pitch + k
+                    word = words[at] if k < size else 0
+                    held[row], any_bits = held[row] + word, any_bits | word
+                is_used[row] |= u32(any_bits != 0)
+                header |= any_bits if row == 0 else 0
+        for row in range(rows):
+            k = u32(row) * subgroup + lane
+            for copy in range(copies if is_used[row] != 0 else 0):
                 words[first + copy * pitch + k] = 0
-            held[row] = any_bits if k == 0 else total
-            if k > 0 and total != 0:
+            if k > 0 and held[row] != 0:
                 low, high = min(low, i32(k) - 1), i32(k)
         if subgroup > 1:
             low, high = vy.subgroup_min(low), vy.subgroup_max(high)
-        header = from_lane(held[0], 0)
+        header = from_lane(header, 0)
         flags, place = u32(header), u32(header >> PLACE_AT)
         if flags != 0 or high != 0:
             old = from_lane(out[place] if lane == 0 else real(0), 0)

@@ -50,22 +50,26 @@ def rounding(of: Layout, count_at: Callable[..., Any]) -> Callable[..., Any]:
         low, high = widened(low, high, whole, shift, width)
         low = max(low, high - KEPT) if is_tagged else low
         # The last carry of a pass shows whether it had the right sign. If not, there is a second.
-        sign, gathered, exponent, carry = i64(-1), u64(0), i32(0), i64(-1)
+        sign, carry, top, below, place = i64(-1), i64(-1), u64(0), u64(0), i32(0)
         while carry != 0:
-            sign, carry, gathered, exponent = -sign, i64(0), u64(0), low * width
+            # `top` is the highest digit so far, and `below` has the bits that came before it.
+            sign, carry, top, below, recent = -sign, i64(0), u64(0), u64(0), u64(0)
             for p in range(low, high + _CARRIES):
-                count = sign * count_at(words, at, stride, p)
-                carry += (count & mask) + sign * digit(old, whole, shift - p * width, width)
+                count = count_at(words, at, stride, p)
+                part = count & mask
+                if whole != 0:
+                    part += digit(old, whole, shift - p * width, width)
+                carry += sign * part
                 bits = u64(carry & mask)
-                carry = (carry >> width) + (count >> width)
+                carry = (carry >> width) + sign * (count >> width)
                 if bits != 0:
-                    down = max(p * width + 64 - i32(vy.clz(bits)) - _GATHERED - exponent, 0)
-                    kept = gathered >> min(down, 63)
-                    exponent += down
-                    gathered = kept | u64(kept << min(down, 63) != gathered)
-                    gathered |= bits << p * width - exponent
+                    top, below, place = bits, recent, p
+                recent = bits << 64 - width | recent >> width | u64(recent & mask != 0)
             if sign < 0:
                 break
+        up = _GATHERED - 64 + i32(vy.clz(top))
+        gathered = top << up | below >> 64 - up | u64(below << up != 0)
+        exponent = place * width - up
         # Only the conversion rounds: a subnormal sum is exact.
         half = (exponent + least) >> 1
         scaled = real(gathered) * power_of_two(half, real)

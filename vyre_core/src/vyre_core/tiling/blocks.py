@@ -7,6 +7,7 @@ from dataclasses import replace
 from vyre_core.ir.node import ROLLED, Node
 from vyre_core.ir.program import Program
 from vyre_core.ir.terms import apply, number, variable
+from vyre_core.tiling.conditions import with_cheap_conditions
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.neighbours import passed_rows
 from vyre_core.tiling.patch import Patch
@@ -41,9 +42,8 @@ def _tile(patch: Patch) -> list[Node]:
         turn = apply("add", turn, sweep.has_barrier)
     for field in frame.stencil.written:
         patch.assign(held[field], now[field])
-    outside.append(
-        replace(Node.loop(counter.name, number(0), frame.count, patch.body), mode=ROLLED)
-    )
+    rounds = replace(Node.loop(counter.name, number(0), frame.count, patch.body), mode=ROLLED)
+    outside += with_cheap_conditions(frame, rounds)
     patch.body = outside
     for field in frame.stencil.written:
         patch.store(field, held[field])

@@ -68,14 +68,15 @@ class Frame:
         self.raised = self.let(_ZERO, self.prologue)
         self.first, self.count, self.is_last = self._rounds()
         self.sizes = [cast(size, I32) for size in stencil.sizes]
-        self.lane = apply("rem", lane_value("local_id_x"), tile.subgroup)
+        self.lane = lane_value("local_id_x" if stencil.axes > 1 else "subgroup_lane")
         self.subgroup = lane_value("local_id_y") if stencil.axes > 1 else _ZERO
-        tiles = apply("div", GIDS[0], tile.subgroup), lane_value("workgroup_id_y")
+        tiles = [lane_value(f"workgroup_id_{axis}") for axis in "xy"]
+        tiles = tiles if stencil.axes > 1 else [apply("div", GIDS[0], tile.subgroup)]
         within = apply("mul", self.lane, tile.columns), apply("mul", self.subgroup, tile.rows)
         # Along x and y: the tile's first cell, and this thread's first within the tile.
         self.corner = [
             self.let(apply("sub", cast(apply("mul", at, core), I32), low), self.prologue)
-            for at, core, low in zip(tiles[: stencil.axes], tile.core, tile.halo.low, strict=False)
+            for at, core, low in zip(tiles, tile.core, tile.halo.low, strict=False)
         ]
         self.within = [cast(each, I32) for each in within]
 
@@ -140,7 +141,9 @@ class Frame:
             is_first = all_of(apply("eq", each, 0) for each in local)
             own = Node.atomic("or", bits.name, _ZERO, self.raised)
             body = [
+                Node.if_then(is_first, [Node.store(bits.name, _ZERO, _ZERO)]),
                 *body,
+                Node.barrier(),
                 Node.if_then(apply("ne", self.raised, 0), [own]),
                 Node.barrier(),
                 Node.if_then(is_first, [Node.atomic("or", stencil.flag, _ZERO, load(bits, _ZERO))]),

@@ -12,6 +12,7 @@ from vyre_core.ir.types import DataType, Triple
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.patch import Plane, converted
 from vyre_core.tiling.stencil import Stage, Stencil, reads
+from vyre_core.tiling.tile import VECTOR_BYTES
 
 # A row of a thread's cells in one field, in the plane at an offset along z.
 _Row = tuple[int, int, int]
@@ -63,11 +64,17 @@ class Neighbours:
         body += [Node.barrier()] * self.has_barrier
 
     def _address(self, row: _Row, column: int, subgroup: Expr) -> Expr:
-        tile, room = self._frame.tile, self._room[self._frame.stencil.fields[row[0]].dtype]
+        tile, dtype = self._frame.tile, self._frame.stencil.fields[row[0]].dtype
+        room = self._room[dtype]
         threads = tile.subgroup * tile.subgroups
         thread = apply("add", apply("mul", subgroup, tile.subgroup), self._frame.lane)
-        start = apply("add", apply("mul", self._half, room * tile.columns * threads), thread)
-        return apply("add", start, (self._slots[row] * tile.columns + column) * threads)
+        # A vector's worth of a thread's columns lie side by side, so that they move as one.
+        width = min(tile.columns, VECTOR_BYTES // dtype.itemsize)
+        start = apply(
+            "add", apply("mul", self._half, room * tile.columns * threads // width), thread
+        )
+        vector, within = divmod(self._slots[row] * tile.columns + column, width)
+        return apply("add", apply("mul", start, width), vector * threads * width + within)
 
     def at(self, field: int, z: int, y: int, x: int) -> Expr:
         """A field's value at a row and a column that are counted from the thread's first."""

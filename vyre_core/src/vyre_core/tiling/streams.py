@@ -17,6 +17,7 @@ from vyre_core.ir.node import ROLLED, Node
 from vyre_core.ir.program import Program
 from vyre_core.ir.terms import I32, TRUE, all_of, apply, cast, lane_value, number, variable
 from vyre_core.lower.adders import Adders
+from vyre_core.tiling.conditions import with_cheap_conditions
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.patch import Line, Patch, Plane
@@ -98,7 +99,8 @@ def in_streams(frame: Frame) -> Program:
     is_whole = apply("eq", frame.count, tile.depth)
     step = Node.if_then_else(apply("and_", is_interior, is_whole), inside, anywhere)
     start, stop = apply("add", first, min(lags) - tile.halo.low[2]), apply("add", end, max(lags))
-    body.append(replace(Node.loop(z.name, start, stop, [step]), mode=ROLLED))
+    walk = replace(Node.loop(z.name, start, stop, [step]), mode=ROLLED)
+    body += with_cheap_conditions(frame, walk)
     return frame.program([*body, *(node for each in adders for node in each.end())])
 
 

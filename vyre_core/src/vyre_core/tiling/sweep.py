@@ -10,7 +10,7 @@ from vyre_core.analysis.uniformity import GIDS
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import TOTALS, Node, indices, statements
 from vyre_core.ir.rewrite import expressions, renamed, rewrite, substituted, with_values
-from vyre_core.ir.terms import TRUE, U32, all_of, apply, cast, lane_value, number, variable
+from vyre_core.ir.terms import FALSE, TRUE, U32, all_of, apply, cast, lane_value, number, variable
 from vyre_core.lower.adders import Adders
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.neighbours import Neighbours
@@ -61,11 +61,14 @@ class Sweep:
         fields = stored_by(frame.stencil, stage)
         rows: dict[int, list[tuple[Expr, ...]]] = {field: [] for field in fields}
         read = {e: found for e in expressions(stage.body) if (found := as_neighbour(e))}
+        has_flag = any(node.name == frame.stencil.flag for node in statements(stage.body))
         seldom: list[Node] = []
         for y, outer in enumerate(patch.rows(self._plane)):
             for field in fields:
                 old = self._plane_at(field, 0)[y]
                 rows[field].append(tuple([frame.let(value, patch.body) for value in old]))
+            body = seldom if stage.anchors else patch.body
+            is_raised = frame.let(FALSE, body) if has_flag else FALSE
             for x, column in enumerate(patch.columns):
                 own = {field: rows[field][y][x] for field in fields}
                 values = {
@@ -74,8 +77,11 @@ class Sweep:
                     else self._around.at(field, at[2], y + at[1], x + at[0])
                     for expr, (field, at) in read.items()
                 }
-                cell = self._cell([column, *outer], own, values)
-                (seldom if stage.anchors else patch.body).extend(cell)
+                body += self._cell([column, *outer], own, values, is_raised)
+            if has_flag:
+                # No cell of the row is stale if the tile owns its first.
+                owns = (line.owns for line in (patch.columns[0], *outer))
+                body.append(Node.if_then(all_of([is_raised, *owns]), [self._raised(0)]))
         patch.body += [Node.if_then(self._is_at_an_anchor(), seldom)] if seldom else []
         return {field: tuple(plane) for field, plane in rows.items()}
 
@@ -98,7 +104,11 @@ class Sweep:
         return all_of(tests)
 
     def _cell(
-        self, lines: Sequence[Line], own: Mapping[int, Expr], read: Mapping[Expr, Expr]
+        self,
+        lines: Sequence[Line],
+        own: Mapping[int, Expr],
+        read: Mapping[Expr, Expr],
+        is_raised: Expr,
     ) -> Sequence[Node]:
         frame, stencil, prefix = self._frame, self._frame.stencil, f"{self._frame.name()}."
         owns = all_of(line.owns for line in lines)
@@ -115,7 +125,7 @@ class Sweep:
             elif (field := stencil.field_of(node.name, indices(node))) is not None:
                 return [Node.assign(own[field].name, converted(node.args[-1], own[field].dtype))]
             elif node.name == stencil.flag:
-                node = self._raised(0)
+                return [Node.assign(is_raised.name, TRUE)]
             return [Node.if_then(owns, [node])]
 
         values = {variable(prefix + expr.name, expr.dtype): value for expr, value in read.items()}

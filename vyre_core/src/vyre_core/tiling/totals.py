@@ -14,7 +14,7 @@ from vyre_core.sums.digits import Layout, layout
 from vyre_core.sums.finish import finish_total
 from vyre_core.tiling.stencil import Stage, Stencil
 
-_COPIES = 16
+_COPIES = 8
 
 
 def totals_of(stage: Stage) -> list[Node]:
@@ -50,4 +50,6 @@ def finishing(
     for name, of, *sizes in found:
         arrays, lanes = (views[name].part(0, views[name].length), words), (subgroup, 1, 1)
         label = f"the sums into {name!r}"
-        yield Dispatch(finish_total(of, subgroup), arrays, lanes, tuple(sizes), None, label)
+        yield Dispatch(
+            finish_total(of, subgroup, _COPIES), arrays, lanes, tuple(sizes), None, label
+        )
