@@ -33,11 +33,15 @@ def tiny_tiles(monkeypatch):
     def choose(found, interior, device, rounds):
         axes, halos = found.stencil.axes, list(itertools.islice(tile.halos(found.stencil), 3))
         lines = [(2, 1, 1), (4, 1, 1), (8, 1, 1)]
-        shapes = lines if axes == 1 else [(2, 1, 8), (4, 2, 8), *[(4, 4, 8)] * (axes == 2)]
+        shapes = (
+            lines
+            if axes == 1
+            else [(2, 1, 8), (4, 2, 8), (2, 2, 8), *[(4, 4, 8), (2, 4, 8)] * (axes == 2)]
+        )
         for depth in range(1 + rounds % (2 if axes == 3 else 3), 0, -1):
             for sizes in shapes:
                 made = choice.tile_with(found, device.subgroup_size, sizes, depth, halos[depth - 1])
-                if min(made.core[:axes]) > 3:
+                if min(made.core[:axes]) > 3 and choice.fits(found.stencil, device, sizes):
                     return choice.Choice(made, 7, 1e-9)
 
     monkeypatch.setattr(choice, "choose", choose)

@@ -77,6 +77,20 @@ def test_a_count_may_be_a_parameter(tiling, backend, times):
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize("times", [4, 5, 7])
+@pytest.mark.parametrize("swaps", [False, True])
+def test_a_nan_keeps_its_payload_only_where_nothing_is_stored(tiling, times, swaps):
+    def make(backend):
+        words = np.random.default_rng(0).integers(0xFF800001, 1 << 32, (2, 40, 48), np.uint32)
+        a, b = (backend.array(each.view("f4")) for each in words)
+        body = [smooth.step(a, b), vy.swap(a, b) if swaps else smooth.step(b, a)]
+        return [vy.repeat(body, times)], [a, b]
+
+    found = same_when_tiled(tiling, make)[0].view("u4")
+    assert (found[0] > 0xFF800000).all()
+    assert (found[1:-1, 1:-1] == 0x7FC00000).all()
+
+
 @vy.kernel
 def settle(a: In, b: Out, moved: Flag, tolerance: float):
     i, j = vy.index()

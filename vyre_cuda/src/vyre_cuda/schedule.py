@@ -39,7 +39,12 @@ extern "C" __global__ void vyre_loop_start(u64 condition, u32* done, u32* flag, 
 extern "C" __global__ void vyre_loop_test(u64 condition, u32* done, u32* flag, u32* rounds,
                                           const volatile u32* cancel, const u32* stop,
                                           u32 stride, u32 times, const u32* limit) {
-  const u32 cancelled = *cancel | (stop ? *stop : 0);
+  // The cancel word is in the host's memory, a microsecond away. So it is read once a millisecond.
+  u64 now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  const bool is_due = done[1] != (u32)(now >> 20);
+  const u32 cancelled = (is_due ? *cancel : 0) | (stop ? *stop : 0);
+  if (!cancelled) done[1] = now >> 20;
   const u32 total = *done += stride;
   const bool again = total < times && (!limit || total < *limit) && (!flag || *flag) && !cancelled;
   if (again && flag) *flag = 0;
@@ -157,7 +162,7 @@ class Scheduler:
         stride = _stride(loop)
         if stride == loop.times and not _is_tested(loop):
             return self._rounds(loop, range(loop.times), 0)
-        looped, done = loop.times - loop.times % stride, self._zeroed(4)
+        looped, done = loop.times - loop.times % stride, self._zeroed(8)
         flag, cancel = self._pointer(loop.flag), self._context.cancel.ctypes.data
         rounds, stop = self._pointer(loop.rounds), self._pointer(loop.stop)
         limit = self._pointer(loop.limit)

@@ -81,6 +81,6 @@ def lane_values(
     return {lane_value(name): value for name, value in values.items()}
 
 
-def groups_covering(count: Expr, size: int) -> Expr:
+def groups_covering(count: Expr, size: Expr | int) -> Expr:
     """The fewest groups of `size` that cover a u32 count. No step of it overflows."""
     return apply("add", apply("div", count, size), apply("min", apply("rem", count, size), 1))

@@ -10,7 +10,7 @@ import math
 from dataclasses import replace
 from itertools import count
 
-from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS
+from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, groups_covering
 from vyre_core.ir.node import ROLLED, SUMS, TOTALS, Node
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import rewrite, substituted
@@ -79,18 +79,18 @@ def _in_fewer_threads(step: Dispatch) -> Dispatch:
 @per_program
 def _striding(program: Program, axes: int, has_limit: bool) -> Program:
     made, last = Remapped(program, axes, has_limit), axes - 1
-    gid, threads, total = (cast(each[last], _U64) for each in (GIDS, LANE_COUNTS, made.counts))
+    gid, threads, total = GIDS[last], LANE_COUNTS[last], made.counts[last]
     # Along x, the threads of a workgroup stay neighbours.
     apart, turn = 1 if last else program.workgroup[0], variable(made.name("turn"))
-    share = apply("div", apply("add", total, apply("sub", threads, 1)), threads)
-    before = apply("mul", apply("mul", apply("div", gid, apart), apart), share)
-    first = apply("add", before, apply("rem", gid, apart))
-    left = apply("div", apply("add", apply("sub", total, first), apart - 1), apart)
+    share = groups_covering(total, threads)
+    group, within = (cast(apply(op, gid, apart), _U64) for op in ("div", "rem"))
+    first = apply("add", apply("mul", apply("mul", group, apart), cast(share, _U64)), within)
+    left = groups_covering(apply("sub", total, cast(first, U32)), apart)
     values = dict(zip(LANE_COUNTS, made.counts, strict=True))
     values[GIDS[last]] = apply("add", cast(first, U32), apply("mul", turn, apart))
-    turns = cast(apply("min", share, left), U32)
+    turns = apply("min", share, left)
     loop = Node.loop(turn.name, number(0), turns, substituted(program.body, values))
-    ends = [*zip(GIDS, made.counts, strict=True), (first, total), (gid, threads)]
+    ends = [*zip(GIDS, made.counts, strict=True), (first, cast(total, _U64)), (gid, threads)]
     runs = all_of(apply("lt", *pair) for pair in ends)
     return made.program([Node.if_then(runs, [replace(loop, mode=ROLLED)])], program.workgroup)
 

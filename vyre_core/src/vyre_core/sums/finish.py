@@ -131,9 +131,13 @@ def finish_total(of: Layout, subgroup: int, at_once: int) -> Program:
     rounded = rounding(of, count_at)
 
     @func
-    def finish(out: ReadWrite[real], words: ReadWrite[u64], first: u32, copies: u32) -> None:
+    def finish(
+        out: ReadWrite[real], words: ReadWrite[u64], first: u32, copies: u32, is_alone: bool
+    ) -> None:
         lane, held, low, high = vy.gid_x() % subgroup, vy.local(u64, rows), i32(size), i32(0)
         is_used, header = vy.local(u32, rows), u64(0)
+        # The only element can be loaded before the header has named it.
+        old = out[0] if is_alone and lane == 0 else real(0)
         for row in range(rows):
             held[row], is_used[row] = 0, 0
         for batch in range(copies // at_once):
@@ -156,7 +160,7 @@ def finish_total(of: Layout, subgroup: int, at_once: int) -> Program:
         header = from_lane(header, 0)
         flags, place = u32(header), u32(header >> PLACE_AT)
         if flags != 0 or high != 0:
-            old = from_lane(out[place] if lane == 0 else real(0), 0)
+            old = from_lane(out[place] if lane == 0 and not is_alone else old, 0)
             new = rounded(held, 0, 0, low, high, old) if high != 0 else old
             if lane == 0:
                 settle(out, place, old, flags, high != 0, new)
@@ -165,6 +169,6 @@ def finish_total(of: Layout, subgroup: int, at_once: int) -> Program:
         out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32, copies: u32
     ) -> None:
         for cell in range(vy.gid_x() // subgroup, cells, vy.lanes_x() // subgroup):
-            finish(out, words, start + cell * copies * pitch, copies)
+            finish(out, words, start + cell * copies * pitch, copies, cells == 1 and len(out) == 1)
 
     return compiled(finish_sums, subgroup)

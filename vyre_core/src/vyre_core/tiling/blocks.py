@@ -17,11 +17,8 @@ from vyre_core.tiling.sweep import Sweep, When
 
 def in_blocks(frame: Frame) -> Program:
     """The program of a launch."""
-    is_enough = apply("ge", frame.count, frame.interior.rounds)
-    inside = _tile(Patch(frame, True, frame.interior.computed))
-    anywhere = _tile(Patch(frame, False, frozenset()))
-    is_interior = apply("and_", frame.is_interior(), is_enough)
-    return frame.program([Node.if_then_else(is_interior, inside, anywhere)])
+    inside, anywhere = (_tile(Patch(frame, is_interior)) for is_interior in (True, False))
+    return frame.program([Node.if_then_else(frame.is_interior(), inside, anywhere)])
 
 
 def _tile(patch: Patch) -> list[Node]:

@@ -14,9 +14,10 @@ from vyre_core.ir.rewrite import expressions
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.tiling.interior import Interior, stored_by
 from vyre_core.tiling.neighbours import passed_rows, slots
+from vyre_core.tiling.patch import MOST_CELLS
 from vyre_core.tiling.rounds import Round
 from vyre_core.tiling.settling import FAILED_AT
-from vyre_core.tiling.stencil import Stage, reads
+from vyre_core.tiling.stencil import Stage, Stencil, reads
 from vyre_core.tiling.streams import pipeline
 from vyre_core.tiling.tile import VECTOR_BYTES, Halo, Tile, halos
 from vyre_core.tiling.totals import totals_of
@@ -80,6 +81,15 @@ def tile_with(found: Round, subgroup: int, sizes: Sequence[int], depth: int, hal
     return Tile(columns, rows, subgroup, subgroups, depth, Halo(low, high), is_aligned)
 
 
+def fits(stencil: Stencil, device: DeviceInfo, sizes: Sequence[int]) -> bool:
+    """Whether a device has room for a tile with these columns, rows and subgroups."""
+    columns, rows, subgroups = sizes
+    row = sum(dtype.itemsize * n for dtype, n in slots(stencil, rows).items())
+    threads, most = device.subgroup_size * subgroups, device.limits
+    has_room = 2 * row * columns * threads + 4 <= most.max_workgroup_bytes
+    return has_room and threads <= most.max_workgroup_lanes and columns * rows <= MOST_CELLS
+
+
 def _seconds_a_byte(found: Round) -> float:
     nbytes = math.prod(found.shape) * sum(field.dtype.itemsize for field in found.stencil.fields)
     return _CACHED_BYTE if nbytes <= _CACHE_BYTES else _BYTE
@@ -118,7 +128,7 @@ class _Model:
         each = list(islice(halos(found.stencil), deepest))
         shapes = product(_COLUMNS, *((_ROWS, _SUBGROUPS) if axes > 1 else ((1,), (1,))))
         for sizes in shapes:
-            if self._shared_bytes(sizes) > self._device.limits.max_workgroup_bytes:
+            if not fits(found.stencil, self._device, sizes):
                 continue
             for depth, halo in enumerate(each, 1):
                 tile = tile_with(found, self._device.subgroup_size, sizes, depth, halo)
@@ -135,11 +145,6 @@ class _Model:
         length = (*self._found.shape, 1, 1)[2]
         return {-(-length // parts) for parts in (1, 2, 3, 4, 5, 6, 8, 11, 16)}
 
-    def _shared_bytes(self, sizes: Sequence[int]) -> int:
-        columns, rows, subgroups = sizes
-        row = sum(dtype.itemsize * n for dtype, n in slots(self._found.stencil, rows).items())
-        return 2 * row * columns * self._device.subgroup_size * subgroups + 4
-
     def _resident(self, tile: Tile) -> int:
         """The workgroups that a processor holds at once, or 0 if the tile is too large."""
         stencil, cells = self._found.stencil, tile.columns * tile.rows
@@ -149,9 +154,7 @@ class _Model:
             versions, copies = pipeline(stencil, tile.depth).versions, tile.depth
             words = sum(self._words[each.field] * (each.kept + 1) for each in versions)
         registers = _SPARE_REGISTERS + cells * words
-        limit = self._device.limits
-        fits = threads <= limit.max_workgroup_lanes and registers <= _MOST_REGISTERS
-        if not fits or cells * copies * self._nodes > _MOST_NODES:
+        if registers > _MOST_REGISTERS or cells * copies * self._nodes > _MOST_NODES:
             return 0
         return int(min(_REGISTERS // (threads * registers), _THREADS // threads))
 

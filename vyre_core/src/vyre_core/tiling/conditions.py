@@ -6,6 +6,7 @@ branch becomes a choice between values, so that the arithmetic of all the cells 
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -26,7 +27,7 @@ def with_cheap_conditions(frame: Frame, loop: Node) -> list[Node]:
     """The statements that make the masks, and then the loop."""
     made = _Conditions(frame, loop)
     body = tuple(made.block(loop.blocks[0]))
-    return [*made.before, replace(loop, blocks=(body,))]
+    return [*made.masks(), replace(loop, blocks=(body,))]
 
 
 class _Conditions:
@@ -39,7 +40,18 @@ class _Conditions:
         self._values: dict[Expr, Expr] = {}
         self._known: dict[Expr, Expr] = {}
         self._bits: dict[Expr, tuple[Expr, int]] = {}
-        self.before: list[Node] = []
+
+    def masks(self) -> Iterator[Node]:
+        """Make them. The tests of a row or of a column clear all of its cells' bits at once."""
+        bits: dict[Expr, Counter[Expr]] = defaultdict(Counter)
+        for condition, (mask, bit) in self._bits.items():
+            bits[mask].update(dict.fromkeys(operands("and_", condition), bit))
+        for mask, by_test in bits.items():
+            yield Node.let(mask.name, number(-1))
+            for own in dict.fromkeys(by_test.values()):
+                holds = all_of(test for test, its in by_test.items() if its == own)
+                cleared = apply("bitand", mask, ~own)
+                yield Node.assign(mask.name, apply("select", holds, mask, cleared))
 
     def _is_fixed(self, expr: Expr, but_for: str | None = None) -> bool:
         found = sources(expr)
@@ -51,9 +63,7 @@ class _Conditions:
         """Tests a fixed condition, and one on the loop's counter that many cells share."""
         if fixed not in self._bits:
             if not (place := len(self._bits) % _MASK_BITS):
-                self._mask = self._frame.let(number(0), self.before)
-            bit = apply("select", fixed, number(1 << place), number(0))
-            self.before.append(Node.assign(self._mask.name, apply("bitor", self._mask, bit)))
+                self._mask = variable(self._frame.name())
             self._bits[fixed] = self._mask, 1 << place
         mask, value = self._bits[fixed]
         return apply("ne", apply("bitand", apply("select", counted, mask, number(0)), value), 0)

@@ -21,7 +21,6 @@ from vyre_core.tiling.stencil import Stage, Stencil, reads
 from vyre_core.tiling.totals import totals_of
 
 _ROUND_INDEX = lane_value("round_index")
-_MOST_ROUNDS_TO_COMPUTE = 3
 
 
 class _Box(Region):
@@ -40,15 +39,12 @@ def _is_plain(monomial: Sequence[Expr]) -> bool:
 class Interior(NamedTuple):
     """The `stages` as they are in a `region`.
 
-    There, a round overwrites the `dead` fields before it reads them. And after so many `rounds`,
-    the `computed` fields hold nothing that was loaded and only kept, such as a NaN's payload.
+    There, a round overwrites the `dead` fields before it reads them.
     """
 
     stages: tuple[Stage, ...]
     region: Region
     dead: frozenset[int]
-    computed: frozenset[int]
-    rounds: int
 
     def holds(self, first: Sequence[Expr], last: Sequence[Expr]) -> Expr:
         """Whether a box of cells that lies in the grid lies in the region."""
@@ -81,18 +77,7 @@ def _interior(stencil: Stencil, middles: tuple[int, ...]) -> Interior:
     for stage, sure in zip(stencil.stages, stored, strict=True):
         seen |= {field for field, _ in reads(stage)}
         dead |= (sure | {field for field, _ in stage.moves}) - seen
-    computed = [{k for k, field in enumerate(stencil.fields) if field.word is field.dtype}]
-    for _ in range(_MOST_ROUNDS_TO_COMPUTE):
-        now = computed[-1]
-        for stage, sure in zip(inside, stored, strict=True):
-            moved = {field: origin in now for field, origin in stage.moves}
-            now = {field for field in (*now, *sure, *moved) if moved.get(field, True)}
-        computed.append(now)
-    # A field that is kept as it was loaded may hand that on to any other.
-    is_whole = computed[-1] == set(range(len(stencil.fields)))
-    has_moves = any(stage.moves for stage in stencil.stages)
-    found = computed[-1] if is_whole or not has_moves else set()
-    return Interior(inside, region, frozenset(dead), frozenset(found), computed.index(computed[-1]))
+    return Interior(inside, region, frozenset(dead))
 
 
 def _within(region: Region, program: Program, stage: Stage) -> Stage:

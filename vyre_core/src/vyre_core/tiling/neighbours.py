@@ -10,7 +10,7 @@ from vyre_core.ir.node import UNCHECKED, Node
 from vyre_core.ir.terms import I32, TRUE, U32, apply, cast
 from vyre_core.ir.types import DataType, Triple
 from vyre_core.tiling.frame import Frame
-from vyre_core.tiling.patch import Plane, converted
+from vyre_core.tiling.patch import Plane
 from vyre_core.tiling.stencil import Stage, Stencil, reads
 from vyre_core.tiling.tile import VECTOR_BYTES
 
@@ -82,7 +82,7 @@ class Neighbours:
         dtype = frame.stencil.fields[field].dtype
         (lanes, column), (subgroups, row) = divmod(x, tile.columns), divmod(y, tile.rows)
         if not (lanes or subgroups):
-            return converted(self._plane_at(field, z)[y][x], dtype)
+            return self._plane_at(field, z)[y][x]
         if key not in self._known:
             if lanes:
                 source = apply("add", frame.lane, lanes)

@@ -82,18 +82,17 @@ def in_streams(frame: Frame) -> Program:
     first = frame.let(apply("mul", cast(lane_value("workgroup_id_z"), I32), planes), body)
     end = frame.let(apply("min", apply("add", first, planes), frame.sizes[2]), body)
     kept: dict[tuple[Version, int], Plane] = {}
+    patches = Patch(frame, True), Patch(frame, False)
     for version in line.versions:
-        zero = number(0, frame.stencil.fields[version.field].word)
         for age in range(1, version.kept + 1):
-            rows = ([frame.let(zero, body) for _ in range(tile.columns)] for _ in range(tile.rows))
+            rows = ([frame.let(v, body) for v in row] for row in patches[0].blank(version.field))
             kept[version, age] = tuple(map(tuple, rows))
     lags = [*(each.lag for each in line.loads), *(turn.lag for turn in line.turns)]
     z, half = variable(frame.name(), I32), frame.let(number(0), body)
     adders = [frame.adders(turn.place, number(turn.round)) for turn in line.turns]
     body += [node for each in adders for node in each.start()]
     inside, anywhere = (
-        _Step(Patch(frame, is_interior, frozenset()), kept, z, (first, end)).of(line, half, adders)
-        for is_interior in (True, False)
+        _Step(each, kept, z, (first, end)).of(line, half, adders) for each in patches
     )
     is_interior = frame.is_interior([apply("sub", z, max(lags)), apply("sub", z, min(lags))])
     is_whole = apply("eq", frame.count, tile.depth)

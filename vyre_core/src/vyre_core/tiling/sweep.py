@@ -14,7 +14,7 @@ from vyre_core.ir.terms import FALSE, TRUE, U32, all_of, apply, cast, lane_value
 from vyre_core.lower.adders import Adders
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.neighbours import Neighbours
-from vyre_core.tiling.patch import Line, Patch, Plane, converted
+from vyre_core.tiling.patch import Line, Patch, Plane
 from vyre_core.tiling.settling import FAILED_AT
 from vyre_core.tiling.stencil import HERE, Stage, as_neighbour
 
@@ -63,6 +63,9 @@ class Sweep:
         read = {e: found for e in expressions(stage.body) if (found := as_neighbour(e))}
         has_flag = any(node.name == frame.stencil.flag for node in statements(stage.body))
         seldom: list[Node] = []
+        # The cells that the stage stores to. A compiler finds those once, if they never change.
+        marked = {field: marks for field in fields if (marks := self._plane_at(field, 0)[-1])}
+        self._stored = {field: frame.let(number(0), patch.body) for field in marked}
         for y, outer in enumerate(patch.rows(self._plane)):
             for field in fields:
                 old = self._plane_at(field, 0)[y]
@@ -72,18 +75,23 @@ class Sweep:
             for x, column in enumerate(patch.columns):
                 own = {field: rows[field][y][x] for field in fields}
                 values = {
-                    expr: converted(own[field], expr.dtype)
+                    expr: own[field]
                     if field in own and at == HERE
                     else self._around.at(field, at[2], y + at[1], x + at[0])
                     for expr, (field, at) in read.items()
                 }
-                body += self._cell([column, *outer], own, values, is_raised)
+                body += self._cell(
+                    [column, *outer], own, values, is_raised, 1 << y * len(patch.columns) + x
+                )
             if has_flag:
                 # No cell of the row is stale if the tile owns its first.
                 owns = (line.owns for line in (patch.columns[0], *outer))
                 body.append(Node.if_then(all_of([is_raised, *owns]), [self._raised(0)]))
         patch.body += [Node.if_then(self._is_at_an_anchor(), seldom)] if seldom else []
-        return {field: tuple(plane) for field, plane in rows.items()}
+        for field, (kept, *origin) in marked.items():
+            left = apply("bitand", kept, apply("bitnot", self._stored[field]))
+            marked[field] = frame.let(left, patch.body), *origin
+        return {field: (*plane, marked.get(field, ())) for field, plane in rows.items()}
 
     def _moved(self, to: int, origin: int) -> Plane:
         def row(new: Sequence[Expr], old: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -109,6 +117,7 @@ class Sweep:
         own: Mapping[int, Expr],
         read: Mapping[Expr, Expr],
         is_raised: Expr,
+        bit: int,
     ) -> Sequence[Node]:
         frame, stencil, prefix = self._frame, self._frame.stencil, f"{self._frame.name()}."
         owns = all_of(line.owns for line in lines)
@@ -123,7 +132,10 @@ class Sweep:
             elif node.op != "store":
                 return [node]
             elif (field := stencil.field_of(node.name, indices(node))) is not None:
-                return [Node.assign(own[field].name, converted(node.args[-1], own[field].dtype))]
+                made = [Node.assign(own[field].name, node.args[-1])]
+                if stored := self._stored.get(field):
+                    made.append(Node.assign(stored.name, apply("bitor", stored, bit)))
+                return made
             elif node.name == stencil.flag:
                 return [Node.assign(is_raised.name, TRUE)]
             return [Node.if_then(owns, [node])]
