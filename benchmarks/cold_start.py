@@ -1,4 +1,4 @@
-"""Prints the seconds that the first run of two maps takes, with its read. gpu.py starts this."""
+"""Prints the seconds that the first run of some work takes, with its read. gpu.py starts this."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 import vyre_core as vy
 from suite import kernels
 from suite.expected import mixed, turned
+from suite.grids.programs import between_two
 from suite.peers.cuda_c import BLOCK, SOURCES
 from timing import require
 
@@ -56,5 +57,22 @@ def raw_kernel() -> None:
         time_once(run)
 
 
+def plate() -> None:
+    """The README's kernel at 2048², which is tiled. Its bits are those of separate sweeps."""
+    grid, ends = between_two("plate", 2048, 2, 480, settles=True), []
+    host = np.random.default_rng(0).random(grid.shape, np.float32)
+    for tile in (True, False):
+        with vy.open_backend("cuda", tile=tile) as backend:
+            arrays = [backend.array(host) for _ in range(2)]
+            steps = grid.steps(arrays, backend.zeros(1, vy.u32))
+            backend.synchronize()
+            start = time.perf_counter()
+            (end,) = backend.run(steps, read=arrays[:1])
+            ends.append((time.perf_counter() - start, end.tobytes()))
+    require(ends[0][1] == ends[1][1], "the plate")
+    print(ends[0][0])
+
+
 if __name__ == "__main__":
-    {"Vyre": vyre, "RawKernel": raw_kernel}[sys.argv[1]]()
+    runs = {"maps": {"Vyre": vyre, "RawKernel": raw_kernel}, "plate": {"Vyre": plate}}
+    runs[sys.argv[1]][sys.argv[2]]()

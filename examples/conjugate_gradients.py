@@ -80,9 +80,17 @@ def is_not_zero(bb: In, goes_on: Flag) -> None:
 
 
 def solver(
-    operator: Operator, b: vy.Array, x: vy.Array, iterations: vy.Array, tolerance: float, most: int
+    operator: Operator,
+    b: vy.Array,
+    x: vy.Array,
+    iterations: vy.Array,
+    tolerance: float | None,
+    most: int,
 ) -> list[vy.Step]:
-    """Steps that go on until the residual is within `tolerance` times the norm of b."""
+    """Steps that go on until the residual is within `tolerance` times the norm of b.
+
+    With None, they make `most` iterations.
+    """
     r, p, q = (b.backend.empty(b.shape, vy.f64) for _ in range(3))
     bb, rr, new_rr, pq = (b.backend.zeros(1, vy.f64) for _ in range(4))
     goes_on, product = b.backend.zeros(1, vy.u32), operator(p, q, pq)
@@ -91,14 +99,14 @@ def solver(
         product,
         advance.step(x, r, p, q, rr, pq, new_rr, over=x),
         turn.step(p, r, rr, new_rr, over=x),
-        check.step(rr, new_rr, pq, bb, tolerance, goes_on),
+        check.step(rr, new_rr, pq, bb, tolerance or 0.0, goes_on),
     ]
     start = [vy.fill(x, 0), vy.fill(iterations, 0), vy.copy(b, r), vy.copy(b, p)]
     start += [*dot_steps(b, b, bb), vy.copy(bb, rr), is_not_zero.step(bb, goes_on)]
-    return [
-        *start,
-        vy.when(goes_on, [vy.repeat(iteration, most, while_set=goes_on, rounds=iterations)]),
-    ]
+    if tolerance is None:
+        return [*start, vy.repeat(iteration, most)]
+    loop = vy.repeat(iteration, most, while_set=goes_on, rounds=iterations)
+    return [*start, vy.when(goes_on, [loop])]
 
 
 def solve(

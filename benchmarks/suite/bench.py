@@ -43,10 +43,10 @@ class Launch(NamedTuple):
 
 @dataclass
 class Bench:
-    """An open backend, another with `tile=true`, and the peers' stream, which is CuPy's current."""
+    """An open backend, another with `tile=false`, and the peers' stream, which is current."""
 
     backend: vy.Backend
-    tiling: vy.Backend
+    untiled: vy.Backend
     stream: cupy.cuda.Stream
     all_peers: bool
 

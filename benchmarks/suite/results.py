@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-VYRE, TILED = "Vyre", "Vyre, tile=true"
+VYRE, UNTILED = "Vyre", "tile=false"
 
 
 @dataclass

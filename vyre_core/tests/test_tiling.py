@@ -19,7 +19,7 @@ In, Out, Flag = vy.Read2[vy.f32], vy.ReadWrite2[vy.f32], vy.Write[vy.u32]
 
 @pytest.fixture
 def tiling(tiny_tiles):
-    options = "reference:lower=gpu,optimize=true,tile=true,check=true,subgroup_size=8"
+    options = "reference:lower=gpu,optimize=true,check=true,subgroup_size=8"
     with vy.open_backend(options) as backend:
         yield backend
 
@@ -289,10 +289,10 @@ def test_without_room_for_a_second_copy_the_repeat_runs_as_it_is(has_run):
         steps = [vy.repeat([smooth.step(a, b), smooth.step(b, a)], 6)]
         return backend.run(steps, [a])[0].tobytes(), backend.explain(steps)
 
-    with vy.Backend(Small(), optimize=True, tile=True) as backend:
+    with vy.Backend(Small(), optimize=True) as backend:
         expected, text = run()
         assert "rounds in tiles" in text
-    with vy.Backend(driver := Small(), optimize=True, tile=True) as backend:
+    with vy.Backend(driver := Small(), optimize=True) as backend:
         for _ in range(3 * has_run):
             run()
         driver.room = 4 * 40 * 48
@@ -302,7 +302,7 @@ def test_without_room_for_a_second_copy_the_repeat_runs_as_it_is(has_run):
 
 
 def test_the_model_tiles_a_large_grid_deeply_and_leaves_a_short_repeat():
-    with vy.open_backend("reference:lower=gpu,optimize=true,tile=true") as backend:
+    with vy.open_backend("reference:lower=gpu,optimize=true") as backend:
         a, b = (backend.empty((2048, 2048), vy.f32) for _ in range(2))
         body = [smooth.step(a, b), smooth.step(b, a)]
         assert int(backend.explain([vy.repeat(body, 240)]).split("up to ")[1].split()[0]) >= 3

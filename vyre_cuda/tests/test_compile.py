@@ -56,7 +56,7 @@ def test_every_matrix_program_and_random_grids_compile_as_they_are_lowered(archi
 
 @pytest.mark.usefixtures("tiny_tiles")
 def test_tiled_repeats_and_sums_compile_as_they_are_lowered():
-    with vy.Backend(driver := Lowering(), optimize=True, tile=True) as backend:
+    with vy.Backend(driver := Lowering(), optimize=True) as backend:
         for seed in range(8):
             backend.prepare(random_sweeps(seed).on(backend)[0])
         for case in all_cases("quick"):

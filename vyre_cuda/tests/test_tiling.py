@@ -12,7 +12,8 @@ TRIALS = int(os.environ.get("VYRE_SEQUENCES", "30"))
 
 @pytest.fixture
 def tiling(gpu):
-    with vy.open_backend("cuda", tile=True) as backend:
+    """It has no plans from other tests, whose tiles may be other ones."""
+    with vy.open_backend("cuda") as backend:
         yield backend
 
 
@@ -24,11 +25,12 @@ def test_tiny_tiles_give_the_references_bits(tiling, seed):
         assert sweeps.outcome(tiling) == sweeps.outcome(reference), sweeps.source
 
 
-def test_the_tiles_that_the_model_chooses_give_the_bits_of_separate_sweeps(tiling, gpu):
+def test_the_tiles_that_the_model_chooses_give_the_bits_of_separate_sweeps(tiling):
     tiled = 0
     for seed in range(12):
         sweeps = random_sweeps(seed)
         sweeps = random_sweeps(seed, scale={1: 30_000, 2: 60, 3: 12}[sweeps.arrays["a"].ndim])
-        assert sweeps.outcome(tiling) == sweeps.outcome(gpu), sweeps.source
+        with vy.open_backend("cuda", tile=False) as plain:
+            assert sweeps.outcome(tiling) == sweeps.outcome(plain), sweeps.source
         tiled += "rounds in tiles" in tiling.explain(sweeps.on(tiling)[0])
     assert tiled >= 3

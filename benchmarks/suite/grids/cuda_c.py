@@ -1,4 +1,4 @@
-"""The programs in plain CUDA C, a cell a thread. Each takes its arrays, and then their side."""
+"""The programs in plain CUDA C, a cell a thread. Each takes its arrays, their side, the round."""
 
 SOURCE = """
 #define KERNEL extern "C" __global__ void
@@ -18,6 +18,12 @@ KERNEL jacobi(IN a, OUT b, int n) {
   CELL_2D;
   if (0 < x && x < n - 1 && 0 < y && y < n - 1)
     b[i] = 0.2f * (a[i] + a[i - 1] + a[i + 1] + a[i + n] + a[i - n]);
+}
+
+KERNEL jacobi64(const double* __restrict__ a, double* __restrict__ b, int n) {
+  CELL_2D;
+  if (0 < x && x < n - 1 && 0 < y && y < n - 1)
+    b[i] = 0.2 * (a[i] + a[i - 1] + a[i + 1] + a[i + n] + a[i - n]);
 }
 
 KERNEL heat(IN a, OUT b, int n) {
@@ -78,6 +84,13 @@ KERNEL wave(IN now, OUT then, int n) {
     total += weights[r - 1] * sum;
   }
   then[i] = 2.0f * now[i] - then[i] + 0.1f * total;
+}
+
+KERNEL source(OUT u, int n, int round) { u[(40 * n + 50) * n + 60] += round; }
+
+KERNEL receive(IN u, OUT record, int n, int round) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x;
+  if (x < n) record[round * n + x] = u[(30 * n + 50) * n + x];
 }
 
 KERNEL lattice(IN f, OUT g, int n) {

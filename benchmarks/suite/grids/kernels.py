@@ -19,6 +19,15 @@ def jacobi(a: In2, b: Out2) -> None:
 
 
 @vy.kernel
+def jacobi64(a: vy.Read2[vy.f64], b: vy.Write2[vy.f64]) -> None:
+    """The same in f64."""
+    y, x = vy.index()
+    h, w = a.shape
+    if 0 < x < w - 1 and 0 < y < h - 1:
+        b[y, x] = 0.2 * (a[y, x] + a[y, x - 1] + a[y, x + 1] + a[y + 1, x] + a[y - 1, x])
+
+
+@vy.kernel
 def heat(a: vy.Read3[vy.f32], b: vy.Write3[vy.f32]) -> None:
     """Seven points, inside a fixed border."""
     z, y, x = vy.index()
@@ -97,6 +106,19 @@ def wave(now: vy.Read3[vy.f32], then: vy.ReadWrite3[vy.f32]) -> None:
         along = u[z, y, x - r] + u[z, y, x + r] + u[z, y - r, x] + u[z, y + r, x]
         total += WEIGHTS[r - 1] * (along + u[z - r, y, x] + u[z + r, y, x])
     then[z, y, x] = 2.0 * now[z, y, x] - then[z, y, x] + 0.1 * total
+
+
+@vy.kernel
+def source(u: vy.ReadWrite3[vy.f32]) -> None:
+    """A point that grows louder."""
+    u[40, 50, 60] += vy.f32(vy.round_index())
+
+
+@vy.kernel
+def receive(u: vy.Read3[vy.f32], record: vy.Write3[vy.f32]) -> None:
+    """Keeps one line of the field in each round."""
+    x = vy.index()
+    record[0, vy.round_index(), x] = u[30, 50, x]
 
 
 EAST, SOUTH = (0, 1, 0, -1, 0, 1, -1, -1, 1), (0, 0, 1, 0, -1, 1, 1, -1, -1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import vyre_core as vy
@@ -14,6 +14,7 @@ class Grid(NamedTuple):
 
     The first `fields` arrays hold the result. A round makes `sweeps`, each of which moves as many
     bytes as `copies` copies of an array. With `planes`, the arrays have a further axis in front.
+    The `small` kernels have so many lanes.
     """
 
     side: int
@@ -26,6 +27,7 @@ class Grid(NamedTuple):
     dtype: Any = vy.f32
     planes: int = 0
     settles: bool = False
+    small: Mapping[str, int] = {}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -37,11 +39,17 @@ class Grid(NamedTuple):
         """How many there are."""
         return 1 + max(place for _, places in self.launches for place in places)
 
+    def lanes(self, kernel: str) -> tuple[int, ...]:
+        """Those of its launches."""
+        return (self.small[kernel],) if kernel in self.small else (self.side,) * self.axes
+
     def steps(self, arrays: Sequence[vy.Array], flag: vy.Array) -> list[vy.Step]:
         """The whole work in Vyre."""
-        shape, flags = (self.side,) * self.axes, [flag] * self.settles
+        flags = [flag] * self.settles
         body = [
-            getattr(kernels, name).step(*(arrays[place] for place in places), *flags, shape=shape)
+            getattr(kernels, name).step(
+                *(arrays[k] for k in places), *flags, shape=self.lanes(name)
+            )
             for name, places in self.launches
         ]
         return [vy.repeat(body, self.rounds, *flags, may_run_out=self.settles)]
@@ -55,6 +63,14 @@ def between_two(kernel: str, side: int, axes: int, sweeps: int, **more: Any) -> 
 def fdtd(side: int, sweeps: int) -> Grid:
     """Three fields, in place."""
     return Grid(side, 2, sweeps, [("magnetic", (0, 1, 2)), ("electric", (0, 1, 2))], 3, 1, 4.5)
+
+
+def wave(side: int, sweeps: int) -> Grid:
+    """Each sweep is followed by a point source, and by receivers that fill rows of a record."""
+    launches: list[tuple[str, Sequence[int]]] = []
+    for now, then, record in ((0, 1, 2), (1, 0, 3)):
+        launches += ("wave", (now, then)), ("source", (then,)), ("receive", (then, record))
+    return Grid(side, 3, sweeps // 2, launches, copies=1.5, small={"source": 1, "receive": side})
 
 
 def gray_scott(side: int, sweeps: int) -> Grid:

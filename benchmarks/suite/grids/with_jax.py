@@ -126,7 +126,7 @@ def loops(kernel: str, start: Fields, sweeps: int, unroll: int) -> list[Callable
     return [partial(lambda run: jax.block_until_ready(run(fields)), run) for run in jitted]
 
 
-def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], Any]:
+def conjugate_gradients(host: Any, tolerance: float | None, most: int) -> Callable[[], Any]:
     """One jitted loop on the five-point stencil, in f64, up to the tolerance or `most` rounds."""
 
     def iteration(state: Fields) -> Fields:
@@ -140,6 +140,8 @@ def conjugate_gradients(host: Any, tolerance: float, most: int) -> Callable[[], 
     def solve(b: Any) -> Any:
         bb = jnp.sum(b * b)
         start = 0, jnp.zeros_like(b), b, b, bb
+        if tolerance is None:
+            return jax.lax.fori_loop(0, most, lambda _, state: iteration(state), start)[1]
         enough = tolerance**2 * bb
         return jax.lax.while_loop(lambda s: (s[0] < most) & (s[4] > enough), iteration, start)[1]
 

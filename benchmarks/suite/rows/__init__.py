@@ -13,8 +13,8 @@ import cupy
 import vyre_core as vy
 from suite.bench import Bench
 from suite.gathers import PROBLEMS, UNCHECKED
-from suite.grids.programs import Grid, between_two, fdtd, gray_scott
-from suite.results import Report, Result
+from suite.grids.programs import Grid, between_two, fdtd, gray_scott, wave
+from suite.results import VYRE, Report, Result
 from suite.rivals import GRAPH, RAW
 from suite.rows import checks, cold, grids, maps, maths, small, stencils, sums, transfers
 
@@ -28,40 +28,44 @@ class Row(NamedTuple):
     most_seconds: float | None = None
 
 
-def _main(title: str, grid: Grid, **targets: float) -> Row:
-    """Vyre must match the better of the graph and JAX. `copy` is a share of a copy's bandwidth."""
-    wanted = {GRAPH: 1, grids.JAX: targets.get("jax", 1), grids.UNROLLED: 1}
-    wanted |= {grids.COPY: targets["copy"]} if "copy" in targets else {}
+def _main(title: str, grid: Grid, graph: float, jax: float = 1) -> Row:
+    """Vyre must have so many times the speed of the graph and of JAX."""
+    wanted = {GRAPH: graph, grids.JAX: jax, grids.UNROLLED: 1}
     return Row(
         f"{title}, {grid.rounds * grid.sweeps} sweeps", partial(grids.run, grid=grid), wanted
     )
 
 
-def _further(title: str, grid: Grid, spelled: bool = False) -> Row:
+def _further(
+    title: str, grid: Grid, graph: float = 1, copy: float = 0, spelled: bool = False
+) -> Row:
+    """`copy` is a share of a copy's bandwidth."""
     run = partial(grids.run, grid=grid, with_jax=False, spelled=spelled)
-    return Row(f"{title}, {grid.rounds * grid.sweeps} sweeps", run, {GRAPH: 1, grids.COPY: 0})
+    wanted = {GRAPH: graph} | ({grids.COPY: copy} if copy else {})
+    return Row(f"{title}, {grid.rounds * grid.sweeps} sweeps", run, wanted)
 
 
 MAIN_ROWS = {
-    "jacobi256": _main("Jacobi, 256²", between_two("jacobi", 256, 2, 960)),
-    "jacobi1024": _main("Jacobi, 1024²", between_two("jacobi", 1024, 2, 960)),
-    "jacobi2048": _main("Jacobi, 2048²", between_two("jacobi", 2048, 2, 480)),
-    "jacobi8192": _main("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), copy=0.75),
-    "heat128": _main("Heat, 128³", between_two("heat", 128, 3, 240)),
-    "heat512": _main("Heat, 512³", between_two("heat", 512, 3, 48), copy=0.75),
-    "fdtd512": _main("FDTD, 512²", fdtd(512, 480)),
-    "fdtd8192": _main("FDTD, 8192²", fdtd(8192, 48)),
-    "life": _main("Life, 8192²", between_two("life", 8192, 2, 96, dtype=vy.u8)),
-    "map2d": _main("A 2-D map, 8192²", between_two("scale", 8192, 2, 96), jax=20),
+    "jacobi256": _main("Jacobi, 256²", between_two("jacobi", 256, 2, 960), 2.3),
+    "jacobi1024": _main("Jacobi, 1024²", between_two("jacobi", 1024, 2, 960), 3.5),
+    "jacobi2048": _main("Jacobi, 2048²", between_two("jacobi", 2048, 2, 480), 3.5),
+    "jacobi8192": _main("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), 5.5),
+    "heat128": _main("Heat, 128³", between_two("heat", 128, 3, 240), 1),
+    "heat512": _main("Heat, 512³", between_two("heat", 512, 3, 48), 1.9),
+    "fdtd512": _main("FDTD, 512²", fdtd(512, 480), 2),
+    "fdtd8192": _main("FDTD, 8192²", fdtd(8192, 48), 3),
+    "life": _main("Life, 8192²", between_two("life", 8192, 2, 96, dtype=vy.u8), 2.5),
+    "map2d": _main("A 2-D map, 8192²", between_two("scale", 8192, 2, 96), 1, jax=20),
 }
 
 SUM_ROWS = {
     **{
-        f"cg{side}": Row(
-            f"Conjugate gradients, {side}², {sums.ITERATIONS} iterations",
-            partial(sums.conjugate_gradients, side=side),
+        f"cg{side}" + "-tested" * is_tested: Row(
+            f"Conjugate gradients, {side}², {sums.ITERATIONS} iterations" + ", tested" * is_tested,
+            partial(sums.conjugate_gradients, side=side, is_tested=is_tested),
             {grids.JAX: target},
         )
+        for is_tested in (False, True)
         for side, target in ((256, 1.7), (1024, 1.15), (4096, 0.95))
     },
     "dot": Row("A dot product, 2^28", partial(sums.total, kernel=sums.dot), {grids.COPY: 0.9}),
@@ -80,15 +84,18 @@ SUM_ROWS = {
 ROWS = {
     **MAIN_ROWS,
     **SUM_ROWS,
-    "gray-scott": _main("Gray-Scott, 4096²", gray_scott(4096, 96), copy=0.75),
+    "gray-scott": _main("Gray-Scott, 4096²", gray_scott(4096, 96), 2.5),
     "spellings": _further("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), spelled=True),
     "odd": _further("Jacobi, 8191²", between_two("jacobi", 8191, 2, 96), spelled=True),
+    "jacobi64": _further(
+        "Jacobi in f64, 8192²", between_two("jacobi64", 8192, 2, 96, dtype=vy.f64)
+    ),
     "clamped": _further("Clamped edges, 8192²", between_two("clamped", 8192, 2, 96)),
     "plate": _further(
-        "The README's plate, 2048²", between_two("plate", 2048, 2, 480, settles=True)
+        "The README's plate, 2048²", between_two("plate", 2048, 2, 480, settles=True), 2.5
     ),
-    "wave": _further("Eighth-order wave, 512³", between_two("wave", 512, 3, 24, copies=1.5)),
-    "lattice": _further("D2Q9, 4096²", between_two("lattice", 4096, 2, 48, planes=9)),
+    "wave": _further("Eighth-order wave, 512³", wave(512, 24), copy=0.6),
+    "lattice": _further("D2Q9, 4096²", between_two("lattice", 4096, 2, 48, planes=9), copy=0.87),
     "new-array": Row(
         "A small kernel into a new array", small.into_a_new_array, {small.CUPY: 1 / 3}
     ),
@@ -116,7 +123,7 @@ ROWS = {
             partial(stencils.counted, count=1 << power),
             {GRAPH: target},
         )
-        for power, target in ((11, 2), (16, 0.95), (20, 1.2))
+        for power, target in ((11, 2), (16, 4), (20, 4))
     },
     "while": Row(
         "Stencil with while_set, 2^16",
@@ -127,7 +134,14 @@ ROWS = {
         name: Row(f"{title}, 2^26", partial(checks.run, make=make), {UNCHECKED: 0.953})
         for name, (title, make) in PROBLEMS.items()
     },
-    "cold": Row("First run, cold cache", cold.first_run, most_seconds=0.5),
+    "cold": Row(
+        "First run, cold cache", partial(cold.first_run, names=(VYRE, RAW)), most_seconds=0.5
+    ),
+    "cold-tiled": Row(
+        "First run of the plate, cold cache",
+        partial(cold.first_run, names=(VYRE,), work="plate"),
+        most_seconds=2,
+    ),
     "launch": Row("Host time of one launch", small.launch),
     "typed": Row("Host time of a hand-written kernel", small.typed_launch, {RAW: 0.77}),
     "upload": Row("Upload of 1 GiB", transfers.upload),
@@ -143,10 +157,10 @@ def measure(names: Sequence[str], all_peers: bool) -> Report:
     """Run the named rows on the GPU."""
     with (
         vy.open_backend("cuda") as backend,
-        vy.open_backend("cuda", tile=True) as tiling,
+        vy.open_backend("cuda", tile=False) as untiled,
         cupy.cuda.Stream(non_blocking=True) as stream,
     ):
-        bench = Bench(backend, tiling, stream, all_peers)
+        bench = Bench(backend, untiled, stream, all_peers)
         report = Report(f"{backend.device.name}, CuPy {cupy.__version__}", {})
         for name in names:
             # Letting go of an earlier row's buffers waits, which would spoil a capture or a time.

@@ -27,5 +27,6 @@ def run(bench: Bench, result: Result, make: Callable[[int], Problem]) -> None:
     def is_right(*_: object) -> bool:
         return np.array_equal(out.numpy(), problem.expected)
 
-    entries = {name: partial(bench.vyre, [step]) for name, step in problem.steps(out).items()}
+    steps = problem.steps(out).items()
+    entries = {name: partial(backend.prepare, [step], [out[:1]]) for name, step in steps}
     contest(result, entries, reset, is_right, rounds=20, calls=5)

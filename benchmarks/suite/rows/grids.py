@@ -18,7 +18,7 @@ from suite.expected import everywhere
 from suite.grids.cuda_c import SOURCE
 from suite.grids.programs import SPELLINGS, Grid
 from suite.peers.graphs import Captured
-from suite.results import TILED, VYRE, Result
+from suite.results import UNTILED, VYRE, Result
 from suite.rivals import GRAPH
 from timing import race
 from vyre_cuda.compiler import Compiler
@@ -62,18 +62,15 @@ class _Arrays:
 
 
 def _graph(bench: Bench, grid: Grid, arrays: _Arrays, block: tuple[int, int, int]) -> Rival:
-    sizes = (grid.side,) * grid.axes + (1,) * (3 - grid.axes)
-    blocks = tuple(-(-size // each) for size, each in zip(sizes, block, strict=True))
-    calls = [
-        partial(
-            _module().get_function(name),
-            blocks,
-            block,
-            (*(arrays.theirs[k] for k in places), np.int32(grid.side)),
-        )
-        for name, places in grid.launches
-    ]
-    return Captured(bench.stream, calls * grid.rounds)
+    def launch(name: str, places: Sequence[int], turn: int) -> Rival:
+        lanes = (*grid.lanes(name), 1, 1)[:3]
+        threads = block if name not in grid.small else (min(lanes[0], 128), 1, 1)
+        blocks = tuple(-(-count // each) for count, each in zip(lanes, threads, strict=True))
+        arguments = *(arrays.theirs[k] for k in places), np.int32(grid.side), np.int32(turn)
+        return partial(_module().get_function(name), blocks, threads, arguments)
+
+    calls = [launch(*each, turn) for turn in range(grid.rounds) for each in grid.launches]
+    return Captured(bench.stream, calls)
 
 
 def _copies(bench: Bench, grid: Grid) -> Rival:
@@ -116,9 +113,9 @@ def run(
             loops(grid.launches[0][0], tuple(arrays.start), grid.rounds * grid.sweeps, unroll)
         )
 
-    def tiled() -> Rival:
-        shared = [bench.tiling.from_dlpack(array) for array in arrays.theirs]
-        return bench.vyre(grid.steps(shared, bench.tiling.zeros(1, vy.u32)), bench.tiling)
+    def untiled() -> Rival:
+        shared = [bench.untiled.from_dlpack(array) for array in arrays.theirs]
+        return bench.vyre(grid.steps(shared, bench.untiled.zeros(1, vy.u32)), bench.untiled)
 
     def spelling(name: str) -> Rival:
         (a, b), sweep = arrays.ours, SPELLINGS[name]
@@ -139,7 +136,7 @@ def run(
 
     entries: dict[str, Callable[[], Rival]] = {
         VYRE: lambda: bench.vyre(grid.steps(arrays.ours, flag)),
-        TILED: tiled,
+        UNTILED: untiled,
     }
     entries |= {name: partial(spelling, name) for name in SPELLINGS if spelled}
     entries[GRAPH] = partial(_fastest, graphs)

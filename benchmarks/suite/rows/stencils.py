@@ -9,7 +9,7 @@ from suite.bench import Bench, Buffer, Launch, Rival, contest
 from suite.expected import everywhere, swept
 from suite.peers import with_cupy
 from suite.peers.graphs import WhileNode
-from suite.results import TILED, VYRE, Result
+from suite.results import UNTILED, VYRE, Result
 from suite.rivals import RAW, TORCH, everyone, libraries, steps
 
 ROUNDS = 500
@@ -34,7 +34,7 @@ class Line:
 
     def is_right(self, name: str, _: object = None) -> bool:
         """Whether both buffers are right: for Vyre, bit for bit."""
-        if name in (VYRE, TILED):
+        if name in (VYRE, UNTILED):
             return all(everywhere(got.view("u4") == end.view("u4")) for got, end in self._ends)
         return all(everywhere(abs(got - end) <= PEER_TOLERANCE) for got, end in self._ends)
 
@@ -44,14 +44,14 @@ def counted(bench: Bench, result: Result, count: int) -> None:
     line = Line(bench, count)
     launches = [Launch("sweep", (line.a, line.b)), Launch("sweep", (line.b, line.a))]
 
-    def tiled() -> Rival:
+    def untiled() -> Rival:
         a, b = (
-            Buffer(bench.tiling.from_dlpack(each.theirs), each.theirs) for each in (line.a, line.b)
+            Buffer(bench.untiled.from_dlpack(each.theirs), each.theirs) for each in (line.a, line.b)
         )
         body = steps([Launch("sweep", (a, b)), Launch("sweep", (b, a))])
-        return bench.vyre([vy.repeat(body, ROUNDS)], bench.tiling)
+        return bench.vyre([vy.repeat(body, ROUNDS)], bench.untiled)
 
-    entries = {**everyone(bench, launches, ROUNDS), TILED: tiled}
+    entries = {**everyone(bench, launches, ROUNDS), UNTILED: untiled}
     contest(result, entries, line.reset, line.is_right, rounds=11)
 
 

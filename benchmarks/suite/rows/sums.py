@@ -104,19 +104,20 @@ def scatter(bench: Bench, result: Result, cells: int, dtype: Any) -> None:
     contest(result, entries, partial(sums.theirs.fill, 0), is_right, rounds=10, calls=5)
 
 
-def conjugate_gradients(bench: Bench, result: Result, side: int) -> None:
-    """The example's solver, which tests its residual in every iteration. So does JAX's loop."""
+def conjugate_gradients(bench: Bench, result: Result, side: int, is_tested: bool) -> None:
+    """The example's solver. If it `is_tested`, both loops could end after any iteration."""
     import conjugate_gradients as example
 
     backend, host = bench.backend, np.random.default_rng(0).standard_normal((side, side))
     b, x, rounds = backend.array(host), backend.zeros(host.shape, vy.f64), backend.zeros(1, vy.u32)
-    steps = example.solver(example.stencil, b, x, rounds, 1e-30, ITERATIONS)
+    tolerance = 1e-30 if is_tested else None
+    steps = example.solver(example.stencil, b, x, rounds, tolerance, ITERATIONS)
     expected = _solved(cupy.asarray(host))
 
     def with_jax() -> Rival:
         from suite.grids.with_jax import conjugate_gradients
 
-        return conjugate_gradients(host, 1e-30, ITERATIONS)
+        return conjugate_gradients(host, tolerance, ITERATIONS)
 
     def is_right(name: str, returned: Any) -> bool:
         found = cupy.from_dlpack(x if name == VYRE else returned)

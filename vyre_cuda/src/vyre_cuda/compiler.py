@@ -42,7 +42,13 @@ class Compiler:
 
     def cubin(self, source: str) -> bytes:
         """The compiled module, for code that Vyre has written."""
-        return self.compile(source)[0]
+        try:
+            return self.compile(source)[0]
+        except CompileFailed as error:
+            # At its usual level, ptxas 13 can run out of predicates where code tests many bits.
+            if "Register allocation failed" not in error.message:
+                raise
+            return self.compile(source, options=["--ptxas-options=-O1"])[0]
 
     def compile(
         self,

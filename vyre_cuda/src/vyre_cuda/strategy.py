@@ -34,7 +34,7 @@ _MAX_SHARED_BYTES = 40 << 10
 _MAX_THREADS = 1 << 30
 
 # Past this a step lasts so long that the kernels' better occupancy outweighs the gap.
-_GRID_THREADS, _GRID_THREADS_WITH_TOTALS = 1 << 18, 1 << 16
+_GRID_THREADS = 1 << 18
 
 # So many light steps take a slow GPU some tens of milliseconds.
 _BRIEF_STEPS = 2048
@@ -78,12 +78,13 @@ def choose_team(
         return None
     if strategy == "auto":
         is_sized_on_device = any(step.limit for step in _flattened(steps))
+        # One subgroup rounds a total, and does so much sooner in a kernel of its own.
         has_totals = any(step.origin and "total" in step.origin.program.ops for step in launches)
-        fitting = _GRID_THREADS_WITH_TOTALS if has_totals else _GRID_THREADS
+        is_tested = any(loop.flag for loop in loops) and not has_totals
         if all(suits_one_workgroup(step, count) for step, count in threads.items()):
             strategy = "block"
-        elif (is_sized_on_device or any(loop.flag for loop in loops)) and all(
-            step.limit or count <= fitting for step, count in threads.items()
+        elif (is_sized_on_device or is_tested) and all(
+            step.limit or count <= _GRID_THREADS for step, count in threads.items()
         ):
             strategy = "grid"
     if strategy == "block" or (strategy == "grid" and may_use_grid):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -38,7 +39,9 @@ class Sweeps(NamedTuple):
         try:
             results = backend.run(steps, arrays)
         except vy.CheckFailed as error:
-            return error.message
+            # Only a planted failure is sure to be that of one lane.
+            is_one = "a failure" in self.features
+            return error.message if is_one else re.sub(r"lane \(.*?\)", "a lane", error.message)
         return {name: each.tobytes() for name, each in zip(self.arrays, results, strict=True)}
 
     def on(self, backend: Backend) -> tuple[list[Step], list[Array]]:

@@ -8,15 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial, reduce
 from itertools import count, groupby, zip_longest
 
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import is_known_at_start
-from vyre_core.ir.expr import Expr
-from vyre_core.ir.node import RARE, Node, statements
+from vyre_core.ir.expr import LOADS, Expr
+from vyre_core.ir.node import LOOPS, RARE, Node, statements
 from vyre_core.ir.program import Program, changed, per_program
-from vyre_core.ir.rewrite import Body, rewrite
+from vyre_core.ir.rewrite import Body, expressions, rewrite
 from vyre_core.ir.terms import apply, load, number, variable
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.log import (
@@ -32,13 +32,19 @@ from vyre_core.plan.log import (
 from vyre_core.plan.plan import Dispatch
 
 _ZERO = number(0)
+# Each keeps its operands in registers until it is tested.
+_MOST_CHECKS_LAST = 8
 
 
 def write_records(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with the log as a last buffer, if it can fail."""
     if step.log is None or "record" not in step.program.ops:
         return step
-    program = _with_rare_branches(step.program) if device.cpu_cores else step.program
+    program = step.program
+    if device.cpu_cores:
+        program = _with_rare_branches(program)
+    elif program._assumed.is_normal:
+        program = _with_checks_last(program)
     program = _written(program, _is_timed((step.origin or step).program))
     notes = (*step.notes, "checked as it runs")
     return replace(step, program=program, views=(*step.views, step.log), notes=notes)
@@ -79,6 +85,38 @@ def _with_rare_branches(program: Program) -> Program:
         return [replace(node, mode=RARE) if is_rare else node]
 
     return changed(program, body=rewrite(program.body, None, on_node))
+
+
+@per_program
+def _with_checks_last(program: Program) -> Program:
+    """A GPU's short thread ends sooner if it tests its few checks at once, after its stores."""
+
+    def block(nodes: Body) -> Body:
+        checks = [
+            n for n in nodes if n.op == "if" and [i.op for i in statements([n])][1:] == ["record"]
+        ]
+        rest = [node for node in nodes if node not in checks]
+        inner = list(statements(rest))
+        if not checks:
+            return tuple(
+                [
+                    replace(n, blocks=tuple(map(block, n.blocks))) if n.op == "if" else n
+                    for n in nodes
+                ]
+            )
+        used = {expr.name for expr in expressions(checks) if expr.op == "var"}
+        if (
+            len(checks) not in range(2, _MOST_CHECKS_LAST + 1)
+            or any(
+                n.op in ("record", *LOOPS) or (n.op == "assign" and n.name in used) for n in inner
+            )
+            or any(expr.op in LOADS for expr in expressions(checks))
+        ):
+            return nodes
+        fails = reduce(partial(apply, "or_"), (check.args[0] for check in checks))
+        return *rest, replace(Node.if_then(fails, checks), mode=RARE)
+
+    return changed(program, body=block(program.body))
 
 
 @per_program

@@ -35,7 +35,7 @@ class _Common(BaseModel):
     """The options that every backend has."""
 
     optimize: bool | None = None
-    tile: bool | None = None
+    tile: bool = True
 
 
 @dataclass(frozen=True)

@@ -45,8 +45,8 @@ class Backend:
 
     A call is checked, compiled and allocated whole before anything runs, so a refused call
     changes nothing. Threads may share a backend; their calls run one at a time. With `optimize`,
-    steps are fused where that changes no result, and with `tile`, which is the default on a CPU,
-    repeats of stencils are tiled in time.
+    steps are fused where that changes no result, and unless `tile` is false, repeats of stencils
+    are tiled in time.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class Backend:
         driver: Driver | PlanDriver,
         name: str | None = None,
         optimize: bool = False,
-        tile: bool | None = None,
+        tile: bool = True,
     ) -> None:
         if not isinstance(getattr(driver, "device", None), DeviceInfo):
             raise BackendUnavailable(
@@ -63,7 +63,6 @@ class Backend:
             )
         self.name = name or driver.device.name
         self.device: DeviceInfo = driver.device
-        tile = driver.device.cpu_cores > 0 if tile is None else tile
         self._engine = Engine(driver, self.name, optimize, tile)
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ from vyre_core.analysis.uniformity import is_known_at_start
 from vyre_core.ir import limits
 from vyre_core.ir.node import statements
 from vyre_core.ir.rewrite import expressions
+from vyre_core.ir.types import DataType
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.tiling.interior import Interior, stored_by
 from vyre_core.tiling.neighbours import passed_rows, slots
@@ -22,22 +23,35 @@ from vyre_core.tiling.streams import pipeline
 from vyre_core.tiling.tile import VECTOR_BYTES, Halo, Tile, halos
 from vyre_core.tiling.totals import totals_of
 
-# A GPU: its processors, and for each its registers, its threads and its operations in a second.
-_PROCESSORS, _REGISTERS, _THREADS, _OPERATIONS = 132, 1 << 16, 2048, 2e11
-# The seconds for a launch, for a barrier with its exchange, and for a byte of memory or of cache.
-_LAUNCH, _BARRIER, _BYTE, _CACHED_BYTE, _CACHE_BYTES = 1.2e-6, 4e-8, 1 / 3.3e12, 1 / 5e12, 24 << 20
-_TILED_LAUNCH = 2.5e-6
-# Fewer threads than these leave a processor waiting.
-_BUSY_THREADS = 256
-_SPARE_REGISTERS, _MOST_REGISTERS = 28, 168
-_EDGE_SLOWDOWN = 2.2
+# These are fitted to some hundreds of tiles of a dozen programs on an H200.
+# A GPU: its processors, and for each its usable registers, its threads and its operations a second.
+_PROCESSORS, _REGISTERS, _THREADS, _OPERATIONS = 132, 60 << 10, 2048, 3.3e11
+# The seconds for a launch, for a tiled one, to test a flag, and for a barrier with its exchange.
+_LAUNCH, _TILED_LAUNCH, _TESTING, _BARRIER = 1e-6, 1.4e-6, 5e-6, 2.5e-8
+# The seconds for a byte of memory and for one of the cache, and the size of that.
+_BYTE, _CACHED_BYTE, _CACHE_BYTES = 1 / 4.2e12, 1 / 6e12, 40 << 20
+# With three axes, a separate sweep moves so many times its arrays' bytes.
+_REREAD_PLANES = 1.22
+# A processor cannot hide every wait: it is as slow as with so many more threads. And if workgroups
+# take turns, it idles for such a share of the last turn.
+_IDLE_THREADS, _TAIL = 95, 0.2
+# The share of its computing or of its loading that is not hidden behind the other.
+_UNHIDDEN_ALONE, _UNHIDDEN = 0.6, 0.4
+# A thread's registers besides its cells', and a cell's for a flag. Past the most, they would spill.
+_SPARE_REGISTERS, _FLAG_REGISTERS, _MOST_REGISTERS = 28, 1.5, 168
+# Further operations: on a word that is loaded or stored, on a cell at an edge in each stage, to
+# pass a value to a neighbour, and in each step along z, where an edge costs still more.
+_WORD_OPERATIONS, _EDGE_OPERATIONS, _PASSING_OPERATIONS, _STEP_OPERATIONS = 11, 3, 2.6, 35
+_EDGE_STEP_OPERATIONS = 220
 # The code for a thread's cells, past which compiling takes too long.
 _MOST_NODES = 4500
 # What a total adds: nodes and operations to each cell, and operations to a thread in each round.
 _TOTAL_NODES, _TOTAL_OPERATIONS, _ENDING_OPERATIONS = 150, 14, 250
+# On a longer walk neighbouring tiles drift apart, and their halos no longer meet in the cache.
+_MOST_PLANES = 72
 # By the number of axes.
 _MOST_ROUNDS = {1: 32, 2: 24, 3: 4}
-_COLUMNS, _ROWS, _SUBGROUPS = (2, 4, 8, 16), (1, 2, 4, 8), (4, 8, 16)
+_COLUMNS, _ROWS, _SUBGROUPS = (2, 4, 8, 16), (1, 2, 3, 4, 6, 7, 8), (8, 16)
 
 
 class Choice(NamedTuple):
@@ -56,12 +70,13 @@ def choose(found: Round, interior: Interior, device: DeviceInfo, rounds: int) ->
 
 def untiled_seconds(found: Round) -> float:
     """What a round takes with a launch for each kernel."""
-    stencil, cells, total = found.stencil, math.prod(found.shape), 0.0
+    stencil, cells = found.stencil, math.prod(found.shape)
+    total = _TESTING if stencil.flag else 0.0
     for stage in stencil.stages:
         used = [*{field for field, _ in reads(stage)}, *stored_by(stencil, stage)]
         nbytes = cells * sum(stencil.fields[field].dtype.itemsize for field in used)
         work = (
-            nbytes * _seconds_a_byte(found),
+            nbytes * _seconds_a_byte(found) * (_REREAD_PLANES if stencil.axes == 3 else 1),
             cells * _operations(stage) / _OPERATIONS / _PROCESSORS,
         )
         is_swap = len(stage.moves) > 1
@@ -100,26 +115,32 @@ def _operations(stage: Stage) -> int:
     parts = (e for e in expressions(stage.body) if e.args and not is_known_at_start(e))
     calls = sum(node.op == "call" for node in statements(stage.body))
     return 20 * calls + sum(
-        (8 if each.op in ("div", "sqrt") else 1) * (2 if each.dtype.bits == 64 else 1)
+        (8 if each.op in ("div", "sqrt") else 1) * (1 if each.dtype is DataType.F32 else 2)
         for each in parts
     )
+
+
+def _conditions(stage: Stage) -> int:
+    """The choices that a cell at an edge has to make."""
+    return 1 + sum(each.op == "select" for each in expressions(stage.body))
 
 
 class _Model:
     def __init__(self, found: Round, interior: Interior, device: DeviceInfo) -> None:
         self._found, self._device, stencil = found, device, found.stencil
         self._words = [max(field.dtype.itemsize // 4, 1) for field in stencil.fields]
+        self._dead_words = sum(self._words[field] for field in interior.dead)
         self._reads = [list(reads(stage)) for stage in interior.stages]
         self._operations = sum(_operations(s) for s in interior.stages if not s.anchors)
         self._totals = sum(len(totals_of(stage)) for stage in stencil.stages)
         self._operations += self._totals * _TOTAL_OPERATIONS
+        self._at_an_edge = sum(_conditions(s) for s in stencil.stages if not s.anchors)
         self._nodes = limits.count(stencil.whole.body) + self._totals * _TOTAL_NODES
         sizes = {
             k: f.dtype.itemsize for k, f in enumerate(stencil.fields) if k not in interior.dead
         }
         self._loaded = sum(sizes.values())
         self._stored = sum(sizes.get(field, 0) for field in stencil.written)
-        self._widest = max(field.dtype.itemsize for field in stencil.fields)
 
     def choices(self, rounds: int) -> Iterator[Choice]:
         found, axes = self._found, self._found.stencil.axes
@@ -143,17 +164,24 @@ class _Model:
 
     def _runs_along_z(self) -> set[int]:
         length = (*self._found.shape, 1, 1)[2]
-        return {-(-length // parts) for parts in (1, 2, 3, 4, 5, 6, 8, 11, 16)}
+        fewest = -(-length // _MOST_PLANES)
+        return {-(-length // parts) for parts in range(fewest, fewest + 10)}
+
+    def _held_words(self, tile: Tile) -> float:
+        """Those that a thread has for each of its cells."""
+        stencil = self._found.stencil
+        if stencil.axes < 3:
+            spare = max(self._words[field] for field in stencil.written)
+            return sum(self._words) + (spare - self._dead_words) / 2
+        versions = pipeline(stencil, tile.depth).versions
+        return sum(self._words[each.field] * (each.kept + 0.5) for each in versions)
 
     def _resident(self, tile: Tile) -> int:
         """The workgroups that a processor holds at once, or 0 if the tile is too large."""
-        stencil, cells = self._found.stencil, tile.columns * tile.rows
-        threads, copies = math.prod(tile.workgroup(stencil.axes)), 1
-        words = sum(self._words) + max(self._words[field] for field in stencil.written) / 2
-        if stencil.axes == 3:
-            versions, copies = pipeline(stencil, tile.depth).versions, tile.depth
-            words = sum(self._words[each.field] * (each.kept + 1) for each in versions)
-        registers = _SPARE_REGISTERS + cells * words
+        axes, cells = self._found.stencil.axes, tile.columns * tile.rows
+        threads, copies = math.prod(tile.workgroup(axes)), tile.depth if axes == 3 else 1
+        registers = _SPARE_REGISTERS + cells * self._held_words(tile)
+        registers += cells * _FLAG_REGISTERS * bool(self._found.stencil.flag)
         if registers > _MOST_REGISTERS or cells * copies * self._nodes > _MOST_NODES:
             return 0
         return int(min(_REGISTERS // (threads * registers), _THREADS // threads))
@@ -164,22 +192,28 @@ class _Model:
         threads, cells = math.prod(tile.workgroup(axes)), tile.columns * tile.rows
         tiles, steps = math.prod(counts), planes + tile.halo.low[2] + tile.halo.high[2]
         steps += 2 * (axes == 3)
-        groups = -(-tiles * tile.subgroup * tile.subgroups // threads)
+        each = -(-tiles * tile.subgroup * tile.subgroups // (threads * _PROCESSORS))
         passed = [len(passed_rows(read, tile.rows)) for read in self._reads]
         shuffled = sum(len({(k, at) for k, at in read if at[0]}) for read in self._reads)
-        moved = 4 * tile.columns * sum(passed) + 2 * tile.rows * shuffled
-        moved += self._totals * _ENDING_OPERATIONS * (axes < 3)
+        # With one workgroup for each processor, the launch waits for those at the edges.
         inner = math.prod(max(count - 2, 0) / count for count in counts[: min(axes, 2)])
-        each = -(-groups // _PROCESSORS)
-        slowdown = _EDGE_SLOWDOWN if each == 1 else inner + (1 - inner) * _EDGE_SLOWDOWN
-        operations = (cells * self._operations * slowdown + moved) * tile.depth * steps
-        computing = operations * max(each * threads, _BUSY_THREADS) / _OPERATIONS
-        computing += -(-each // resident) * steps * tile.depth * sum(map(bool, passed)) * _BARRIER
+        edges = max(1 - inner, 1 / each)
+        a_round = cells * (self._operations + edges * self._at_an_edge * _EDGE_OPERATIONS)
+        a_round += _PASSING_OPERATIONS * (tile.columns * sum(passed) + tile.rows * shuffled)
+        a_round += self._totals * _ENDING_OPERATIONS * (axes < 3)
+        a_step = a_round * tile.depth + _STEP_OPERATIONS
+        if axes == 3:
+            a_step += cells * self._held_words(tile) + edges * _EDGE_STEP_OPERATIONS
+        a_step += cells * (self._loaded + self._stored) / 4 * _WORD_OPERATIONS
+        turns = -(-each // resident)
+        busy = (each + _TAIL * (turns > 1)) * threads
+        computing = a_step * steps * (busy + turns * _IDLE_THREADS) / _OPERATIONS
+        computing += turns * steps * tile.depth * sum(map(bool, passed)) * _BARRIER
         held = tiles * math.prod(tile.cells) * steps
         nbytes = (held + math.prod(found.shape)) / 2 * self._loaded
         nbytes += math.prod(found.shape) * self._stored
-        is_dense = tile.is_aligned and tile.columns * self._widest == VECTOR_BYTES
-        moving = nbytes * _seconds_a_byte(found) * (1 if is_dense else 1.25)
-        overlap = 0.4 if resident > 1 or axes == 3 else 1
+        moving = nbytes * _seconds_a_byte(found)
+        unhidden = _UNHIDDEN if min(resident, each) > 1 or axes == 3 else _UNHIDDEN_ALONE
         launching = _TILED_LAUNCH + self._totals * tile.depth * _LAUNCH
-        return launching + max(computing, moving) + overlap * min(computing, moving)
+        launching += _TESTING * bool(found.stencil.flag)
+        return launching + max(computing, moving) + unhidden * min(computing, moving)
