@@ -12,6 +12,7 @@ from vyre_conformance.fuzz import random_grids, random_sequence, random_sweeps
 from vyre_conformance.fuzz.trial import Placed
 from vyre_conformance.recording import WrappedReference, suite_programs
 from vyre_core.plugin import as_team, generate
+from vyre_core.tiling import choice
 from vyre_cuda.dialect import CUDA
 
 pytest.importorskip("cuda.bindings.nvrtc")
@@ -164,3 +165,16 @@ def test_only_few_light_steps_are_brief_enough_for_a_watchdog(length, times, exp
         x, y = backend.zeros(length, vy.i32), backend.zeros(length, vy.i32)
         backend.prepare([vy.repeat([shift.step(x, y), shift.step(y, x)], times)])
     assert is_brief(driver.plans[-1].steps) == expected
+
+
+def test_code_that_runs_ptxas_out_of_predicates_still_compiles(monkeypatch):
+    @vy.kernel
+    def smooth(a: vy.Read[vy.f32], b: vy.Write[vy.f32]):
+        i = vy.index()
+        b[i] = 0.25 * vy.padded(a)[i - 1] + 0.5 * a[i] + 0.25 * vy.padded(a)[i + 1]
+
+    monkeypatch.setattr(choice, "_COLUMNS", (32,))
+    with vy.Backend(driver := Lowering(), optimize=True) as backend:
+        a, b = (backend.empty(1 << 20, vy.f32) for _ in range(2))
+        backend.prepare([vy.repeat([smooth.step(a, b), smooth.step(b, a)], 500)])
+    compile_all({generate(p, CUDA).text for p in driver.programs if p._assumed.is_tiled}, 90)

@@ -77,13 +77,12 @@ def choose_team(
     if most > _MAX_THREADS:
         return None
     if strategy == "auto":
-        is_sized_on_device = any(step.limit for step in _flattened(steps))
         # One subgroup rounds a total, and does so much sooner in a kernel of its own.
         has_totals = any(step.origin and "total" in step.origin.program.ops for step in launches)
-        is_tested = any(loop.flag for loop in loops) and not has_totals
+        is_tested = any(loop.flag or loop.limit for loop in loops) and not has_totals
         if all(suits_one_workgroup(step, count) for step, count in threads.items()):
             strategy = "block"
-        elif (is_sized_on_device or is_tested) and all(
+        elif (is_tested or any(step.limit for step in launches)) and all(
             step.limit or count <= _GRID_THREADS for step, count in threads.items()
         ):
             strategy = "grid"

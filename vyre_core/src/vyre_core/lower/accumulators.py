@@ -22,7 +22,7 @@ from vyre_core.sums.finish import finish_scatter, finish_total, fold
 _SPREAD_CELLS, _TERMS_A_CELL = 1 << 16, 16
 _MOST_COPIES, _MOST_COPIES_ON_A_CPU = 256, 16
 # A total has copies too: one for so many lanes, and on a GPU a few for all but small launches.
-_LANES_A_TOTAL, _FEW_COPIES, _FEW_LANES = 1 << 21, 8, 1 << 12
+_LANES_A_TOTAL, _FEW_COPIES, _FEW_LANES = 1 << 21, 8, 1 << 14
 _CELL_WORDS = 10
 # With so many cells, an atomic waits less for others than for memory.
 _CARRYING_CELLS = 1 << 16

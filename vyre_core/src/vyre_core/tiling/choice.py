@@ -101,7 +101,7 @@ def fits(stencil: Stencil, device: DeviceInfo, sizes: Sequence[int]) -> bool:
     columns, rows, subgroups = sizes
     row = sum(dtype.itemsize * n for dtype, n in slots(stencil, rows).items())
     threads, most = device.subgroup_size * subgroups, device.limits
-    has_room = 2 * row * columns * threads + 4 <= most.max_workgroup_bytes
+    has_room = 2 * row * columns * threads + 16 * bool(stencil.flag) <= most.max_workgroup_bytes
     return has_room and threads <= most.max_workgroup_lanes and columns * rows <= MOST_CELLS
 
 
