@@ -241,6 +241,23 @@ def smear(a: In, trace: vy.Write[vy.f32]):
 
 
 @vy.kernel
+def moving(a: In, trace: vy.Write[vy.f32]):
+    trace[vy.index()] = a[4 * vy.round_index(), vy.index()]
+
+
+@vy.kernel
+def listed(grid: In, trace: Out, rows: vy.Read[vy.i32]):
+    k = vy.index()
+    trace[vy.round_index(), k] = grid[rows[k], 3]
+
+
+@vy.kernel
+def overwritten(a: In, trace: Out, k: int):
+    trace[vy.round_index(), 0] = a[5, 5]
+    trace[vy.round_index(), k] = a[25, 29]
+
+
+@vy.kernel
 def ends(a: Out):
     j = vy.index()
     a[0, j], a[a.shape[0] - 1, j] = a[a.shape[0] - 1, j], a[0, j]
@@ -249,7 +266,13 @@ def ends(a: Out):
 @pytest.mark.parametrize(
     ("step", "reason"),
     [
-        (lambda a, b, w: mirror.step(b, a), "reads 'b' at a place that is no fixed neighbour"),
+        (lambda a, b, w: mirror.step(b, a), "reads 'a' at a place that is no fixed neighbour"),
+        (lambda a, b, w: moving.step(b, w, shape=48), "(moving) writes 'trace', and two lanes"),
+        (
+            lambda a, b, w: listed.step(b, w[:80].reshape(8, 10), w[90:].view(vy.i32), shape=10),
+            "(listed) uses 'grid' at an index that is loaded",
+        ),
+        (lambda a, b, w: overwritten.step(b, w.reshape(10, 10), 0, shape=1), "no fixed neighbour"),
         (lambda a, b, w: tick.step(w[:1]), "uses none of the grids"),
         (lambda a, b, w: smear.step(b, w, shape=48), "two lanes may store to one element"),
         (lambda a, b, w: ends.step(a, shape=48), "stores to several cells"),
@@ -338,3 +361,92 @@ def test_a_cpu_runs_rounds_in_waves_without_a_race(backend, style):
             found.append([array.tobytes() for array in each.prepare(steps, [a, b])(n=5)])
         assert "rounds in waves" in cpu.explain(steps)
     assert found[0] == found[1]
+
+
+@vy.kernel
+def strided(a: In, t: Out):
+    j = vy.index()
+    t[vy.round_index(), j] = a[5, 4 * j + 2] - a[6, 4 * j + 1]
+
+
+@vy.kernel
+def sources(a: Out, t: In):
+    j = vy.index()
+    a[21, 3 * j + 4] += vy.f32(j)
+
+
+@vy.kernel
+def two_cells(a: In, t: Out):
+    t[vy.round_index(), 0] = a[5, 5]
+    t[vy.round_index(), 1] = a[25, 17]
+
+
+@vy.kernel
+def every_fourth(a: In, t: Out):
+    j = vy.index()
+    if vy.round_index() % 4 == 0:
+        t[vy.round_index() // 4, j] = a[5, j]
+
+
+@vy.kernel
+def latest(a: In, t: Out):
+    j = vy.index()
+    t[0, j] = a[25, j]
+
+
+@pytest.mark.usefixtures("tiny_tiles")
+@pytest.mark.parametrize("device", ["gpu,subgroup_size=8", "cpu"])
+@pytest.mark.parametrize(
+    ("small", "lanes"), [(strided, 6), (sources, 6), (two_cells, 1), (every_fourth, 6), (latest, 6)]
+)
+def test_receivers_and_sources_are_tiled_without_a_race(backend, device, small, lanes):
+    found = []
+    with vy.open_backend(f"reference:optimize=true,tile=true,check=true,lower={device}") as tiling:
+        for each in (backend, tiling):
+            a, b = grids(each, shape=(24 * tiling.device.cpu_cores + 40, 24))
+            t = each.zeros((9, 6), vy.f32)
+            steps = [
+                vy.repeat([smooth.step(a, b), small.step(b, t, shape=lanes), vy.swap(a, b)], 9)
+            ]
+            found.append([array.tobytes() for array in each.run(steps, [a, b, t])])
+        assert "tiled in pairs" in tiling.explain(steps)
+    assert found[0] == found[1]
+
+
+def test_a_step_that_records_two_cells_fails_in_the_round_that_it_would_untiled(tiling, backend):
+    messages = []
+    for each in (backend, tiling):
+        (a, b), t = grids(each), each.zeros((6, 2), vy.f32)
+        steps = [vy.repeat([smooth.step(a, b), two_cells.step(b, t, shape=1), vy.swap(a, b)], 9)]
+        with pytest.raises(vy.OutOfBounds) as raised:
+            each.run(steps, [t])
+        messages.append(raised.value.message)
+    assert "rounds in tiles" in tiling.explain(steps)
+    assert messages[0] == messages[1]
+
+
+@vy.kernel
+def look_up(a: Out, table: vy.Read[vy.f32]):
+    i, j = vy.index()
+    a[i, j] = table[int(a[i, j])]
+
+
+@vy.kernel
+def add_up(a: In, total: vy.ReadWrite[vy.f32]):
+    total[0] += a[vy.index()]
+
+
+def test_explain_says_what_keeps_a_cpu_from_tiling():
+    with vy.open_backend("reference:lower=cpu,optimize=true") as cpu:
+        a, b = (cpu.empty((2048, 2048), vy.f32) for _ in range(2))
+        table, flag, sweep = cpu.zeros(4, vy.f32), cpu.zeros(1, vy.u32), smooth.step(a, b)
+        repeats = {
+            "stay in the cache": vy.repeat([smooth.step(*grids(cpu))], 8),
+            "(look_up) has a check": vy.repeat([sweep, look_up.step(a, table, over=a)], 8),
+            "(add_up) adds to a total": vy.repeat([sweep, add_up.step(b, table, over=a)], 8),
+            "it has while_set": vy.repeat(
+                [settle.step(a, b, flag, 0, over=a), vy.swap(a, b)], 8, flag
+            ),
+        }
+        for reason, repeat in repeats.items():
+            assert reason in cpu.explain([repeat])

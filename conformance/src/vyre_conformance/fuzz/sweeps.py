@@ -230,8 +230,11 @@ class _Draft:
         return self._kernel([array], lines, self._shape[1:] or [1])
 
     def _receivers(self, array: str) -> _Maker:
-        length = self._shape[-1] - 3
+        # Dice of its own, so that the stride changes nothing else that a seed gives.
+        stride = Dice("receivers", self._seed).pick([1, 1, 2, 3, 4])
+        self._features |= {"strided receivers"} if stride > 1 else set()
+        length = (self._shape[-1] - 3) // stride
         self._arrays["traces"] = np.zeros((_MOST_ROUNDS, length), self._dtype.numpy)
         outer = "".join(f"{self._dice.between(0, size - 1)}, " for size in self._shape[:-1])
-        lines = ["j = vy.index()", f"traces[vy.round_index(), j] = {array}[{outer}j + 2]"]
-        return self._kernel([array, "traces"], lines, [length])
+        line = f"traces[vy.round_index(), j] = {array}[{outer}{stride} * j + 2]"
+        return self._kernel([array, "traces"], ["j = vy.index()", line], [length])

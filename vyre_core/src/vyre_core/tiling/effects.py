@@ -3,33 +3,45 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from vyre_core.analysis.accesses import LONG, Access, is_owned, placements
 from vyre_core.analysis.positions import Axis, Positions
-from vyre_core.analysis.uniformity import GIDS
+from vyre_core.analysis.uniformity import GIDS, sources
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.rewrite import Body
 from vyre_core.ir.sums import is_fixed
-from vyre_core.ir.terms import lane_value
+from vyre_core.ir.terms import constant, lane_value
 from vyre_core.plan.plan import Dispatch
-from vyre_core.tiling.stages import Grid
+from vyre_core.tiling.stages import Grid, Seat
 from vyre_core.tiling.stencil import Untiled
 
 _ROUND_INDEX = lane_value("round_index")
 
-_Uses = Sequence[tuple[Dispatch, Node | Expr]]
+
+@dataclass(frozen=True, eq=False)
+class Seated:
+    """A step, its `body` in the round, the `seats` of its stages, and its `names` for buffers."""
+
+    step: Dispatch
+    body: Body
+    seats: tuple[Sequence[Seat], ...]
+    names: Mapping[str, str]
 
 
-def check_effects(launches: Sequence[tuple[Dispatch, Body]], grid: Grid, flag: str | None) -> None:
+_Uses = Sequence[tuple[Seated, Node | Expr]]
+
+
+def check_effects(launches: Sequence[Seated], grid: Grid, flag: str | None) -> None:
     """Raise `Untiled` if not. `flag` is empty without `while_set`, and None if no step takes it.
 
     With `while_set`, tiles may run past the last round, so nothing but the flag may be written.
     """
-    by_buffer: dict[str, list[tuple[Dispatch, Node | Expr]]] = defaultdict(list)
-    for step, body in launches:
-        for access in memory_accesses(body):
+    by_buffer: dict[str, list[tuple[Seated, Node | Expr]]] = defaultdict(list)
+    for step in launches:
+        for access in memory_accesses(step.body):
             by_buffer[access.name] += [] if access.name in grid.arrays else [(step, access)]
     uses = by_buffer[flag] if flag else []
     if flag != "" and not (uses and _is_flag(uses) and uses[0][1].args[0].bits == 0):
@@ -37,15 +49,29 @@ def check_effects(launches: Sequence[tuple[Dispatch, Body]], grid: Grid, flag: s
     for name, uses in by_buffer.items():
         if name == flag or all(access.op == "load" for _, access in uses):
             continue
+        writer = next(step for step, access in uses if access.op != "load")
+        writes = f"{writer.step.label} writes {writer.names[name]!r}"
         if any(access.op == "load" for _, access in uses):
-            raise Untiled(f"it reads and writes {name!r}, which does not have its grid's shape")
+            raise Untiled(f"{writes}, which is also read, and does not have the grid's shape")
         if flag:
-            raise Untiled(f"it has while_set, and writes {name!r} besides its grids")
+            raise Untiled(f"it has while_set, and {writes} besides the grids")
         if ops := {access.op for _, access in uses} & TOTALS:
             if any(access.op != min(ops) or not is_fixed(indices(access)) for _, access in uses):
-                raise Untiled(f"it adds up {name!r}, and also writes it in another way")
-        elif not (_is_flag(uses) or _is_by_round(uses, grid) or _is_by_lane(uses, grid)):
-            raise Untiled(f"two lanes may store to one element of {name!r} in different rounds")
+                raise Untiled(f"{writes}, which is both added up and written in another way")
+        elif not _is_flag(uses) and not all(
+            _is_by_round(part, grid) or _is_by_lane(part, grid) for part in _apart(uses, grid)
+        ):
+            raise Untiled(f"{writes}, and two lanes may store to one element in different rounds")
+
+
+def _apart(uses: _Uses, grid: Grid) -> list[_Uses]:
+    """The uses in groups that constant indices keep from sharing an element."""
+    columns = zip(*(map(constant, map(grid.baked, indices(use))) for _, use in uses), strict=True)
+    fixed = [column for column in columns if None not in column]
+    groups = defaultdict(list)
+    for place, use in enumerate(uses):
+        groups[tuple([column[place] for column in fixed])].append(use)
+    return [*groups.values()]
 
 
 def _is_flag(uses: _Uses) -> bool:
@@ -77,8 +103,12 @@ def _is_by_round(uses: _Uses, grid: Grid) -> bool:
 
 
 def _is_by_lane(uses: _Uses, grid: Grid) -> bool:
-    """Whether one step stores to it, each lane at elements of its own."""
-    positions, (step, *others) = _positions(), {step for step, _ in uses}
+    """Whether each lane stores at elements of its own, from the same cell in every step and round."""
+    (lanes, seats), *others = {(each.step.lanes, each.seats) for each, _ in uses}
+    anchors = [seat.anchor for stage in seats for seat in stage if seat.anchor]
+    if others or any(_ROUND_INDEX in (sources(anchor) or ()) for anchor in anchors):
+        return False
+    positions = _positions()
     columns = [tuple(map(grid.baked, indices(use))) for _, use in uses]
     found = [Access("store", index, tuple(map(positions.of, index))) for index in columns]
-    return not others and is_owned(placements(found, step.lanes, {}), step.lanes)
+    return is_owned(placements(found, lanes, {}), lanes)

@@ -52,6 +52,16 @@ def offset_of(index: Expr, place: Expr, places: range, size: int) -> Offset | No
     return Offset(usual, tuple([pair for pair in found.items() if pair[1] != usual]), wraps)
 
 
+def progression(index: Expr, lane: Expr, count: int, size: int) -> range | None:
+    """The values of an index in `count` lanes, if they rise evenly and all lie inside."""
+    found = Positions([Axis(lane, (0, count - 1), has_edges=False)], LONG, frozenset()).exact(index)
+    if found is None or found.needs or set(found.value.terms) != {(lane,)}:
+        return None
+    first, stride = found.value.constant, found.value.coefficient(lane)
+    places = range(first, first + stride * count, stride)
+    return places if 0 <= first < places[-1] < size else None
+
+
 def _near_the_ends(index: Expr, place: Expr, places: range, size: int) -> Iterable[int] | None:
     """The places at which the index may be other than in the middle, or outside."""
     axis = Axis(place, (places[0], places[-1]), size // 2)

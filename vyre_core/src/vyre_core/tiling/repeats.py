@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vyre_core.plan.device import DeviceInfo
+from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep, View
 from vyre_core.schedule.costs import expected_rounds
 from vyre_core.tiling.pairs import Scratch, in_pairs
+from vyre_core.tiling.receivers import with_receivers_apart
 from vyre_core.tiling.rounds import read_round
 from vyre_core.tiling.stencil import HERE, Untiled, reads
 from vyre_core.tiling.waves import in_waves, is_large
@@ -48,12 +49,23 @@ class _Tiling:
 
     def _loop(self, loop: Loop, runs: int) -> list[PlanStep]:
         """The steps for a repeat, or none if it has plainly nothing to gain."""
-        device = self._device
-        if loop.times < _LEAST_ROUNDS or not loop.body or (device.cpu_cores and not is_large(loop)):
+        if loop.times < _LEAST_ROUNDS or not loop.body:
+            return []
+        if self._device.cpu_cores and not is_large(loop):
+            if any(isinstance(step, Dispatch) and axes_of(step.lanes) > 1 for step in loop.body):
+                raise Untiled("its arrays are small enough to stay in the cache")
             return []
         if self._repeats == _MOST_REPEATS:
             raise Untiled("its call has many others")
-        found = read_round(loop)
+        try:
+            return self._tiled(loop, runs)
+        except Untiled:
+            if len((apart := with_receivers_apart(loop)).body) == len(loop.body):
+                raise
+        return self._tiled(apart, runs)
+
+    def _tiled(self, loop: Loop, runs: int) -> list[PlanStep]:
+        found, device = read_round(loop), self._device
         if all(at == HERE for stage in found.stencil.stages for _, at in reads(stage)):
             return []
         if device.cpu_cores:

@@ -25,7 +25,7 @@ from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
 from vyre_core.schedule.aliases import bound_once
 from vyre_core.schedule.combine import Bindings, Whole
 from vyre_core.schedule.costs import work
-from vyre_core.tiling.effects import check_effects
+from vyre_core.tiling.effects import Seated, check_effects
 from vyre_core.tiling.flat import unflattened
 from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
 from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
@@ -148,16 +148,24 @@ class _Reader:
         for place, step in enumerate(self._steps):
             with _blaming(step):
                 if place in bodies:
-                    found.append([*drafts(bodies[place], step.lanes, self._bodies[place][1], grid)])
+                    own, counts = grid._replace(names=self._names(place)), self._bodies[place][1]
+                    found.append([*drafts(bodies[place], step.lanes, counts, own)])
                 else:
                     found.append([self._moving(step, grid)])
         wraps = {axis for each in chain(*found) for axis in each.wraps}
         periodic = tuple([axis in wraps for axis in range(len(grid.shape))])
-        stages = tuple([each.stage(periodic) for each in chain(*found)])
+        stages: tuple[Stage, ...] = ()
+        for step, its in zip(self._steps, found, strict=True):
+            with _blaming(step):
+                stages += tuple([each.stage(periodic) for each in its])
         if len(grid.fields) > _MOST_FIELDS:
             raise Untiled("it has too many fields")
         flag = next((name for name, view in self._views.items() if view == self._loop.flag), None)
-        launches = [(self._kernels[place], body) for place, body in bodies.items()]
+        seats = [tuple([draft.seats for draft in each]) for each in found]
+        launches = [
+            Seated(self._kernels[place], body, seats[place], self._names(place))
+            for place, body in bodies.items()
+        ]
         check_effects(launches, grid, flag if self._loop.flag else "")
         words = {field.buffer: field.word for field in grid.fields}
         buffers = [replace(b, dtype=words.get(b.name, b.dtype)) for b in self._declared.buffers]
@@ -166,8 +174,13 @@ class _Reader:
             v._replace(dtype=b.dtype) for b, v in zip(buffers, self._views.values(), strict=True)
         ]
         stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag)
-        seats = [[draft.seats for draft in each] for each in found]
         return Round(stencil, tuple(views), tuple(self._scalars), grid.shape, seats)
+
+    def _names(self, place: int) -> dict[str, str]:
+        """What a kernel calls each of its buffers."""
+        step = self._kernels[place]
+        own = {v.extent: b.name for b, v in zip(step.program.buffers, step.views, strict=True)}
+        return {name: own[view.extent] for name, view in self._views.items() if view.extent in own}
 
     def _sizes(self, name: str) -> tuple[Expr, ...]:
         return self._declared._sizes(name)
@@ -194,7 +207,7 @@ class _Reader:
             short = tuple(map(int.__sub__, shape, view.shape[::-1]))
             field = Field(name, (), view.dtype, view.extent in self._written, short)
             fields[name] = field, view.shape[:-axes]
-        return Grid(shape, sizes, fields, [], self._known())
+        return Grid(shape, sizes, fields, [], self._known(), {})
 
     def _is_a_grid(self, name: str, shape: Sequence[int]) -> bool:
         view, uses = self._views[name], self._uses.get(name, set())

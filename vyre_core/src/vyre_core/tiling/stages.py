@@ -8,13 +8,13 @@ from itertools import permutations
 from typing import NamedTuple
 
 from vyre_core.analysis.dead_code import without_dead_code
-from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_uniform, sources
+from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, is_known_at_start, is_uniform, sources
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import Node, indices, memory_accesses
 from vyre_core.ir.rewrite import Body, rewrite, substituted, with_values
 from vyre_core.ir.terms import I64, TRUE, U32, all_of, apply, cast, constant, likely, number
 from vyre_core.ir.types import Triple
-from vyre_core.tiling.offsets import FARTHEST, Offset, offset_of
+from vyre_core.tiling.offsets import FARTHEST, Offset, offset_of, progression
 from vyre_core.tiling.stencil import Field, Stage, Untiled, neighbour
 
 
@@ -22,7 +22,8 @@ class Grid(NamedTuple):
     """What the stages of a round share. `shape` has the values of `sizes`.
 
     `arrays` are the buffers that end in about the grid's shape, as fields without leading indices.
-    `fields` grows as the stages use them. `known` has the values that the plan fixes.
+    `fields` grows as the stages use them. `known` has the values that the plan fixes. `names` has
+    what the step in hand calls each buffer.
     """
 
     shape: tuple[int, ...]
@@ -30,10 +31,15 @@ class Grid(NamedTuple):
     arrays: Mapping[str, tuple[Field, tuple[int, ...]]]
     fields: list[Field]
     known: Mapping[Expr, Expr]
+    names: Mapping[str, str]
 
     def baked(self, expr: Expr) -> Expr:
         """An expression with the known values in it."""
         return with_values([expr], self.known)[0]
+
+    def named(self, access: Node | Expr) -> str:
+        """An access's buffer, as a reason shows it."""
+        return repr(self.names[access.name])
 
     def field(self, access: Node | Expr) -> int | None:
         """The field of an access, if its leading indices are constants."""
@@ -62,12 +68,14 @@ class Grid(NamedTuple):
 class Seat(NamedTuple):
     """Where on an axis of the grid a launch's lanes are: along its axis `lane`, from `first` on.
 
-    Without a lane they are all at one place, which is `first` or, if that is unknown, `anchor`.
+    They are `stride` cells apart. Without a lane they are all at one place, which is `first` or, if
+    that is unknown, `anchor`.
     """
 
     lane: int | None
     first: int | None
     anchor: Expr | None = None
+    stride: int = 1
 
 
 class Draft(NamedTuple):
@@ -89,7 +97,9 @@ def drafts(body: Body, lanes: Triple, counts: Sequence[Expr], grid: Grid) -> Ite
     if not seats:
         raise Untiled("uses none of the grids that the repeat writes")
     groups = list(dict.fromkeys(seats.values()))
-    parts = [_only(body, {s for s in stores if seats[s] != g}, g == groups[0]) for g in groups]
+    parts = [
+        without_stores(body, {s for s in stores if seats[s] != g}, g == groups[0]) for g in groups
+    ]
     for (_, part), (other, its) in permutations(zip(groups, parts, strict=True), 2):
         _check_apart(part, its, other, grid)
     for group, part in zip(groups, parts, strict=True):
@@ -101,28 +111,39 @@ def _is_state(access: Node | Expr, grid: Grid) -> bool:
 
 
 def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[Seat, ...]:
-    seats = []
-    for index, size in zip(grid.along(access), grid.shape_of(access.name), strict=True):
-        baked = grid.baked(index)
-        along = [axis for axis, gid in enumerate(GIDS) if gid in (sources(baked) or ())]
-        if is_uniform(baked):
-            at = constant(baked)
-            seats.append(Seat(None, at) if at in range(size) else Seat(None, None, index))
-            continue
-        places = range(lanes[along[0]]) if len(along) == 1 else None
-        # Within the grid, a shift is an offset that is the same everywhere.
-        found = places and offset_of(baked, GIDS[along[0]], places, 1 << 31)
-        if not places or not found or found.others or found.usual + len(places) > size:
-            raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
-        seats.append(Seat(along[0], found.usual))
-    taken = [seat.lane for seat in seats if seat.lane is not None]
-    if sorted(taken) != [axis for axis, count in enumerate(lanes) if count > 1]:
-        raise Untiled(f"has lanes that are not at cells of {access.name!r}, one to one")
-    return tuple(seats)
+    _check_fixed(access, grid)
+    pairs = zip(grid.along(access), grid.shape_of(access.name), strict=True)
+    seats = [_seat(index, size, lanes, grid) for index, size in pairs]
+    taken = [seat.lane for seat in seats if seat and seat.lane is not None]
+    if None in seats or sorted(taken) != [axis for axis, count in enumerate(lanes) if count > 1]:
+        raise Untiled(f"has lanes that are not at cells of {grid.named(access)}, one to one")
+    return tuple(filter(None, seats))
 
 
-def _only(body: Body, dropped: set[Node], has_checks: bool) -> Body:
-    """The body without some stores to fields. Of all such parts, only one `has_checks`."""
+def _seat(index: Expr, size: int, lanes: Triple, grid: Grid) -> Seat | None:
+    baked = grid.baked(index)
+    if is_uniform(baked):
+        at = constant(baked)
+        return Seat(None, at) if at in range(size) else Seat(None, None, index)
+    along = [axis for axis, gid in enumerate(GIDS) if gid in (sources(baked) or ())]
+    if len(along) != 1:
+        return None
+    lane, count = along[0], lanes[along[0]]
+    # Within the grid, a shift is an offset that is the same everywhere.
+    found = offset_of(baked, GIDS[lane], range(count), 1 << 31)
+    if found and not found.others and found.usual + count <= size:
+        return Seat(lane, found.usual)
+    places = progression(baked, GIDS[lane], count, size)
+    return Seat(lane, places.start, None, places.step) if places else None
+
+
+def _check_fixed(access: Node | Expr, grid: Grid) -> None:
+    if not all(map(is_known_at_start, grid.along(access))):
+        raise Untiled(f"uses {grid.named(access)} at an index that is loaded, or set in a loop")
+
+
+def without_stores(body: Body, dropped: set[Node], has_checks: bool) -> Body:
+    """The body without some stores. Of all such parts, only one `has_checks`."""
     if not dropped:
         return body
 
@@ -144,7 +165,7 @@ def _check_apart(part: Body, other: Body, seats: Sequence[Seat], grid: Grid) -> 
                 for at, seat in zip(places, seats, strict=True)
             )
         ):
-            raise Untiled(f"stores to several cells, and uses {access.name!r} for two of them")
+            raise Untiled(f"stores to several cells, and uses {grid.named(access)} for two of them")
 
 
 class _Seated:
@@ -154,17 +175,15 @@ class _Seated:
         self, body: Body, seats: Sequence[Seat], lanes: Triple, counts: Sequence[Expr], grid: Grid
     ) -> None:
         self._seats, self._lanes, self._counts, self._grid = seats, lanes, counts, grid
-        self._body = substituted(
-            body,
-            {
-                GIDS[seat.lane]: apply("sub", GIDS[axis], seat.first or 0)
-                for axis, seat in enumerate(seats)
-                if seat.lane is not None
-            },
-        )
+        self._gids = {
+            GIDS[seat.lane]: apply("div", apply("sub", GIDS[axis], seat.first or 0), seat.stride)
+            for axis, seat in enumerate(seats)
+            if seat.lane is not None
+        }
+        self._body = substituted(body, self._gids)
         self._is_anchored = any(seat.lane is None for seat in seats)
         self._loads: dict[Expr, tuple[int, list[Offset]]] = {}
-        for load in memory_accesses(self._body):
+        for load in memory_accesses(body):
             if isinstance(load, Expr) and load.name in grid.arrays:
                 self._follow(load)
 
@@ -175,17 +194,25 @@ class _Seated:
         found = [offset for offset in offsets if offset]
         is_near = len(found) == len(offsets) and (is_state or not self._is_anchored)
         if is_near and (field := grid.field(load)) is not None:
-            self._loads[load] = field, found
+            self._loads[with_values([load], self._gids)[0]] = field, found
         elif is_state:
-            raise Untiled(f"reads {load.name!r} at a place that is no fixed neighbour of its cell")
+            _check_fixed(load, grid)
+            raise Untiled(
+                f"reads {grid.named(load)} at a place that is no fixed neighbour of its cell"
+            )
 
     def _offset(self, axis: int, index: Expr, length: int) -> Offset | None:
-        (lane, first, anchor), is_whole = self._seats[axis], length == self._grid.shape[axis]
+        (lane, first, anchor, stride), grid = self._seats[axis], self._grid
         if first is None:
             return Offset(0) if index is anchor else None
+        if lane is not None and stride > 1:
+            at = progression(grid.baked(index), GIDS[lane], self._lanes[lane], length)
+            is_near = at and at.step == stride and abs(at.start - first) <= FARTHEST
+            return Offset(at.start - first) if at and is_near else None
+        (index,) = with_values([index], self._gids)
         places = range(first, first + (1 if lane is None else self._lanes[lane]))
-        found = offset_of(self._grid.baked(index), GIDS[axis], places, length)
-        return found if found and (is_whole or not found.wraps) else None
+        found = offset_of(grid.baked(index), GIDS[axis], places, length)
+        return found if found and (length == grid.shape[axis] or not found.wraps) else None
 
     def draft(self) -> Draft:
         offsets = (pair for _, each in self._loads.values() for pair in enumerate(each))
@@ -194,7 +221,7 @@ class _Seated:
 
     def _stage(self, periodic: Sequence[bool]) -> Stage:
         grid, tests, anchors, is_inside, is_small = self._grid, [], [], TRUE, False
-        for axis, (lane, first, anchor) in enumerate(self._seats):
+        for axis, (lane, first, anchor, stride) in enumerate(self._seats):
             place, size, length = GIDS[axis], grid.sizes[axis], grid.shape[axis]
             if anchor is not None:
                 # A lane whose index is outside still runs, since it must fail.
@@ -206,10 +233,12 @@ class _Seated:
                 anchors.append((axis, self._at(axis, first or 0)))
                 is_small |= FARTHEST <= (first or 0) < length - FARTHEST
             elif self._lanes[lane] < length:
-                end = apply("add", self._counts[lane], first or 0)
+                end = apply("add", apply("mul", self._counts[lane], stride), first or 0)
                 tests += [apply("ge", place, first)] if first else []
                 tests.append(apply("lt", place, end))
-                is_small |= 2 * self._lanes[lane] < length
+                if stride > 1:
+                    tests.append(apply("eq", apply("rem", place, stride), (first or 0) % stride))
+                is_small |= 2 * self._lanes[lane] < length or stride > 1
         tests += [apply("eq", GIDS[axis], at) for axis, at in anchors]
         values = {
             load: apply("select", is_inside, self._value(*found, periodic), number(0, load.dtype))
@@ -254,7 +283,9 @@ class _Seated:
         if node.op != "store" or not _is_state(node, self._grid):
             return [node]
         if (field := self._grid.field(node)) is None:
-            raise Untiled(f"stores to {node.name!r} with a leading index that is not a constant")
+            raise Untiled(
+                f"stores to {self._grid.named(node)} with a leading index that is no constant"
+            )
         index = *map(number, self._grid.fields[field].lead), *GIDS[: len(self._seats)][::-1]
         store = Node.store(node.name, index, node.args[-1])
         # An anchor that is unknown may lie in the grid, and yet past the end of this field.

@@ -64,13 +64,17 @@ def is_large(loop: Loop) -> bool:
 def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]:
     """Steps with the repeat's effects. Raises `Untiled` if it does not suit."""
     steps, axis, rows = list(dispatches(loop.body)), found.stencil.axes - 1, found.shape[-1]
-    if loop.flag or any(step.log or step.program.ops & TOTALS for step in steps):
-        raise Untiled("on a CPU, that takes a repeat without while_set, totals or checks")
+    if loop.flag:
+        raise Untiled("it has while_set, which a CPU does not tile")
+    for step in steps:
+        if step.log or step.program.ops & TOTALS:
+            what = "has a check" if step.log else "adds to a total"
+            raise Untiled(f"{step.label} {what}, which a CPU does not tile")
     seats = [*map(_seat, steps, found.seats)]
     reach = max(1, *(abs(at[axis]) for stage in found.stencil.stages for _, at in reads(stage)))
     depth, strips = _sizes(found, device, steps, reach)
     bindings, sweeps, scalars = Bindings(), [], list[Scalar]()
-    for step, (lane, first, _) in zip(steps, seats, strict=True):
+    for step, (lane, first, *_) in zip(steps, seats, strict=True):
         lowered = on_its_own_axes(step, device)
         sweeps.append(_Sweep(bindings.part(lowered), lane))
         scalars += *lowered.scalars, first or 0, 1 if lane is None else step.lanes[lane]
@@ -98,7 +102,7 @@ def _seat(step: Dispatch, stages: Sequence[Sequence[Seat]]) -> Seat:
         raise Untiled(f"{step.label} moves a whole array")
     seats = {each[-1] for each in stages}
     is_across = any(seat.lane not in (None, 0) for each in stages for seat in each[:1])
-    if len(seats) != 1 or is_across or (seat := seats.pop()).first is None:
+    if len(seats) != 1 or is_across or (seat := seats.pop()).first is None or seat.stride > 1:
         raise Untiled(f"{step.label} does not work row by row")
     return seat
 
