@@ -11,7 +11,7 @@ from vyre_conformance import exact
 from vyre_conformance.cases import all_cases
 from vyre_conformance.cases.matrix import matrix_programs
 from vyre_conformance.recording import WrappedReference, suite_programs
-from vyre_core import Backend
+from vyre_core import Backend, DeviceLost
 
 
 def run_pytest(folder, *options):
@@ -63,3 +63,15 @@ def test_the_largest_launches_fit_a_device_with_a_small_grid(name):
     with Backend(driver) as backend:
         case.check(backend)
         assert backend.stats().launches
+
+
+@pytest.mark.parametrize(("device", "word"), [("cpu", "waves"), ("gpu", "tiles")])
+def test_the_tiling_case_reaches_a_driver_as_tiled_launches(device, word):
+    class Stopping(WrappedReference):
+        def launch(self, kernel, launch):
+            raise DeviceLost(launch.label, "stop here.")
+
+    (case,) = (case for case in all_cases("quick") if case.area == "tiling")
+    backend = Backend(Stopping(lower=device), optimize=True, tile=True)
+    with backend, pytest.raises(DeviceLost, match=f" in {word} of"):
+        case.check(backend)

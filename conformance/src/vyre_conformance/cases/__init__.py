@@ -34,6 +34,7 @@ _AREAS = (
     "swaps",
     "ranges",
     "views",
+    "tiling",
     "outside",
     "guards",
     "earliest",
