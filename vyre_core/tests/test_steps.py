@@ -259,8 +259,33 @@ def test_copy_needs_one_size_and_type(mock, length, dtype):
 
 
 def test_fill_is_split_to_suit_a_device_with_a_small_grid(make_driver):
-    driver = make_driver(limits=Limits(max_grid=(2, 2, 2)))
+    driver = make_driver(limits=Limits(max_grid=(65_535,) * 3))
     backend = vy.Backend(driver)
-    backend.run([vy.fill(backend.zeros(1100, vy.u16), 1)])
+    most = 65_535 * 256
+    backend.run([vy.fill(backend.zeros(most + 76, vy.u16), 1)])
     pieces = [(run.bindings[0].byte_offset, run.lanes[0]) for run in driver.calls("launch")]
-    assert pieces == [(0, 512), (1024, 512), (2048, 76)]
+    assert pieces == [(0, most), (2 * most, 76)]
+
+
+def test_a_device_with_less_than_the_least_grid_does_not_open(make_driver):
+    with pytest.raises(vy.BackendUnavailable, match="65,535"):
+        vy.Backend(make_driver(limits=Limits(max_grid=(65_535, 1000, 65_535))))
+
+
+@pytest.mark.parametrize("shape", [(20_000_000,), (600_000, 32)])
+def test_a_cpu_with_a_small_grid_takes_any_lanes_that_become_loops(make_driver, shape):
+    @vy.kernel
+    def idle():
+        pass
+
+    @vy.kernel(workgroup=256)
+    def together():
+        vy.barrier()
+
+    driver = make_driver(limits=Limits(max_grid=(65_535,) * 3), cpu_cores=2)
+    backend = vy.Backend(driver)
+    backend.run([idle.step(shape=shape)])
+    (run,) = driver.calls("launch")
+    assert max(run.grid) <= 65_535
+    with pytest.raises(vy.InvalidLaunch, match=r"(?s)\(together\).*give each lane more work"):
+        backend.run([together.step(shape=20_000_000)])

@@ -49,6 +49,8 @@ def launch_lanes(
 ) -> Triple:
     """The lanes that a step asks for: its own count, its grid's, or the longest buffer's."""
     size = program.workgroup
+    # A CPU's lanes become loops, so its grid is known only once the launch is lowered.
+    is_final = grid is not None or not device.cpu_cores
     if lanes is not None:
         grid = grid_for(lanes, size)
     elif grid is None:
@@ -64,13 +66,19 @@ def launch_lanes(
             f"A launch of {whole} lanes has 2^32 or more on one axis.",
             "spread the lanes over more axes, or let each lane loop over several elements.",
         )
-    if _exceeds(grid, device.limits.max_grid):
-        raise InvalidLaunch(
-            f"A grid of {grid} workgroups is too large: {device.name} takes "
-            f"{device.limits.max_grid}.",
-            "put the longest axis on x, or use larger workgroups.",
-        )
+    if is_final:
+        check_grid(grid, device)
     return lanes or whole
+
+
+def check_grid(grid: Triple, device: DeviceInfo, where: str = "") -> None:
+    """Refuse more workgroups than the device takes. The message starts with `where`."""
+    if _exceeds(grid, most := device.limits.max_grid):
+        other = "put the longest axis on x" if max(grid) <= most[0] else "give each lane more work"
+        raise InvalidLaunch(
+            f"{where}A grid of {grid} workgroups is too large: {device.name} takes {most}.",
+            f"{other}, or use larger workgroups.",
+        )
 
 
 def _exceeds(sizes: Triple, limits: Triple) -> bool:

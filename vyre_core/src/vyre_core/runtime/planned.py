@@ -14,10 +14,12 @@ from vyre_core.ir.node import SUMS
 from vyre_core.ir.types import DataType
 from vyre_core.lower.accumulators import with_scratch
 from vyre_core.lower.passes import lower
+from vyre_core.plan.device import grid_for
 from vyre_core.plan.log import HEADER_BYTES
 from vyre_core.plan.plan import Plan, View, dispatches, with_dispatches
 from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import Executable, MemoryDriver, Preparer, Slot, Stats
+from vyre_core.runtime.geometry import check_grid
 from vyre_core.runtime.log import Log
 from vyre_core.runtime.memory.borrowed import check_overlaps
 from vyre_core.runtime.memory.heap import Allocation, Heap
@@ -122,6 +124,8 @@ class Planned:
             if target.is_lowered
             else replace(plan, steps=with_dispatches(plan.steps, loading_scalars))
         )
+        for step in dispatches(self._lowered.steps) if device.cpu_cores else ():
+            check_grid(grid_for(step.lanes, step.program.workgroup), device, f"In {step.label}: ")
         self.bind = self.bind_with_header if self.named else self._binder(self._lowered)
 
     @cached_property
