@@ -153,6 +153,7 @@ def test_each_way_of_failing_costs_one_case_and_is_reported_as_text():
     assert "SystemExit" in cases[KEYWORDS]["message"]
     assert "Unsupported" in cases[LOOKALIKES]["message"]
     assert "timeout of 3 s" in cases[NUL]["message"]
+    assert "--timeout" in cases[NUL]["message"]
     assert "moody.py" in cases[NUL]["message"]
     assert "first lane 0" in cases[COMMENTS]["message"]
     wait_until(hung_processes_are_gone)

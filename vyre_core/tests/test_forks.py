@@ -67,7 +67,7 @@ def test_a_child_forked_during_another_threads_call_is_refused(driver, mock):
     thread.start()
     try:
         entered.wait()
-        assert "forked" in in_a_child(mock.synchronize)[0]
+        assert "another thread was in a call" in in_a_child(mock.synchronize)[0]
     finally:
         may_end.set()
         thread.join()

@@ -150,7 +150,10 @@ class _Process:
             if status is not None:
                 raise _Lost(_ending(status))
             if time.monotonic() > deadline:
-                raise _Lost(f"The backend hung: no answer within the timeout of {seconds:g} s.")
+                raise _Lost(
+                    f"The backend hung: no answer within the timeout of {seconds:g} s. "
+                    "If it is only slow, give it longer with --timeout."
+                )
         raise CancelledError
 
     def output(self) -> str:

@@ -65,7 +65,8 @@ class Engine:
         """Begin a call, with the lock held."""
         if self._closed:
             if self._is_forked:
-                raise forks.refusal(self._name)
+                survives = self._after_fork == "works"
+                raise (forks.interruption if survives else forks.refusal)(self._name)
             raise BackendUnavailable(
                 f"The backend {self._name!r} has been closed.",
                 "use it inside its with block, or open another.",

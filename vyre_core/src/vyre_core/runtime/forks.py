@@ -37,6 +37,14 @@ def refusal(name: str) -> BackendUnavailable:
     )
 
 
+def interruption(name: str) -> BackendUnavailable:
+    """The error for a backend that would have survived the fork, had it been idle."""
+    return BackendUnavailable(
+        f"This process was forked while another thread was in a call of the backend {name!r}.",
+        "fork between calls, or open another backend in the child.",
+    )
+
+
 def _in_child() -> None:
     _started_before_fork.update(_started)
     for watcher in tuple(_watchers):
