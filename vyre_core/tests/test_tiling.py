@@ -359,7 +359,7 @@ def test_a_cpu_runs_rounds_in_waves_without_a_race(backend, style):
             a, b = grids(each, shape=(16 * cpu.device.cpu_cores + 35, 4))
             steps = [vy.repeat(WAVES[style](a, b), vy.param("n"))]
             found.append([array.tobytes() for array in each.prepare(steps, [a, b])(n=5)])
-        assert "rounds in waves" in cpu.explain(steps)
+        assert "in waves" in cpu.explain(steps)
     assert found[0] == found[1]
 
 
@@ -450,3 +450,13 @@ def test_explain_says_what_keeps_a_cpu_from_tiling():
         }
         for reason, repeat in repeats.items():
             assert reason in cpu.explain([repeat])
+
+
+def test_explain_gives_only_the_rounds_and_the_steps_that_a_repeat_has():
+    with vy.open_backend("reference:lower=cpu,optimize=true") as cpu:
+        (a, b), flag = grids(cpu), cpu.zeros(1, vy.u32)
+        body = [settle.step(a, b, flag, 0, over=a), vy.swap(a, b)]
+        endless, once = (cpu.explain([vy.repeat(body, times, flag)]) for times in (None, 1))
+    assert "as one: until its flag stays clear" in endless
+    assert "atomics" not in endless
+    assert "up to 1 round on one core" in once

@@ -19,7 +19,7 @@ def test_random_sweeps_in_waves_give_the_references_bits():
         for seed in range(TRIALS):
             sweeps = random_sweeps(seed, scale=2)
             if sweeps.features.isdisjoint({"1 axes", "while_set", "totals", "a check"}):
-                tiled += "rounds in waves" in cpu.explain(sweeps.on(cpu)[0])
+                tiled += "in waves" in cpu.explain(sweeps.on(cpu)[0])
                 assert sweeps.outcome(cpu) == sweeps.outcome(reference), sweeps.source
     assert tiled >= TRIALS // 25
 
@@ -36,6 +36,6 @@ def test_a_grid_that_does_not_fit_the_cache_is_tiled_unless_that_is_turned_off()
         with vy.open_backend(name) as backend:
             a, b = backend.array(host), backend.zeros(host.shape, vy.f32)
             steps = [vy.repeat([sweep.step(a, b), vy.swap(a, b)], 31)]
-            assert ("rounds in waves" in backend.explain(steps)) == is_tiled
+            assert ("in waves" in backend.explain(steps)) == is_tiled
             found.append([each.tobytes() for each in backend.run(steps, [a, b])])
     assert found[0] == found[1]

@@ -127,7 +127,8 @@ class Watch:
         ran = self._word(ROUNDS + depth)
         yield replace(made, rounds=ran)
         scalars = Serial(ROUNDS + depth), loop.limit or Serial(loop.times), self._name(loop)
-        yield Dispatch(_settling(), (loop.flag, self._log()), ONE_LANE, scalars, None, loop.label)
+        views, notes = (loop.flag, self._log()), ("checks that it settled",)
+        yield Dispatch(_settling(), views, ONE_LANE, scalars, None, loop.label, notes=notes)
         if loop.rounds:
             yield Dispatch(copy_program(U32), (ran, loop.rounds), ONE_LANE, (), None, loop.label)
 

@@ -13,7 +13,7 @@ from vyre_core.ir.rewrite import substituted
 from vyre_core.ir.terms import U32, apply, lane_value, load, number, scalar, variable
 from vyre_core.lower.extend import is_normal
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep, in_rounds
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.combine import Bindings, Part, Whole
 from vyre_core.schedule.costs import (
@@ -96,8 +96,8 @@ def _joined(loop: Loop, device: DeviceInfo) -> tuple[PlanStep, Work] | None:
         program, label = _chosen(parts, bindings.place(loop.limit)), f"{loop.label} of [{labels}]"
     else:
         scalars += loop.times, rounds, rounds if is_sliced else 0
-        most = f"up to {rounds:,}" if loop.flag or is_sliced else f"{rounds:,}"
-        program, label = _looped(parts, *places), f"{most} rounds on one core of [{labels}]"
+        most = ("up to " if loop.flag or is_sliced else "") + in_rounds(rounds)
+        program, label = _looped(parts, *places), f"{most} on one core of [{labels}]"
     launch = Dispatch(program, tuple(bindings.views), _ONE, tuple(scalars), None, label)
     launch = replace(launch, program=_knowing(launch.program, aliased(launch)))
     whole = replace(loop, body=(launch,), times=-(-loop.times // rounds), rounds=None)

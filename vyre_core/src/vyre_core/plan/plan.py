@@ -125,7 +125,8 @@ class Loop:
 
     `limit` is a u32 that lowers `times`, perhaps to 0, and that the loop never writes. A loop that
     `is_when` has a limit, a `times` of 1 and no other word, and its steps see the round of the
-    loop around it. Core's passes keep counts in `spare`, which a driver ignores.
+    loop around it. Core's passes keep counts in `spare`, and `explain` shows `times` only if
+    the repeat `has_count`. A driver ignores both.
     """
 
     body: tuple[PlanStep, ...]
@@ -138,6 +139,7 @@ class Loop:
     limit: View | None = None
     is_when: bool = False
     spare: View | None = None
+    has_count: bool = False
 
 
 PlanStep: TypeAlias = Dispatch | Loop
@@ -165,6 +167,11 @@ class Plan:
     def read_bytes(self) -> int:
         """The size of what a run returns."""
         return sum(read.nbytes for read in self.reads)
+
+
+def in_rounds(count: int) -> str:
+    """Such as "1 round" and "1,000 rounds"."""
+    return "1 round" if count == 1 else f"{count:,} rounds"
 
 
 def dispatches(steps: Iterable[PlanStep]) -> Iterator[Dispatch]:

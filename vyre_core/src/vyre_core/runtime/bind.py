@@ -153,6 +153,7 @@ class Binder:
         if times == 0 or not (body or flag):
             yield from [words.computing(rounds, words.same, times, label=label)] if rounds else ()
             return
+        loop = replace(loop, has_count=times != MOST_ROUNDS)
         if is_open or (flag and any(map(is_swap, dispatches(body)))):
             loop = replace(loop, spare=self.operands.scratch(SPARE_WORDS))
         if isinstance(times, int):

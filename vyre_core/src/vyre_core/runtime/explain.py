@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from vyre_core.errors import InvalidInput, shown
 from vyre_core.lower.passes import lower, passes
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import Loop, Plan, PlanStep, dispatches
+from vyre_core.plan.plan import Loop, Plan, PlanStep, dispatches, in_rounds
 
 
 def explanation(plan: Plan, most_lines: int | None) -> str:
@@ -28,9 +28,7 @@ def explanation(plan: Plan, most_lines: int | None) -> str:
 def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
     for step in steps:
         if isinstance(step, Loop):
-            ending = ", or until its flag stays clear" if step.flag else ""
-            count = "as many rounds as its count" if step.limit else f"{step.times:,} rounds"
-            yield f"{indent}{step.label}: {'if its flag is set' if step.is_when else count}{ending}"
+            yield f"{indent}{step.label}: {_rounds(step)}"
             yield from _outline(step.body, indent + "  ")
         else:
             given = step.origin or step
@@ -39,6 +37,15 @@ def _outline(steps: Sequence[PlanStep], indent: str) -> Iterator[str]:
             lanes = f"up to {lanes}" if given.limit else lanes
             size = "1 lane" if lanes == "1" else f"{lanes} lanes"
             yield f"{indent}{step.label}: {', '.join([size, *step.notes])}"
+
+
+def _rounds(loop: Loop) -> str:
+    if loop.is_when:
+        return "if its flag is set"
+    if loop.flag and not loop.has_count:
+        return "until its flag stays clear"
+    count = "as many rounds as its count" if loop.limit else in_rounds(loop.times)
+    return f"{count}, or until its flag stays clear" if loop.flag else count
 
 
 def _alike(notes: Iterable[str]) -> Iterator[str]:

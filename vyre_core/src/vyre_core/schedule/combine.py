@@ -19,7 +19,7 @@ from vyre_core.ir.node import Node, statements
 from vyre_core.ir.program import Lowered, Program, changed, per_program
 from vyre_core.ir.rewrite import Body, fresh_name, renamed, rewrite, substituted
 from vyre_core.ir.terms import U32, apply, constant, lane_value, number, scalar, variable
-from vyre_core.plan.plan import Dispatch, View
+from vyre_core.plan.plan import Dispatch, View, in_rounds
 
 _ROUND_INDEX = lane_value("round_index")
 _MOST_LABELS = 3
@@ -171,8 +171,8 @@ def repeated(
     step: Dispatch, rounds: int | View, first: int | View = 0, stride: int = 0
 ) -> Dispatch:
     """A launch that runs `rounds` of the step, from round `first + round_index * stride` on."""
-    count = "the other" if isinstance(rounds, View) else f"{rounds:,}"
-    label = f"{count} rounds in registers of [{step.label}]"
+    count = "the other rounds" if isinstance(rounds, View) else in_rounds(rounds)
+    label = f"{count} in registers of [{step.label}]"
     scalars = (*step.scalars, rounds, first, stride)
     return replace(step, program=_repeated(step.program), scalars=scalars, label=label)
 

@@ -82,7 +82,8 @@ class _Grouping:
             known = self._known[key] = fusable(step)
         if isinstance(known, Fusable):
             return Group.of(step, known)
-        self.notes.append(f"{step.label} is not fused: {known}.")
+        if not step.notes:  # So far only core's own launches have any.
+            self.notes.append(f"{step.label} is not fused: {known}.")
         return step
 
     def _loop(self, loop: Loop) -> list[_Item]:

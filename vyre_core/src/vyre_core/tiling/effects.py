@@ -103,7 +103,7 @@ def _is_by_round(uses: _Uses, grid: Grid) -> bool:
 
 
 def _is_by_lane(uses: _Uses, grid: Grid) -> bool:
-    """Whether each lane stores at elements of its own, from the same cell in every step and round."""
+    """Whether each lane stores at elements of its own, from one cell in all steps and rounds."""
     (lanes, seats), *others = {(each.step.lanes, each.seats) for each, _ in uses}
     anchors = [seat.anchor for stage in seats for seat in stage if seat.anchor]
     if others or any(_ROUND_INDEX in (sources(anchor) or ()) for anchor in anchors):

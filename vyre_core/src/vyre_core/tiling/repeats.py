@@ -55,6 +55,8 @@ class _Tiling:
             if any(isinstance(step, Dispatch) and axes_of(step.lanes) > 1 for step in loop.body):
                 raise Untiled("its arrays are small enough to stay in the cache")
             return []
+        if self._device.cpu_cores and loop.flag:
+            raise Untiled("it has while_set, which a CPU does not tile")
         if self._repeats == _MOST_REPEATS:
             raise Untiled("its call has many others")
         try:

@@ -32,7 +32,7 @@ from vyre_core.ir.terms import (
 from vyre_core.lower.passes import on_its_own_axes
 from vyre_core.plan import words
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Scalar, dispatches, uses
+from vyre_core.plan.plan import Dispatch, Loop, PlanStep, Scalar, dispatches, in_rounds, uses
 from vyre_core.schedule.combine import Bindings, Part, Whole
 from vyre_core.schedule.costs import CORE_SLICE_NODES, work
 from vyre_core.tiling.rounds import Round
@@ -62,10 +62,8 @@ def is_large(loop: Loop) -> bool:
 
 
 def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]:
-    """Steps with the repeat's effects. Raises `Untiled` if it does not suit."""
+    """Steps with the effects of a repeat without a flag. Raises `Untiled` if it does not suit."""
     steps, axis, rows = list(dispatches(loop.body)), found.stencil.axes - 1, found.shape[-1]
-    if loop.flag:
-        raise Untiled("it has while_set, which a CPU does not tile")
     for step in steps:
         if step.log or step.program.ops & TOTALS:
             what = "has a check" if step.log else "adds to a total"
@@ -79,7 +77,7 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
         sweeps.append(_Sweep(bindings.part(lowered), lane))
         scalars += *lowered.scalars, first or 0, 1 if lane is None else step.lanes[lane]
     program, times = _program(tuple(sweeps)), loop.limit or loop.times
-    label = f"up to {depth} rounds in waves of [{' + '.join(step.label for step in steps)}]"
+    label = f"up to {in_rounds(depth)} in waves of [{' + '.join(step.label for step in steps)}]"
 
     def launch(is_second: bool, note: str) -> Dispatch:
         given = *scalars, rows, reach, times, depth, int(is_second)
