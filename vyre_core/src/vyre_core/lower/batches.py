@@ -29,6 +29,7 @@ from vyre_core.ir.rewrite import located, rewrite
 from vyre_core.ir.terms import I64, TRUE, apply, cast, number, variable
 from vyre_core.ir.types import DataType
 from vyre_core.lower.extend import is_normal
+from vyre_core.lower.rows import ALONG
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
@@ -40,7 +41,7 @@ _MOST_TOTALS = 16
 
 
 def batch_totals(step: Dispatch, device: DeviceInfo) -> Dispatch:
-    """The launch with the totals of each span in batches."""
+    """The launch with the totals of each span, and of each row of lanes, in batches."""
     if not is_normal(step) or "total" not in step.program.ops:
         return step
     return replace(step, program=_batched(step.program))
@@ -58,18 +59,19 @@ def _batched(program: Program) -> Program:
         batches = {total: _Batch(total, names) for total in totals}
         arrays.extend(batch.array for batch in batches.values())
         first, stop, length = (variable(next(names), I64) for _ in range(3))
-        place = apply("add", apply("sub", variable(loop.name, I64), first), _MADE)
+        dtype = loop.args[0].dtype
+        place = apply("add", apply("sub", cast(variable(loop.name, dtype), I64), first), _MADE)
         body = tuple(
             [batches[n].store(place, n.args[-1]) if n in batches else n for n in loop.blocks[0]]
         )
         left, end = cast(apply("sub", stop, first), DataType.U64), apply("add", first, length)
         each = [
             Node.let(length.name, cast(apply("min", left, _TERMS), I64)),
-            replace(loop, args=(first, end), blocks=(body,)),
+            replace(loop, args=(cast(first, dtype), cast(end, dtype)), blocks=(body,)),
             *(node for t, batch in batches.items() for node in located(batch.added(length), t)),
             Node.assign(first.name, end),
         ]
-        starts = map(Node.let, (first.name, stop.name), loop.args)
+        starts = map(Node.let, (first.name, stop.name), (cast(e, I64) for e in loop.args))
         return [*starts, Node.while_(apply("lt", first, stop), each)]
 
     body = rewrite(program.body, None, on_node)
@@ -77,11 +79,12 @@ def _batched(program: Program) -> Program:
 
 
 def _totals_of(loop: Node) -> list[Node]:
-    """The totals of floats to which every iteration of a span adds."""
-    if loop.op != "loop" or loop.args[0].dtype is not I64 or loop.mode == ROLLED:
+    """The totals of floats to which every iteration of a span, or every lane of a row, adds."""
+    if loop.op != "loop" or loop.mode == ROLLED:
         return []
     (body,), nodes = loop.blocks, list(statements(loop.blocks[0]))
-    if any(node.op in (*LOOPS, "break", "continue") for node in nodes):
+    is_straight = not any(node.op in (*LOOPS, "break", "continue") for node in nodes)
+    if loop.mode != ALONG[0] and not (is_straight and loop.args[0].dtype is I64):
         return []
     own = {name for node in nodes for name in declared_names(node)}
     return [

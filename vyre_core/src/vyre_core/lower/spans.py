@@ -24,6 +24,7 @@ from vyre_core.ir.node import (
     INTERLEAVED,
     LOOPS,
     ONE_VECTOR,
+    RARE,
     ROLLED,
     UNCHECKED,
     Node,
@@ -72,6 +73,7 @@ def _split(
     program: Program, middles: tuple[int, ...], vector_bytes: int
 ) -> tuple[Program, tuple[str, ...]]:
     longest, known_periods = program._assumed.longest, periods(program.body)
+    loaded = _loaded_variables(program.body)
     prefixes = (f"{unused_name(program, 'span')}{number or ''}." for number in count())
 
     def block(nodes: Sequence[Node], outer: list[Axis]) -> Iterator[Node]:
@@ -99,12 +101,13 @@ def _split(
                 added_sizes(program),
                 partial(_is_not_among, changing),
             )
-            yield from (
-                located(
-                    _with_span(program, node, Region(positions), next(prefixes), vector_bytes), node
-                )
-                if dtype.bits <= 32
-                else [node]
+            if dtype.bits > 32:
+                yield node
+                continue
+            region, prefix = Region(positions), next(prefixes)
+            is_segment = node.mode not in ALONG and _is_loaded(node.args[0], loaded)
+            yield from located(
+                _with_span(program, node, region, prefix, vector_bytes, is_segment), node
             )
 
     body = tuple(block(program.body, []))
@@ -121,10 +124,26 @@ def _is_not_among(names: set[str], variable: Expr) -> bool:
     return variable.name not in names
 
 
+def _loaded_variables(body: Body) -> set[str]:
+    """Those whose first value comes from memory."""
+    names: set[str] = set()
+    for node in statements(body):
+        if node.op == "let" and _is_loaded(node.args[0], names):
+            names.add(node.name)
+    return names
+
+
+def _is_loaded(value: Expr, variables: set[str]) -> bool:
+    return any(e.op in LOADS or (e.op == "var" and e.name in variables) for e in walk([value]))
+
+
 def _with_span(
-    program: Program, loop: Node, region: Region, prefix: str, vector_bytes: int
+    program: Program, loop: Node, region: Region, prefix: str, vector_bytes: int, is_segment: bool
 ) -> list[Node]:
-    """The loop as its edges, which share one copy of the body, and its span."""
+    """The loop as its edges, which share one copy of the body, and its span.
+
+    A loop `is_segment` if its start is loaded, as that of a row of a sparse matrix is.
+    """
     (body,), counter = loop.blocks, region.positions.along
     narrow(region, program, body)
     if not any(need.coefficient(counter) for need in region):
@@ -138,6 +157,8 @@ def _with_span(
     mode = INTERLEAVED if limits.count(inside) <= _SHORT_ITERATION else ""
     span = Node.loop(at.name, first, end, substituted(inside, {counter: cast(at, counter.dtype)}))
     span, (least, most) = replace(span, mode=mode), _bounds(region, start, stop)
+    if is_segment:
+        return _whole_or_none(loop, span, ends, least, most)
     if loop.mode not in ALONG:
         parts = _in_order(loop, span, ends, prefix)
     elif not _is_independent(program, inside, at):
@@ -154,6 +175,17 @@ def _with_span(
         Node.let(end.name, apply("max", first, most)),
         *parts,
     ]
+
+
+def _whole_or_none(loop: Node, span: Node, ends: _Ends, least: Expr, most: Expr) -> list[Node]:
+    """A segment is often short and seldom meets an edge, so one test chooses for all of it."""
+    start, stop = ends.start, ends.stop
+    gathers = any(each.op == "load" for each in expressions([span]))
+    span = replace(span, args=(start, stop), mode=ROLLED if gathers else "")
+    meets_an_edge = apply("or_", apply("lt", start, least), apply("lt", most, stop))
+    choice = Node.if_then_else(meets_an_edge, [replace(loop, mode=ROLLED)], [span])
+    bounds = (cast(each, I64) for each in loop.args)
+    return [*map(Node.let, (start.name, stop.name), bounds), replace(choice, mode=RARE)]
 
 
 def _in_order(loop: Node, span: Node, ends: _Ends, prefix: str) -> list[Node]:
