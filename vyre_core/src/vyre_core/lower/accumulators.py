@@ -12,6 +12,7 @@ from vyre_core.ir.node import SUMS, indices
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.sums import by_buffer
 from vyre_core.ir.types import DataType
+from vyre_core.lower.private import private_copies
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, PlanStep, View, dispatches, with_dispatches
 from vyre_core.sums.digits import Layout, layout
@@ -72,6 +73,8 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
     lanes = math.prod(step.lanes)
     may_hash = "atomics64" in device.capabilities
     most_words = 1 << (32 if may_hash else 31)
+    scatters = [(n, of) for n, (of, _) in summed(step.program).items() if not of.is_total]
+    threads = private_copies(step, device, sum(of.words * views[n].length for n, of in scatters))
     for name, (given, places) in summed(step.program).items():
         of = given
         cells = places if of.is_total else views[name].length
@@ -81,12 +84,15 @@ def accumulators(step: Dispatch, device: DeviceInfo) -> list[Accumulators]:
             copies = min(most, room, max(few, lanes // _LANES_A_TOTAL))
         elif may_hash and 2 * (slots := 2 << (step.most_terms - 1).bit_length()) <= cells:
             of, cells, copies = of._replace(is_hashed=True), slots, 1
+        elif threads:
+            of, copies = of._replace(is_private=True), threads
         else:
             copies = min(most, min(spare, lanes // _TERMS_A_CELL) // max(cells, 1))
         if may_hash and of.dtype is DataType.F32 and not of.is_total and copies <= 1:
             of = of._replace(carries=cells >= _CARRYING_CELLS)
         start = made[-1].stop if made else 0
-        made.append(Accumulators(name, of, start, cells, 1 << max(copies.bit_length() - 1, 0)))
+        copies = copies if of.is_private else 1 << max(copies.bit_length() - 1, 0)
+        made.append(Accumulators(name, of, start, cells, copies))
         if made[-1].stop >= most_words:
             raise OutOfMemory(
                 f"In {step.label}: the sums into {name!r} take over {most_words >> 27} GiB.",

@@ -16,9 +16,11 @@ from vyre_core.ir.rewrite import Body, renamed, rewrite, rewritten, substituted
 from vyre_core.ir.terms import U32, all_of, apply, cast, number, scalar, variable
 from vyre_core.ir.types import DataType
 from vyre_core.lower.flatten import NOWHERE, checked_flat_index
+from vyre_core.lower.private import THREAD, without_checks
 from vyre_core.lower.totals import Combined, Exact
 from vyre_core.sums.deposit import deposit, send
 from vyre_core.sums.digits import Layout
+from vyre_core.sums.private import private_deposit
 
 _U64 = DataType.U64
 
@@ -118,7 +120,9 @@ class Adders:
         if node.name not in self._layouts:
             return [Node.let(x.name, term), *self._atomic(node, x)]
         of, (at, stride) = self._layouts[node.name], self._accumulator(node, place)
-        added = self._inlined(deposit(of, x.dtype), [at, stride, place, x])
+        code = private_deposit(of) if of.is_private else deposit(of, x.dtype)
+        added = self._inlined(code, [at, stride, place, x])
+        added = without_checks(added, self._words.name) if of.is_private else added
         if of.is_total:  # It is seldom run, and may be written out many times.
             added = rewrite(
                 added, None, lambda n: [replace(n, mode=ROLLED) if n.op == "loop" else n]
@@ -141,7 +145,7 @@ class Adders:
             return start, cells
         along_x = apply("div", GIDS[0], self._subgroup) if of.is_total else GIDS[0]
         thread = apply("add", apply("add", along_x, GIDS[1]), GIDS[2])
-        copy = apply("bitand", thread, apply("sub", copies, 1))
+        copy = THREAD if of.is_private else apply("bitand", thread, apply("sub", copies, 1))
         if of.is_total:
             cell = apply("add", apply("mul", self._slot(node), copies), copy)
             return apply("add", start, apply("mul", cell, of.pitch)), number(1)

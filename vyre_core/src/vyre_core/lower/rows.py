@@ -53,14 +53,18 @@ def lanes_to_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
     )
 
 
-def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
-    """How many parts to cut each axis into. Rows stay whole if they can."""
+def wanted_threads(step: Dispatch, device: DeviceInfo) -> int:
+    """How many parts to cut a launch into."""
     each = _LOOPING_LANES if any(map(is_uniform_loop, step.program.body)) else _LANES
     least = device.cpu_cores * _THREADS_A_CORE
     if device.has_cheap_launches:  # Starting each thread would be much of a small launch's time.
         least = min(least, 1 + work(step).most // _LEAST_NODES)
-    wanted = max(math.prod(step.lanes) // each, least)
-    parts = [1, 1, 1]
+    return max(math.prod(step.lanes) // each, least)
+
+
+def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
+    """How many parts to cut each axis into. Rows stay whole if they can."""
+    wanted, parts = wanted_threads(step, device), [1, 1, 1]
     for axis in (2, 1, 0):
         parts[axis] = min(wanted, step.lanes[axis], device.limits.max_grid[axis])
         wanted = -(-wanted // parts[axis])

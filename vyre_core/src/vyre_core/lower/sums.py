@@ -20,6 +20,7 @@ from vyre_core.lower.accumulators import accumulators, together
 from vyre_core.lower.adders import Adders, Scratch
 from vyre_core.lower.extend import Remapped, is_normal
 from vyre_core.lower.halves import in_halves
+from vyre_core.lower.private import in_threads_up_to
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch
 from vyre_core.sums.digits import Layout
@@ -42,6 +43,8 @@ def write_sums(step: Dispatch, device: DeviceInfo) -> Dispatch:
         in_threads and not device.cpu_cores and math.prod(step.program.workgroup) % size == 0
     )
     step = _in_fewer_threads(step) if in_subgroups else step
+    if threads := [each.copies for each in found if each.layout.is_private]:
+        step = in_threads_up_to(min(threads), step)
     layouts = tuple([(each.buffer, each.layout) for each in found])
     program = _written(step.program, layouts, in_threads, size if in_subgroups else 1)
     scratch = step.scratch

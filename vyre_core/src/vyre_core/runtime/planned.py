@@ -89,7 +89,7 @@ class Planned:
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
         watch = Watch(device, log, lines, ranges, target.is_lowered, target.optimize)
         watched = watch.watched(bound)
-        watched = with_cheapest_sums(watched) if target.is_lowered else watched
+        watched = with_cheapest_sums(watched, device) if target.is_lowered else watched
         self.named, self.prints = watch.named, watch.prints
 
         scalar_bytes = binder.operands.scalar_bytes

@@ -15,16 +15,18 @@ from vyre_core.ir.rewrite import rewrite, with_values
 from vyre_core.ir.sums import are_totals, by_buffer
 from vyre_core.ir.terms import apply, constant, load, number, signed
 from vyre_core.ir.types import DataType
-from vyre_core.plan.device import grid_for
+from vyre_core.plan.device import DeviceInfo, grid_for
 from vyre_core.plan.plan import Dispatch, PlanStep, with_dispatches
 from vyre_core.schedule.aliases import aliased
 from vyre_core.schedule.ownership import known_values, longest
 
 _EXTREMES = {"atomic_min": "total_min", "atomic_max": "total_max"}
 _COMBINING = frozenset({*SUMS, *_EXTREMES})
+# The atomics of fewer lanes take less time than the launches that finish a sum take to compile.
+_MANY_LANES = 1 << 18
 
 
-def with_cheapest_sums(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
+def with_cheapest_sums(steps: Sequence[PlanStep], device: DeviceInfo) -> tuple[PlanStep, ...]:
     """Steps with the same effects. An atomic `min` or `max` of one element becomes a total too."""
     known: dict[object, Program] = {}
 
@@ -32,13 +34,13 @@ def with_cheapest_sums(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
         if _COMBINING.isdisjoint(step.program.ops):
             return step
         if (key := step.structure) not in known:
-            known[key] = _cheapest(step)
+            known[key] = _cheapest(step, device)
         return replace(step, program=known[key])
 
     return with_dispatches(steps, cheapest)
 
 
-def _cheapest(step: Dispatch) -> Program:
+def _cheapest(step: Dispatch, device: DeviceInfo) -> Program:
     # Short loops are unrolled in the normal form, so it has more indices that are fixed.
     normal = normal_form(step.program)
     program, chosen = normal or step.program, []
@@ -51,7 +53,8 @@ def _cheapest(step: Dispatch) -> Program:
         elif dtype.bits < 32:
             op = "sum"
         elif dtype is not DataType.F64:  # Its sums and its totals have different definitions.
-            op = "total" if is_fixed or op == "total" else "sum" if dtype.is_float else "atomic_add"
+            is_sum = dtype.is_float or (normal and _is_crowded(step, name, device))
+            op = "total" if is_fixed or op == "total" else "sum" if is_sum else "atomic_add"
         chosen.append((name, op))
     needs_normal = any(op.startswith("total") for _, op in chosen)
     return _with_ops(program if needs_normal else step.program, tuple(chosen))
@@ -67,6 +70,13 @@ def _combined(program: Program) -> dict[str, tuple[str, bool]]:
         and program.buffers_by_name[name].is_bound
         and all(isinstance(u, Node) and u.op == uses[0].op and not u.result for u in uses)
     }
+
+
+def _is_crowded(step: Dispatch, name: str, device: DeviceInfo) -> bool:
+    """Whether a CPU's lanes so outnumber a buffer's elements that copies of it beat atomics."""
+    view = step.views[[buffer.name for buffer in step.program.bound_buffers].index(name)]
+    least = max(_MANY_LANES, view.length * device.cpu_cores)
+    return bool(device.cpu_cores) and not step.limit and math.prod(step.lanes) >= least
 
 
 def _gets_one_term(step: Dispatch, name: str) -> bool:

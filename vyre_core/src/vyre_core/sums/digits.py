@@ -37,6 +37,7 @@ class Layout(NamedTuple):
 
     If it `is_hashed`, it serves any element, and its last word is that one's index plus 1.
     If it `carries`, a term goes whole into one word, which passes any overflow on to the next.
+    If it `is_private`, only one thread adds to it.
     """
 
     dtype: DataType
@@ -45,6 +46,7 @@ class Layout(NamedTuple):
     digits: int
     is_hashed: bool = False
     carries: bool = False
+    is_private: bool = False
 
     @property
     def words(self) -> int:
