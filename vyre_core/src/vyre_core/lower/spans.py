@@ -36,6 +36,7 @@ from vyre_core.ir.node import (
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import Body, expressions, located, substituted
 from vyre_core.ir.terms import BOOL, I64, TRUE, apply, cast, number, variable
+from vyre_core.lower.colours import by_colours
 from vyre_core.lower.extend import added_sizes, is_normal
 from vyre_core.lower.flags import RAISES
 from vyre_core.lower.rows import ALONG
@@ -162,7 +163,9 @@ def _with_span(
     if loop.mode not in ALONG:
         parts = _in_order(loop, span, ends, prefix)
     elif not _is_independent(program, inside, at):
-        parts = [_edges(loop, ends, prefix), span]
+        parts = [_edges(loop, ends, prefix), by_colours(span, prefix) or span]
+    elif coloured := by_colours(replace(span, mode=INDEPENDENT), prefix):
+        parts = [_edges(loop, ends, prefix), coloured]
     elif width := _overlapping_width(program, inside, vector_bytes):
         most = apply("select", apply("lt", apply("sub", most, first), width), first, most)
         parts = [_edges(loop, ends, prefix), _in_whole_vectors(span, width, prefix)]
