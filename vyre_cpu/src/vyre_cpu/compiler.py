@@ -33,6 +33,15 @@ class Processor(NamedTuple):
     features: str = ""
 
     @property
+    def code_model(self) -> str:
+        """In "small" code, constants lie near, and a loop need not load their addresses.
+
+        That takes JITLink, which keeps an object together in memory.
+        """
+        is_tested = self.triple.startswith("x86_64") and "linux" in self.triple
+        return "small" if is_tested else "jitdefault"
+
+    @property
     def vector_bytes(self) -> int:
         """The size of the vectors that LLVM is likely to choose."""
         features = self.features.split(",")
@@ -52,7 +61,11 @@ def host() -> Processor:
 def machine_for(processor: Processor) -> Any:
     """LLVM's target machine. It fuses a product and a sum only if the code asks for that."""
     target = llvm.Target.from_triple(processor.triple)
-    return target.create_target_machine(processor.name, processor.features, opt=2, jit=True)
+    model = processor.code_model
+    reloc = "pic" if model == "small" else "default"
+    return target.create_target_machine(
+        processor.name, processor.features, 2, reloc, model, jit=True
+    )
 
 
 @contextmanager
@@ -74,7 +87,9 @@ def optimised(source: str, machine: Any) -> Iterator[Any]:
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(machine_for(host()))
+    return llvm.create_lljit_compiler(
+        machine_for(host()), use_jit_link=host().code_model == "small"
+    )
 
 
 class Compiler:
@@ -84,7 +99,7 @@ class Compiler:
         self._cache = DiskCache("cpu")
         with _in_llvm:
             self._machine = machine_for(host())
-        self._key = [llvmlite.__version__, str(llvm.llvm_version_info), *host()]
+        self._key = [llvmlite.__version__, str(llvm.llvm_version_info), *host(), host().code_model]
 
     def library(
         self, source: str, exports: Sequence[str], imports: Mapping[str, int] | None = None
