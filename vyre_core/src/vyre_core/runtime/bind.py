@@ -153,7 +153,7 @@ class Binder:
         if times == 0 or not (body or flag):
             yield from [words.computing(rounds, words.same, times, label=label)] if rounds else ()
             return
-        if is_open or (flag and any(map(is_swap, dispatches(body)))):
+        if is_open or (flag and (self._device.cpu_cores or any(map(is_swap, dispatches(body))))):
             loop = replace(loop, spare=self.operands.scratch(SPARE_WORDS))
         if isinstance(times, int):
             yield replace(loop, times=times)
