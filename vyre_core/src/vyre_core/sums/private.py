@@ -65,7 +65,7 @@ def _two_digits(of: Layout) -> Any:
 
 
 def _four_tagged_digits(of: Layout) -> Any:
-    """The highest of the four is not 0, or is digit 3. So none takes the word of one that counts."""
+    """The highest of the four is not 0, or is digit 3. So none displaces a digit that counts."""
     width, mask, highest_bit = of.width, (1 << of.width) - 1, PRECISION[of.dtype] - 1
 
     @func
