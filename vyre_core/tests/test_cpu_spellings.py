@@ -1,4 +1,4 @@
-"""Segments, colours and scatters on a CPU: compiled, and lowered on the race checker."""
+"""Segments, colours, scatters and strides on a CPU: compiled, and lowered on the race checker."""
 
 import math
 from itertools import pairwise
@@ -168,3 +168,60 @@ def test_a_crowded_scatter_of_integers_wraps_without_atomics(dtype, cpu, monkeyp
     np.add.at(expected, bins, terms)
     assert cpu.run([step], [out])[0].tolist() == expected.tolist()
     assert "atomic" not in cpu.explain([step], after="sums")
+
+
+@vy.kernel
+def stride_with_for(x: vy.Read[vy.i32], y: vy.ReadWrite[vy.i32], counts: vy.ReadWrite[vy.i32]):
+    for i in range(vy.gid_x(), len(x), vy.lanes_x()):
+        y[i] = vy.padded(y)[i - vy.i32(vy.lanes_x())] + x[i]
+        counts[x[i]] += 1
+
+
+@vy.kernel
+def stride_with_while(x: vy.Read[vy.i32], y: vy.ReadWrite[vy.i32], counts: vy.ReadWrite[vy.i32]):
+    i, found = vy.index(), vy.i32(0)
+    while i < len(x):
+        found += x[i]
+        y[i] = found
+        vy.atomic_add(counts, x[i], 1)
+        i += vy.i32(vy.lanes_x())
+
+
+@pytest.mark.parametrize("kernel", [stride_with_for, stride_with_while])
+def test_lanes_that_stride_over_the_grid_run_in_step_and_each_in_order(kernel, cpu):
+    x = np.random.default_rng(3).integers(0, 5, 130, np.int32)
+    y, counts = cpu.zeros(130, vy.i32), cpu.zeros(5, vy.i32)
+    step = kernel.step(cpu.array(x), y, counts, shape=40)
+    expected = [[x[i % 40 : i + 1 : 40].sum() for i in range(130)], np.bincount(x).tolist()]
+    assert [each.tolist() for each in cpu.run([step], [y, counts])] == expected
+    assert "a lane at a time" not in cpu.explain([step])
+
+
+@pytest.mark.parametrize(("stride", "is_sum"), [(40, False), (41, False), (39, True), (1, True)])
+def test_additions_in_a_loop_are_a_sum_only_if_two_may_meet(stride, is_sum, cpu):
+    @vy.kernel
+    def add(x: vy.Read[vy.f32], y: vy.ReadWrite[vy.f32]):
+        for i in range(vy.gid_x(), len(y), stride):
+            y[i] += x[vy.gid_x()]
+
+    x = np.float32([1e8, *[1] * 38, -1e8])
+    y = cpu.array(np.ones(100, np.float32))
+    step = add.step(cpu.array(x), y, over=x)
+    terms = [
+        [1, *(x[k] for k in range(min(i + 1, 40)) if (i - k) % stride == 0)] for i in range(100)
+    ]
+    assert cpu.run([step], [y])[0].tolist() == [np.float32(math.fsum(each)) for each in terms]
+    assert ("the sum into" in cpu.explain([step])) == is_sum
+
+
+def test_a_sum_that_became_plain_additions_keeps_its_check(cpu):
+    @vy.kernel
+    def add(y: vy.ReadWrite[vy.f32], n: int):
+        for i in range(vy.gid_x(), n, vy.lanes_x()):
+            y[i] += 1.0
+
+    y = cpu.zeros(100, vy.f32)
+    step = add.step(y, 101, shape=32)
+    assert "the sum into" not in cpu.explain([step])
+    with pytest.raises(vy.OutOfBounds, match=r"y\[100\] is outside 'y'.*\n.* lane 4,"):
+        cpu.run([step], [y])

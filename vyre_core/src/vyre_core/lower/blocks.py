@@ -59,10 +59,13 @@ class _Lanes(NamedTuple):
 
 
 class Blocks:
-    """Puts the loops along x of one program into blocks. `arrays` are then its local arrays."""
+    """Puts the loops along x of one program into blocks. `arrays` are then its local arrays.
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    `lanes` is the number of the launch's lanes along x.
+    """
+
+    def __init__(self, program: Program, lanes: Expr) -> None:
+        self._program, self._lanes = program, lanes
         prefix = unused_name(program, "block")
         self._names = (f"{prefix}{place}" for place in count())
         self.arrays = {buffer.name: buffer for buffer in program.buffers if not buffer.is_bound}
@@ -106,13 +109,16 @@ class Blocks:
 
     def _suits(self, loop: Node, facts: Lockstep) -> bool:
         """Whether vectors of lanes would run the loop sooner than one lane after another."""
+        is_shared = all(map(facts.is_shared, loop.args))
+        if not is_shared and self._lanes in expressions(loop.blocks[0]):
+            return True  # It strides over the grid, so a lane alone would miss the cache each time.
         nodes = list(statements([loop]))
         if any(node.op not in _IN_LOOPS for node in nodes):
             return False
         for access in memory_accesses(loop.blocks[0] if loop.op == "loop" else [loop]):
             if not facts.is_in_a_row(access):
                 return False
-        if all(map(facts.is_shared, loop.args)):
+        if is_shared:
             return True
         if loop.op == "loop":
             return facts.window(loop) is not None

@@ -83,7 +83,7 @@ def _in_rows(program: Program, axes: int, has_limit: bool, is_wide: bool) -> Pro
     values = dict(zip(LANE_COUNTS, made.counts, strict=True))
     values |= {gid: variable(loop.name) for gid, loop in zip(GIDS, loops, strict=False)}
     values |= _local_sizes(program)
-    nest = _Nest(program, loops, is_wide)
+    nest = _Nest(program, loops, is_wide, Blocks(program, made.counts[0]))
     places = frozenset(value.name for value in values.values() if value.op == "var")
     body = nest.of(substituted(program.body, values), places)
     return made.program([*bounds, *body], (1, 1, 1), [*nest.blocks.arrays.values()])
@@ -115,11 +115,13 @@ def _local_sizes(program: Program) -> dict[Expr, Expr]:
 class _Nest:
     """Puts a lane's statements in `loops`, along x first. `is_wide` rows can fill vectors."""
 
-    def __init__(self, program: Program, loops: Sequence[Node], is_wide: bool) -> None:
+    def __init__(
+        self, program: Program, loops: Sequence[Node], is_wide: bool, blocks: Blocks
+    ) -> None:
         self._program, self._loops, self._is_wide = program, loops, is_wide
         self._locals = [buffer for buffer in program.buffers if not buffer.is_bound]
         self._counter = unused_name(program, "element")
-        self.blocks = Blocks(program)
+        self.blocks = blocks
 
     def of(self, body: Sequence[Node], shared: frozenset[str]) -> list[Node]:
         """The statements for every lane. `shared` variables live outside the lanes."""

@@ -25,7 +25,7 @@ from vyre_core.runtime.overwrites import overwrites
 from vyre_core.runtime.reads import Readout, pack, read_region
 from vyre_core.runtime.resolve import Resolver
 from vyre_core.runtime.steps import Readable, Step, check_steps
-from vyre_core.schedule.additions import with_cheapest_sums
+from vyre_core.schedule.additions import with_cheapest_sums, with_plain_additions
 from vyre_core.schedule.device_scalars import loading_scalars
 from vyre_core.schedule.sequence import optimise
 from vyre_core.schedule.swaps import without_swaps
@@ -88,7 +88,7 @@ class Planned:
         self._slots = len(resolver.allocations)
         log, lines = (partial(self._view, name) for name in ("words", "lines"))
         watch = Watch(device, log, lines, ranges, target.is_lowered, target.optimize)
-        watched = watch.watched(bound)
+        watched = watch.watched(with_plain_additions(bound) if target.is_lowered else bound)
         watched = with_cheapest_sums(watched, device) if target.is_lowered else watched
         self.named, self.prints = watch.named, watch.prints
 

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from vyre_core.analysis.accesses import accesses, is_owned, placements
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
+from vyre_core.analysis.ranges import Ranges
+from vyre_core.analysis.uniformity import GIDS
+from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import LOOPS, SUMS, Node, indices, statements
 from vyre_core.ir.program import Program, changed, per_program
-from vyre_core.ir.rewrite import rewrite, with_values
+from vyre_core.ir.rewrite import rewrite, substituted, with_values
 from vyre_core.ir.sums import are_totals, by_buffer
-from vyre_core.ir.terms import apply, constant, load, number, signed
+from vyre_core.ir.terms import apply, cast, constant, load, number, signed, variable
 from vyre_core.ir.types import DataType
 from vyre_core.plan.device import DeviceInfo, grid_for
 from vyre_core.plan.plan import Dispatch, PlanStep, with_dispatches
@@ -26,18 +30,40 @@ _COMBINING = frozenset({*SUMS, *_EXTREMES})
 _MANY_LANES = 1 << 18
 
 
+def with_plain_additions(steps: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
+    """Steps with no sum into an array whose elements get one term each, at most.
+
+    This goes before the checks, whose exits would hide the bounds of loops.
+    """
+    return _with_programs(steps, _plain)
+
+
 def with_cheapest_sums(steps: Sequence[PlanStep], device: DeviceInfo) -> tuple[PlanStep, ...]:
     """Steps with the same effects. An atomic `min` or `max` of one element becomes a total too."""
+    return _with_programs(steps, partial(_cheapest, device=device))
+
+
+def _with_programs(
+    steps: Sequence[PlanStep], choose: Callable[[Dispatch], Program]
+) -> tuple[PlanStep, ...]:
     known: dict[object, Program] = {}
 
-    def cheapest(step: Dispatch) -> Dispatch:
+    def chosen(step: Dispatch) -> Dispatch:
         if _COMBINING.isdisjoint(step.program.ops):
             return step
         if (key := step.structure) not in known:
-            known[key] = _cheapest(step, device)
+            known[key] = choose(step)
         return replace(step, program=known[key])
 
-    return with_dispatches(steps, cheapest)
+    return with_dispatches(steps, chosen)
+
+
+def _plain(step: Dispatch) -> Program:
+    if (normal := normal_form(step.program)) is None:
+        return step.program
+    summed = [name for name, (op, _) in _combined(normal).items() if op in SUMS]
+    single = [name for name in summed if _gets_one_term(replace(step, program=normal), name)]
+    return _with_ops(step.program, tuple([(name, "store") for name in single]))
 
 
 def _cheapest(step: Dispatch, device: DeviceInfo) -> Program:
@@ -48,8 +74,6 @@ def _cheapest(step: Dispatch, device: DeviceInfo) -> Program:
         dtype = program.buffers_by_name[name].dtype
         if op in _EXTREMES:
             op = _EXTREMES[op] if is_fixed and name not in aliased(step) else op
-        elif normal and _gets_one_term(replace(step, program=normal), name):
-            op = "store"
         elif dtype.bits < 32:
             op = "sum"
         elif dtype is not DataType.F64:  # Its sums and its totals have different definitions.
@@ -82,9 +106,13 @@ def _is_crowded(step: Dispatch, name: str, device: DeviceInfo) -> bool:
 def _gets_one_term(step: Dispatch, name: str) -> bool:
     """Whether no element of a buffer gets two terms. The launch's program is in normal form."""
     loops = [node for node in statements(step.program.body) if node.op in LOOPS]
-    if any(node.op in SUMS and node.name == name for node in statements(loops)):
-        return False
-    values, uses = known_values(step), accesses(step.program, longest(step))[name]
+    loops = [n for n in loops if any(s.op in SUMS and s.name == name for s in statements([n]))]
+    values = known_values(step)
+    if loops:
+        if len(loops) > 1 or loops[0].op != "loop" or step.lanes[1] > 1:
+            return False
+        step = _with_iterations_along_y(step, loops[0], values)
+    uses = accesses(step.program, longest(step))[name]
     found = [placements([use], step.lanes, values) for use in uses]
     if not all(is_owned(each, step.lanes) for each in found):
         return False
@@ -102,6 +130,18 @@ def _gets_one_term(step: Dispatch, name: str) -> bool:
         ):
             return True
     return False
+
+
+def _with_iterations_along_y(step: Dispatch, loop: Node, values: Mapping[Expr, int]) -> Dispatch:
+    """A launch with the same indices, and a lane for each value that a loop's counter can have."""
+    known = {expr: (value, value) for expr, value in values.items()}
+    ranges = Ranges(known | {GIDS[0]: (0, step.lanes[0] - 1)}, frozenset())
+    (first, _), (_, stop) = map(ranges.of, loop.args)
+    dtype = loop.args[0].dtype
+    counter = apply("add", cast(GIDS[1], dtype), first)
+    body = substituted(step.program.body, {GIDS[1]: number(0), variable(loop.name, dtype): counter})
+    lanes = step.lanes[0], max(stop - first, 1), step.lanes[2]
+    return replace(step, program=changed(step.program, body=body), lanes=lanes)
 
 
 @per_program
