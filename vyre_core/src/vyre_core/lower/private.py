@@ -23,7 +23,7 @@ from vyre_core.schedule.costs import CORE_SLICE_NODES, work
 # The words of all the copies but the first.
 _MOST_WORDS = 1 << 24
 # A term without atomics saves the time that adding up so many words of the copies takes.
-_WORDS_A_TERM = 16
+_WORDS_A_TERM = 2
 # More threads than cores even out their loads. That is worth a copy if it gets many terms a word.
 _THREADS_A_CORE, _TERMS_A_WORD = 4, 8
 _NODES_A_TERM = 64
