@@ -150,6 +150,14 @@ def test_sort_is_stable_and_in_numpys_order(vyre_backend, dtype):
     assert_bits(keys, host[expected])
 
 
+def test_sort_is_stable_across_the_long_tiles_of_a_cpu(vyre_backend):
+    host = draw("u1", 9 * TILE + 5)
+    places = vyre_backend.array(np.arange(len(host), dtype=np.uint32))
+    keys, order = primitives.sort(vyre_backend.array(host), places)
+    assert_bits(keys, np.sort(host))
+    assert_bits(order, np.argsort(host, kind="stable").astype(np.uint32))
+
+
 def test_sort_fits_the_least_workgroup_memory_that_a_backend_may_have():
     host = draw("u2", 1500)
     with vy.open_backend("reference") as backend:

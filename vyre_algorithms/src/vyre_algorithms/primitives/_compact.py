@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import vyre_core as vy
+from vyre_algorithms.primitives import _runs
 from vyre_algorithms.primitives._checks import check_apart, check_array
 from vyre_algorithms.primitives._operators import one_if_set
 from vyre_algorithms.primitives._scan import tile_starts
@@ -43,8 +44,10 @@ def compact_steps(
     check_apart("count", count, values=values, keep=keep, out=out)
     word = values.dtype.unsigned  # Moving words leaves the bits of a NaN as they are.
     starts, steps = tile_starts(keep, vy.u32, "add", one_if_set)
-    kernel = _kernel(word, keep.dtype, has_native_teams(values.backend))
     arrays = (values.view(word), keep, starts, out.view(word), count)
+    if _runs.is_a_cpu(values.backend):
+        return [*steps, _runs.compact_kernel(word, keep.dtype).step(*arrays, lanes=len(starts))]
+    kernel = _kernel(word, keep.dtype, has_native_teams(values.backend))
     return [*steps, kernel.step(*arrays, lanes=len(starts) * WORKGROUP)]
 
 

@@ -36,7 +36,7 @@ def depth_within(workgroup_bytes: int, element_bytes: int) -> int:
 
 
 @cache
-def _digit_of(dtype: vy.DataType) -> Any:
+def digit_function(dtype: vy.DataType) -> Any:
     """A function that gives a byte of a key, recoded so that unsigned order is NumPy's order."""
     word: Any = dtype.unsigned
     is_float, is_signed = dtype.is_float, dtype.is_signed
@@ -75,7 +75,7 @@ def _key_loader(dtype: vy.DataType, depth: int) -> Any:
 def count_kernel(dtype: vy.DataType, depth: int) -> vy.Kernel:
     """Counts each digit in each tile, into a table with a row for each digit."""
     word: Any = dtype.unsigned
-    digit_of, load_keys = _digit_of(dtype), _key_loader(dtype, depth)
+    digit_of, load_keys = digit_function(dtype), _key_loader(dtype, depth)
 
     @tile_kernel
     def count_digits(keys: vy.Read[word], table: vy.Write[vy.u32], shift: vy.u32) -> None:
@@ -136,7 +136,7 @@ def scatter_kernel(dtype: vy.DataType, value: Any, depth: int, native: bool) -> 
     has_values = value is not None
     cargo: Any = value if has_values else word
     rows, tile_size = exchanges(depth, native), depth * WORKGROUP
-    digit_of, load_keys = _digit_of(dtype), _key_loader(dtype, depth)
+    digit_of, load_keys = digit_function(dtype), _key_loader(dtype, depth)
     rank_in_team, counts_to_slots = _ranker(native)
 
     @tile_kernel

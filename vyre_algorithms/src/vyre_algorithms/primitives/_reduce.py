@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import vyre_core as vy
+from vyre_algorithms.primitives import _runs
 from vyre_algorithms.primitives._at_once import remembered
 from vyre_algorithms.primitives._checks import check_array, flat_numbers
 from vyre_algorithms.primitives._operators import (
@@ -72,6 +73,9 @@ def reduce_terms(values: vy.Array, out: vy.Array, op: Op, term: Any) -> list[vy.
 
 def total_tiles(values: vy.Array, totals: vy.Array, op: Op, term: Any) -> vy.Step:
     """A step that combines `term(value)` over each tile."""
+    if _runs.can_run_in_order(values.backend, op, totals.dtype):
+        kernel = _runs.reduce_kernel(values.dtype, totals.dtype, op, term)
+        return kernel.step(values, totals, lanes=len(totals))
     kernel = _kernel(values.dtype, totals.dtype, op, term, has_native_teams(values.backend))
     return kernel.step(values, totals, lanes=len(totals) * WORKGROUP)
 

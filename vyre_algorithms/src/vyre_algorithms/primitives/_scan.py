@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import vyre_core as vy
+from vyre_algorithms.primitives import _runs
 from vyre_algorithms.primitives._at_once import remembered
 from vyre_algorithms.primitives._checks import check_array, check_numbers, check_same_or_apart
 from vyre_algorithms.primitives._operators import (
@@ -86,6 +87,9 @@ def tile_starts(values: vy.Array, dtype: Any, op: Op, term: Any) -> tuple[vy.Arr
 def _scan_tiles(
     values: vy.Array, starts: vy.Array, out: vy.Array, op: Op, exclusive: bool
 ) -> vy.Step:
+    if _runs.can_run_in_order(values.backend, op, out.dtype):
+        kernel = _runs.scan_kernel(values.dtype, out.dtype, op, bool(exclusive))
+        return kernel.step(values, starts, out, lanes=len(starts))
     kernel = _kernel(values.dtype, out.dtype, op, bool(exclusive), has_native_teams(values.backend))
     return kernel.step(values, starts, out, lanes=len(starts) * WORKGROUP)
 

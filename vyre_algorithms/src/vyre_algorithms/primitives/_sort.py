@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import overload
 
 import vyre_core as vy
+from vyre_algorithms.primitives import _runs
 from vyre_algorithms.primitives._at_once import run_eagerly
 from vyre_algorithms.primitives._checks import check_apart, check_array, check_numbers, check_result
 from vyre_algorithms.primitives._radix import DIGITS, count_kernel, depth_within, scatter_kernel
@@ -65,14 +66,18 @@ def _passes(
     sources, results = _as_words(sources), _as_words(results)
     spares = [_like(array) for array in sources]
     backend = sources[0].backend
-    element_bytes = sum(array.dtype.itemsize for array in sources)
-    depth = depth_within(backend.device.limits.max_workgroup_bytes, element_bytes)
     value = sources[1].dtype if len(sources) > 1 else None
-    count = count_kernel(dtype, depth)
-    scatter = scatter_kernel(dtype, value, depth, has_native_teams(backend))
+    if _runs.is_a_cpu(backend):
+        depth, lanes_a_tile = _runs.SORT_DEPTH, 1
+        count, scatter = _runs.count_kernel(dtype), _runs.scatter_kernel(dtype, value)
+    else:
+        element_bytes = sum(array.dtype.itemsize for array in sources)
+        depth = depth_within(backend.device.limits.max_workgroup_bytes, element_bytes)
+        count, lanes_a_tile = count_kernel(dtype, depth), WORKGROUP
+        scatter = scatter_kernel(dtype, value, depth, has_native_teams(backend))
 
     tiles = tiles_in(sources[0], depth)
-    lanes = tiles * WORKGROUP
+    lanes = tiles * lanes_a_tile
     table = uncleared(backend, DIGITS * tiles, vy.u32)
     scan_table = scan_steps(table, table, exclusive=True)
     no_values = [] if value else [backend.empty(0, dtype.unsigned)]
