@@ -33,6 +33,7 @@ from suite.grids import with_jax
 from suite.grids.programs import Grid, between_two, fdtd
 from suite.peers import grids_numba, grids_warp, heat_numba, heat_warp
 from timing import WARM_UP, race, require
+from vyre_algorithms import primitives
 
 GRIDS = {
     "Jacobi, 64^2": between_two("jacobi", 64, 2, 4000),
@@ -47,7 +48,7 @@ PAUSE = partial(time.sleep, 0.05)
 LENGTH, ROUNDS = 1 << 20, 1000
 FACTOR, TERM = 1664525, 1013904223
 SOLVER_SIDE, ITERATIONS = 1024, 100
-LOADED_INDICES = 1 << 24
+LOADED_INDICES, ELEMENTS = 1 << 24, 1 << 22
 
 
 @vy.kernel
@@ -63,7 +64,7 @@ def compare(work: str, rivals: Mapping[str, Callable[[], NDArray[Any]]], turns: 
     expected = rivals[first]().tobytes()
     for name in others:
         require(rivals[name]().tobytes() == expected, f"{work} by {name}")
-    show(work, race(rivals, turns))
+    show(work, race(rivals, turns, before=PAUSE))
 
 
 def show(work: str, times: Mapping[str, float]) -> None:
@@ -186,6 +187,39 @@ def race_solvers(backend: vy.Backend) -> None:
     )
 
 
+def race_scatter(backend: vy.Backend, dtype: Any, bins: int) -> None:
+    """A histogram with weights. NumPy adds in order, in f64, so it need only be close."""
+    random = np.random.default_rng(0)
+    places, weights = random.integers(0, bins, ELEMENTS), 100 * random.random(ELEMENTS)
+    terms, out = backend.array(weights.astype(dtype.numpy)), backend.zeros(bins, dtype)
+    step = on_cpus.tally(dtype).step(terms, backend.array(places.astype(np.int32)), out, over=terms)
+    rivals: dict[str, Callable[[], Any]] = {
+        "Vyre": backend.prepare([vy.fill(out, 0), step], read=[out]),
+        "np.bincount": partial(np.bincount, places, terms.numpy().astype(float), bins),
+    }
+    require(np.allclose(rivals["Vyre"]()[0], rivals["np.bincount"]()), "a scatter")
+    show(f"a scatter of 2^22 {dtype} into {bins:,}", race(rivals, 9))
+
+
+def race_primitives(backend: vy.Backend) -> None:
+    """Each leaves its result in an array that it already has."""
+    host = np.random.default_rng(0).integers(0, 1 << 32, ELEMENTS, np.uint32)
+    x, out, theirs = backend.array(host), backend.empty(ELEMENTS, vy.u32), np.empty_like(host)
+
+    def sort() -> None:
+        theirs[:] = host
+        theirs.sort()
+
+    scan = partial(np.cumsum, host, dtype=np.uint32, out=theirs)
+    for name, steps, peer in (
+        ("scan", primitives.scan_steps, scan),
+        ("sort", primitives.sort_steps, sort),
+    ):
+        times = race({"Vyre": backend.prepare(steps(x, out), read=[out[:1]]), "NumPy": peer}, 9)
+        require(np.array_equal(out.numpy(), theirs), name)
+        show(f"{name}, 2^22 u32", times)
+
+
 def race_starts(name: str) -> None:
     """The README's example in a new process, with empty caches and then with full ones."""
     readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
@@ -238,10 +272,20 @@ def _spellings(backend: vy.Backend) -> None:
         for name in ("constant", "scalar", "window", "skipping")
     }
     race_spellings(backend, "a box of 5 x 5, 1000^2", (1000, 1000), boxes)
+    colours = {"strided lanes": on_cpus.red_by_lanes, "a guard": on_cpus.red_by_a_guard.step}
+    race_spellings(backend, "the red cells, 1024^2", (1024, 1024), colours)
+    maps = {"a lane each": on_cpus.add_by_lanes.step, "grid-stride": on_cpus.add_by_strides}
+    race_spellings(backend, "an addition, 2048^2", (2048, 2048), maps)
+
+
+def _scatters(backend: vy.Backend) -> None:
+    for dtype in (vy.u32, vy.f32, vy.f64):
+        for bins in (1 << 8, 1 << 16, 1 << 20):
+            race_scatter(backend, dtype, bins)
 
 
 def _example(backend: vy.Backend) -> None:
-    for height, rounds in ((64, heat.MOST_ROUNDS), (256, 250), (1024, 100)):
+    for height, rounds in ((64, heat.MOST_ROUNDS), (256, 250), (1024, 100), (2048, 50)):
         race_heat(backend, height, rounds)
 
 
@@ -254,6 +298,8 @@ PARTS: dict[str, Callable[[vy.Backend], None]] = {
     "grids": _grids,
     "solver": race_solvers,
     "spellings": _spellings,
+    "scatters": _scatters,
+    "primitives": race_primitives,
     "example": _example,
     "map": race_map,
     "checks": _checks,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import vyre_core as vy
 
 In2 = vy.Read2[vy.f32]
@@ -124,3 +126,53 @@ def box_skipping(a: In2, b: Out2, r: vy.i32) -> None:
                 continue
             total += a[i, j]
     b[y, x] = total
+
+
+@vy.kernel
+def red_by_a_guard(a: In2, b: Out2) -> None:
+    """Half of a red-black sweep."""
+    y, x = vy.index()
+    if (y + x) % 2 == 0:
+        u = vy.clamped(a)
+        b[y, x] = 0.25 * (u[y - 1, x] + u[y + 1, x] + u[y, x - 1] + u[y, x + 1])
+
+
+@vy.kernel
+def _red(a: In2, b: Out2) -> None:
+    y, half = vy.index()
+    x, u = 2 * half + y % 2, vy.clamped(a)
+    b[y, x] = 0.25 * (u[y - 1, x] + u[y + 1, x] + u[y, x - 1] + u[y, x + 1])
+
+
+def red_by_lanes(a: vy.Array, b: vy.Array, shape: tuple[int, int]) -> vy.Step:
+    """The same, with lanes only for the red cells."""
+    return _red.step(a, b, shape=(shape[0], shape[1] // 2))
+
+
+@vy.kernel
+def add_by_lanes(a: In2, b: vy.ReadWrite2[vy.f32]) -> None:
+    """A map in place."""
+    y, x = vy.index()
+    b[y, x] += 2.0 * a[y, x]
+
+
+@vy.kernel
+def _add(a: vy.Read[vy.f32], b: vy.ReadWrite[vy.f32]) -> None:
+    for i in range(vy.gid_x(), len(a), vy.lanes_x()):
+        b[i] += 2.0 * a[i]
+
+
+def add_by_strides(a: vy.Array, b: vy.Array, shape: tuple[int, int]) -> vy.Step:
+    """The same, in a grid-stride loop."""
+    return _add.step(a.reshape(-1), b.reshape(-1), shape=1 << 14)
+
+
+def tally(dtype: Any) -> vy.Kernel:
+    """A histogram with weights."""
+
+    @vy.kernel
+    def add(weights: vy.Read[dtype], bins: vy.Read[vy.i32], out: vy.ReadWrite[dtype]) -> None:
+        i = vy.index()
+        out[bins[i]] += weights[i]
+
+    return add
