@@ -89,9 +89,16 @@ class Blocks:
         )
         body = (*zeroing, *self._with_early_loads(body, first))
         facts = Lockstep(program, body, lane)
-        if not all(self._suits(n, facts) for n in statements(body) if n.op in LOOPS):
+        others = [n for n in statements(body) if n.op in LOOPS and not self._strides(n, facts)]
+        if not all(self._suits(n, facts) for n in others):
             return None
-        return _Block(loop, facts, self._names, self.arrays).whole(body)
+        diverges = any(n.op == "while" and not facts.is_shared(n.args[0]) for n in others)
+        return _Block(loop, facts, self._names, self.arrays).whole(body, diverges)
+
+    def _strides(self, loop: Node, facts: Lockstep) -> bool:
+        """Whether a loop strides over the grid, where a lane alone would keep missing the cache."""
+        is_shared = all(map(facts.is_shared, loop.args))
+        return not is_shared and self._lanes in expressions(loop.blocks[0])
 
     def _with_early_loads(self, body: Body, facts: Lockstep) -> Body:
         """The body, with the lane's own elements that its loops use, as `p[i, 0]`, loaded first."""
@@ -109,16 +116,13 @@ class Blocks:
 
     def _suits(self, loop: Node, facts: Lockstep) -> bool:
         """Whether vectors of lanes would run the loop sooner than one lane after another."""
-        is_shared = all(map(facts.is_shared, loop.args))
-        if not is_shared and self._lanes in expressions(loop.blocks[0]):
-            return True  # It strides over the grid, so a lane alone would miss the cache each time.
         nodes = list(statements([loop]))
         if any(node.op not in _IN_LOOPS for node in nodes):
             return False
         for access in memory_accesses(loop.blocks[0] if loop.op == "loop" else [loop]):
             if not facts.is_in_a_row(access):
                 return False
-        if is_shared:
+        if all(map(facts.is_shared, loop.args)):
             return True
         if loop.op == "loop":
             return facts.window(loop) is not None
@@ -144,13 +148,12 @@ class _Block:
     ) -> None:
         self._loop, self._facts, self._names, self._arrays = loop, facts, names, arrays
         self._lane = variable(loop.name)
-        self._diverges = False
         # The variables of a lane that may be live from one loop over lanes to another.
         self._declared: set[str] = set()
         # Those that are set under a guard and read after it.
         self._escaping: set[str] = set()
 
-    def whole(self, body: Body) -> list[Node] | None:
+    def whole(self, body: Body, diverges: bool) -> list[Node] | None:
         (start, stop), (block, first, end) = self._loop.args, self._new(U32, 3)
         made = self._together(body, _Lanes(first, end), [])
         kept = self._kept(made)
@@ -159,7 +162,7 @@ class _Block:
             return None
         nbytes = sum(each.dtype.itemsize for each in kept)
         nbytes += sum((array.count or 0) * array.dtype.itemsize for array in used)
-        lanes = _DIVERGING_LANES if self._diverges else _MOST_LANES
+        lanes = _DIVERGING_LANES if diverges else _MOST_LANES
         while lanes > _LEAST_LANES and lanes * nbytes > _BLOCK_BYTES:
             lanes //= 2
         place, length = apply("sub", self._lane, first), apply("sub", stop, start)
@@ -231,7 +234,7 @@ class _Block:
 
     def _while(self, node: Node, lanes: _Lanes) -> tuple[list[Node], list[Node], list[Node]]:
         """It goes on while any lane does, over the range that holds those lanes."""
-        self._diverges, each = True, list[Node]()
+        each = list[Node]()
         mask = self._mask(apply("and_", lanes.guard, node.args[0]), each)
         found = _Range(self._lane, *self._new(U32, 4))
         again = [Node.assign(mask.name, apply("and_", mask, node.args[0])), *found.take_in(mask)]
