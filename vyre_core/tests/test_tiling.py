@@ -31,7 +31,7 @@ def grids(backend, count=2, shape=(40, 48)):
 def same_when_tiled(tiling, make):
     """`make` gives steps and the arrays to compare, on a backend."""
     steps, arrays = make(tiling)
-    assert "rounds in tiles" in tiling.explain(steps)
+    assert "in tiles" in tiling.explain(steps)
     found = tiling.run(steps, arrays)
     with vy.open_backend("reference") as reference:
         expected = reference.run(*make(reference))
@@ -60,7 +60,7 @@ def test_random_sweeps_give_the_same_bits_and_the_same_failures(tiling, backend,
     for seed in range(half, TRIALS, 2):
         sweeps = random_sweeps(seed)
         assert sweeps.outcome(tiling) == sweeps.outcome(backend), f"{seed}:\n{sweeps.source}"
-        if "rounds in tiles" in tiling.explain(sweeps.on(tiling)[0]):
+        if "in tiles" in tiling.explain(sweeps.on(tiling)[0]):
             features, tiled = features + Counter(sweeps.features), tiled + 1
     assert tiled >= 0.8 * TRIALS / 2
     wanted = {"1 axes", "2 axes", "3 axes", "swap", "in place", "wrapped", "while_set", "totals"}
@@ -115,7 +115,7 @@ def test_a_flag_ends_the_repeat_on_the_same_round_wherever_in_a_launch_that_is(t
 def test_a_tiled_repeat_that_runs_out_says_so(tiling):
     (a, b), moved = grids(tiling), tiling.zeros(1, vy.u32)
     steps = [vy.repeat([settle.step(a, b, moved, 0, over=a), vy.swap(a, b)], 5, moved)]
-    assert "rounds in tiles" in tiling.explain(steps)
+    assert "in tiles" in tiling.explain(steps)
     with pytest.raises(vy.NotSettled, match="after all 5 rounds"):
         tiling.run(steps, [a])
 
@@ -314,7 +314,7 @@ def test_without_room_for_a_second_copy_the_repeat_runs_as_it_is(has_run):
 
     with vy.Backend(Small(), optimize=True) as backend:
         expected, text = run()
-        assert "rounds in tiles" in text
+        assert "in tiles" in text
     with vy.Backend(driver := Small(), optimize=True) as backend:
         for _ in range(3 * has_run):
             run()
@@ -421,7 +421,7 @@ def test_a_step_that_records_two_cells_fails_in_the_round_that_it_would_untiled(
         with pytest.raises(vy.OutOfBounds) as raised:
             each.run(steps, [t])
         messages.append(raised.value.message)
-    assert "rounds in tiles" in tiling.explain(steps)
+    assert "in tiles" in tiling.explain(steps)
     assert messages[0] == messages[1]
 
 
@@ -444,7 +444,7 @@ def test_explain_says_what_keeps_a_cpu_from_tiling():
             "stay in the cache": vy.repeat([smooth.step(*grids(cpu))], 8),
             "(look_up) has a check": vy.repeat([sweep, look_up.step(a, table, over=a)], 8),
             "(add_up) adds to a total": vy.repeat([sweep, add_up.step(b, table, over=a)], 8),
-            "it has while_set": vy.repeat(
+            "moves a whole array": vy.repeat(
                 [settle.step(a, b, flag, 0, over=a), vy.swap(a, b)], 8, flag
             ),
         }

@@ -32,5 +32,5 @@ def test_the_tiles_that_the_model_chooses_give_the_bits_of_separate_sweeps(tilin
         sweeps = random_sweeps(seed, scale={1: 30_000, 2: 60, 3: 12}[sweeps.arrays["a"].ndim])
         with vy.open_backend("cuda", tile=False) as plain:
             assert sweeps.outcome(tiling) == sweeps.outcome(plain), sweeps.source
-        tiled += "rounds in tiles" in tiling.explain(sweeps.on(tiling)[0])
+        tiled += "in tiles" in tiling.explain(sweeps.on(tiling)[0])
     assert tiled >= 3

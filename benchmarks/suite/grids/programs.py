@@ -79,6 +79,15 @@ def gray_scott(side: int, sweeps: int) -> Grid:
     return Grid(side, 2, sweeps // 2, launches, fields=2, copies=2)
 
 
+ON_CPUS = {
+    "Jacobi, 64^2": between_two("jacobi", 64, 2, 4000),
+    "Jacobi, 512^2": between_two("jacobi", 512, 2, 200),
+    "Jacobi, 4096^2": between_two("jacobi", 4096, 2, 16),
+    "heat, 256^3": between_two("heat", 256, 3, 8),
+    "FDTD, 2048^2": fdtd(2048, 16),
+    "Life, 2048^2": between_two("life", 2048, 2, 20, dtype=vy.u8),
+}
+
 # One sweep of Jacobi from `a` to `b`, whose side is `n`, in other spellings.
 SPELLINGS: dict[str, Callable[[vy.Array, vy.Array, int], vy.Step]] = {
     "early return": lambda a, b, n: kernels.jacobi_returning.step(a, b, n),

@@ -53,14 +53,18 @@ def lanes_to_loops(step: Dispatch, device: DeviceInfo) -> Dispatch:
     )
 
 
-def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
-    """How many parts to cut each axis into. Rows stay whole if they can."""
+def wanted_threads(step: Dispatch, device: DeviceInfo) -> int:
+    """How many parts to cut a launch into."""
     each = _LOOPING_LANES if any(map(is_uniform_loop, step.program.body)) else _LANES
     least = device.cpu_cores * _THREADS_A_CORE
     if device.has_cheap_launches:  # Starting each thread would be much of a small launch's time.
         least = min(least, 1 + work(step).most // _LEAST_NODES)
-    wanted = max(math.prod(step.lanes) // each, least)
-    parts = [1, 1, 1]
+    return max(math.prod(step.lanes) // each, least)
+
+
+def _threads(step: Dispatch, device: DeviceInfo) -> Triple:
+    """How many parts to cut each axis into. Rows stay whole if they can."""
+    wanted, parts = wanted_threads(step, device), [1, 1, 1]
     for axis in (2, 1, 0):
         parts[axis] = min(wanted, step.lanes[axis], device.limits.max_grid[axis])
         wanted = -(-wanted // parts[axis])
@@ -79,7 +83,7 @@ def _in_rows(program: Program, axes: int, has_limit: bool, is_wide: bool) -> Pro
     values = dict(zip(LANE_COUNTS, made.counts, strict=True))
     values |= {gid: variable(loop.name) for gid, loop in zip(GIDS, loops, strict=False)}
     values |= _local_sizes(program)
-    nest = _Nest(program, loops, is_wide)
+    nest = _Nest(program, loops, is_wide, Blocks(program, made.counts[0]))
     places = frozenset(value.name for value in values.values() if value.op == "var")
     body = nest.of(substituted(program.body, values), places)
     return made.program([*bounds, *body], (1, 1, 1), [*nest.blocks.arrays.values()])
@@ -111,11 +115,13 @@ def _local_sizes(program: Program) -> dict[Expr, Expr]:
 class _Nest:
     """Puts a lane's statements in `loops`, along x first. `is_wide` rows can fill vectors."""
 
-    def __init__(self, program: Program, loops: Sequence[Node], is_wide: bool) -> None:
+    def __init__(
+        self, program: Program, loops: Sequence[Node], is_wide: bool, blocks: Blocks
+    ) -> None:
         self._program, self._loops, self._is_wide = program, loops, is_wide
         self._locals = [buffer for buffer in program.buffers if not buffer.is_bound]
         self._counter = unused_name(program, "element")
-        self.blocks = Blocks(program)
+        self.blocks = blocks
 
     def of(self, body: Sequence[Node], shared: frozenset[str]) -> list[Node]:
         """The statements for every lane. `shared` variables live outside the lanes."""

@@ -14,7 +14,16 @@ from vyre_core.ir.types import DataType
 from vyre_core.plan import words
 from vyre_core.plan.builtins import fill_program
 from vyre_core.plan.device import DeviceInfo
-from vyre_core.plan.plan import MOST_ROUNDS, Dispatch, Loop, PlanStep, Scalar, Serial, View
+from vyre_core.plan.plan import (
+    MOST_ROUNDS,
+    Dispatch,
+    Loop,
+    PlanStep,
+    Scalar,
+    Serial,
+    View,
+    in_rounds,
+)
 from vyre_core.schedule.costs import expected_rounds
 from vyre_core.tiling import choice, settling
 from vyre_core.tiling.blocks import in_blocks
@@ -98,7 +107,7 @@ class _Pair:
         cells, core = (
             " x ".join(map(str, each[: stencil.axes])) for each in (tile.cells, tile.core)
         )
-        self._label = f"up to {tile.depth} rounds in tiles of {cells} of [{steps}]"
+        self._label = f"up to {in_rounds(tile.depth)} in tiles of {cells} of [{steps}]"
         self._pairs = f"{loop.label}, tiled in pairs of launches"
         kept = f"{core} of {chosen.planes} planes" if stencil.axes == 3 else core
         self._notes = f"each tile keeps {kept}", f"reckoned {before / chosen.seconds:.1f}x as fast"
