@@ -444,7 +444,7 @@ def test_explain_says_what_keeps_a_cpu_from_tiling():
             "stay in the cache": vy.repeat([smooth.step(*grids(cpu))], 8),
             "(look_up) has a check": vy.repeat([sweep, look_up.step(a, table, over=a)], 8),
             "(add_up) adds to a total": vy.repeat([sweep, add_up.step(b, table, over=a)], 8),
-            "moves a whole array": vy.repeat(
+            "it has while_set, and holds a swap": vy.repeat(
                 [settle.step(a, b, flag, 0, over=a), vy.swap(a, b)], 8, flag
             ),
         }

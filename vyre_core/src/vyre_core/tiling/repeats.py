@@ -55,6 +55,9 @@ class _Tiling:
             if any(isinstance(step, Dispatch) and axes_of(step.lanes) > 1 for step in loop.body):
                 raise Untiled("its arrays are small enough to stay in the cache")
             return []
+        # On a CPU, swaps are gone by now. With a flag, they have left a when.
+        if self._device.cpu_cores and loop.flag and any(isinstance(s, Loop) for s in loop.body):
+            raise Untiled("it has while_set, and holds a swap, a repeat or a when")
         if self._repeats == _MOST_REPEATS:
             raise Untiled("its call has many others")
         try:
