@@ -39,6 +39,7 @@ def main() -> int:
     # Only measuring needs CuPy, and only drawing needs matplotlib.
     if options.from_json:
         report = Report.load(options.from_json)
+        print(table(report))
     else:
         from suite.rows import MAIN_ROWS, ROWS, SUM_ROWS, measure
 
@@ -47,7 +48,6 @@ def main() -> int:
         if unknown := [name for name in names if name not in ROWS]:
             parser.error(f"no row is named {unknown[0]}; choose from {', '.join(ROWS)}")
         report = measure(names, all_peers=options.peers == "all")
-    print(table(report), flush=True)
     if options.json:
         report.save(options.json)
     if options.chart:

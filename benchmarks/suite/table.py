@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from suite.results import VYRE, Report, Result, duration
 
 
 def table(report: Report) -> str:
-    """A line for each rival of each row."""
-    lines = [
-        f"{report.machine}; wall times, and each as a multiple of Vyre's",
-        _line("row", "rival", "time", "ratio", "target"),
-    ]
-    for name, result in report.rows.items():
-        ratios = result.ratios()
-        for place, rival in enumerate({**result.times, **result.errors, **result.targets}):
-            time = duration(result.times[rival]) if rival in result.times else "FAILED"
-            ratio = f"{ratios[rival]:.2f}x" if rival in ratios else ""
-            lines.append(_line("" if place else name, rival, time, ratio, _verdict(result, rival)))
-    return "\n".join(lines)
+    """The heading, and every row."""
+    rows = (line for name, result in report.rows.items() for line in lines_of(name, result))
+    return "\n".join([heading(report), *rows])
+
+
+def heading(report: Report) -> str:
+    """The machine, and the names of the columns."""
+    columns = _line("row", "rival", "time", "ratio", "target")
+    return f"{report.machine}; wall times, and each as a multiple of Vyre's\n{columns}"
+
+
+def lines_of(name: str, result: Result) -> Iterator[str]:
+    """A line for each rival of a row."""
+    ratios = result.ratios()
+    for place, rival in enumerate({**result.times, **result.errors, **result.targets}):
+        time = duration(result.times[rival]) if rival in result.times else "FAILED"
+        ratio = f"{ratios[rival]:.2f}x" if rival in ratios else ""
+        yield _line("" if place else name, rival, time, ratio, _verdict(result, rival))
 
 
 def _verdict(result: Result, rival: str) -> str:

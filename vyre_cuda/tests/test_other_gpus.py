@@ -32,7 +32,7 @@ def test_under_a_watchdog_only_a_short_repeat_is_one_kernel(
     monkeypatch.setattr(
         Context, "attribute", lambda self, name: name == "KERNEL_EXEC_TIMEOUT" or real(self, name)
     )
-    with vy.open_backend("cuda", strategy=strategy) as backend:
+    with vy.open_backend("cuda", strategy=strategy, tile=False) as backend:
         x, y = backend.zeros(500, vy.i32), backend.zeros(500, vy.i32)
         steps = [vy.repeat([left_plus_one.step(x, y), left_plus_one.step(y, x)], times)]
         assert backend.device.has_watchdog
@@ -45,7 +45,7 @@ def test_a_gpu_without_an_atomic_refuses_it_as_unsupported(monkeypatch):
     monkeypatch.setattr(driver.cu, "cuDeviceTotalMem", lambda device: (0, 4 << 30))
 
     def described(architecture):
-        fields = {"device": 0, "has_watchdog": False, "attribute": lambda name: 1024}
+        fields = {"device": 0, "has_watchdog": False, "attribute": lambda name: 65_535}
         return driver._describe(SimpleNamespace(architecture=architecture, **fields))
 
     assert "atomics64" in described(60).capabilities

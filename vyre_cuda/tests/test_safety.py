@@ -18,8 +18,8 @@ from vyre_cuda import LaunchConfig, cuda_export
 cupy = pytest.importorskip("cupy")
 
 N = 1 << 16
-# About a second's work.
-ROUNDS = 500_000
+# Some tenths of a second's work, when it is tiled in time.
+ROUNDS = 4_000_000
 ONE = LaunchConfig(1, 1)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from suite.grids.programs import Grid, between_two, fdtd, gray_scott, wave
 from suite.results import VYRE, Report, Result
 from suite.rivals import GRAPH, RAW
 from suite.rows import checks, cold, grids, maps, maths, small, stencils, sums, transfers
+from suite.table import heading, lines_of
 
 
 class Row(NamedTuple):
@@ -162,10 +162,11 @@ def measure(names: Sequence[str], all_peers: bool) -> Report:
     ):
         bench = Bench(backend, untiled, stream, all_peers)
         report = Report(f"{backend.device.name}, CuPy {cupy.__version__}", {})
+        print(heading(report), flush=True)
         for name in names:
             # Letting go of an earlier row's buffers waits, which would spoil a capture or a time.
             gc.collect()
-            row, start = ROWS[name], time.perf_counter()
+            row = ROWS[name]
             left_out = () if all_peers else (grids.JAX, grids.UNROLLED)
             targets = {
                 rival: ratio for rival, ratio in row.targets.items() if rival not in left_out
@@ -173,5 +174,5 @@ def measure(names: Sequence[str], all_peers: bool) -> Report:
             result = report.rows[name] = Result(row.title, targets, row.most_seconds)
             with result.attempt("the row"):
                 row.run(bench, result)
-            print(f"{name} took {time.perf_counter() - start:.1f} s", flush=True)
+            print(*lines_of(name, result), sep="\n", flush=True)
         return report

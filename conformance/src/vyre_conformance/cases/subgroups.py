@@ -61,6 +61,17 @@ def a_partial_workgroup_runs_whole(backend: Backend) -> None:
 
 
 @AREA.case()
+def a_subgroup_operation_rounds_a_launch_up_though_nothing_needs_its_value(
+    backend: Backend,
+) -> None:
+    total, never = Expr.subgroup_add(GID), Expr.lt(u32(1), u32(0))
+    for unused in (Expr.mul(total, u32(0)), Expr.select(never, total, u32(0))):
+        code = program([put("out", Expr.add(GID, unused))], None, {"out": U32})
+        (got,) = launch(backend, code, [np.full(192, 7, np.uint32)], lanes=71)
+        expect_bits("places", got, [*range(128), *[7] * 64])
+
+
+@AREA.case()
 def subgroups_run_x_fastest_through_a_workgroup_with_three_axes(backend: Backend) -> None:
     """The workgroup is 4 by 8 by 4."""
     size = backend.device.subgroup_size

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 
 from vyre_core.ir.declarations import BufferDecl
-from vyre_core.ir.expr import Expr, typed
-from vyre_core.ir.operators import ALL_OPERATORS
+from vyre_core.ir.expr import Expr, typed, walk
+from vyre_core.ir.operators import ALL_OPERATORS, COLLECTIVES
 from vyre_core.ir.types import DataType
 
 BOOL, U32, I32, I64 = DataType.BOOL, DataType.U32, DataType.I32, DataType.I64
@@ -136,6 +136,15 @@ def is_below(index: Expr, size: Expr, longest: int) -> Expr:
 
 
 def _simpler(op: str, dtype: DataType, args: tuple[Expr, ...]) -> Expr | None:
+    """No subgroup operation is dropped, since even an unused one makes whole workgroups run."""
+    folded = _folded(op, dtype, args)
+    if folded is None or op in ("add", "sub", "not_"):
+        return folded
+    dropped = [arg for arg in args if arg.args and arg is not folded and arg not in folded.args]
+    return None if dropped and any(each.op in COLLECTIVES for each in walk(dropped)) else folded
+
+
+def _folded(op: str, dtype: DataType, args: tuple[Expr, ...]) -> Expr | None:
     if op == "select":
         return _chosen(*args)
     if op in ("and_", "or_"):
