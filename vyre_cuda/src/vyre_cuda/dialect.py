@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from vyre_core import DataType
 from vyre_core.plugin import Dialect
 
@@ -61,6 +63,20 @@ VY_OVER_LANES vy_subgroup_add64(T a) {
 }
 """
 
+# Floats of one sign are ordered as their bits are, so no loop is needed: after one, ptxas may not
+# gather the lanes again. Whoever overwrites a NaN puts it back.
+_EXTREMES = """\
+template <class S, class U>
+static __device__ __forceinline__ U vy_extreme(U* p, U a, bool is_max, U nan) {
+  const U infinity = nan & nan << 1 & ~(U)0 >> 1;
+  U old = a;
+  if (a != nan && (S)a < 0) old = is_max ? atomicMin(p, a) : atomicMax(p, a);
+  else if (a != nan) old = is_max ? atomicMax((S*)p, (S)a) : atomicMin((S*)p, (S)a);
+  if ((old & ~(U)0 >> 1) > infinity) atomicExch(p, nan);
+  return old;
+}
+"""
+
 # In a graph a kernel may be started before the one ahead of it has ended, which hides the gap
 # between them. So it first waits for that one's results, and then lets the next one start.
 _ENTRY = """\
@@ -104,6 +120,10 @@ def _atomics() -> dict[tuple[str, DataType], str]:
     for dtype in (DataType.F32, DataType.F64):
         add = f"atomicAdd(({dtype}*){{p}}, vy_real{dtype.bits}({{a}}))"
         table["atomic_add", dtype] = f"vy_word{dtype.bits}({add})"
+        nan = f"({dtype.unsigned}){dtype.to_bits(math.nan):#x}ull"
+        for op in ("min", "max"):
+            given = f"{{p}}, {{a}}, {int(op == 'max')}, {nan}"
+            table[f"atomic_{op}_unread", dtype] = f"vy_extreme<i{dtype.bits}>({given})"
     for dtype in {dtype for _, dtype in table}:
         table["atomic_store", dtype] = table["atomic_exchange", dtype] = "atomicExch({p}, {a})"
     return table
@@ -123,7 +143,7 @@ def _reductions() -> dict[tuple[str, DataType], str]:
 
 
 CUDA = Dialect(
-    prelude=PRELUDE + _VECTORS + _REDUCTIONS,
+    prelude=PRELUDE + _VECTORS + _REDUCTIONS + _EXTREMES,
     entry=_ENTRY,
     group_id="blockIdx.{axis}",
     thread_id="threadIdx.{axis}",

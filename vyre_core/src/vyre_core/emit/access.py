@@ -19,6 +19,8 @@ def atomic(out: Writer, frame: Frame, node: Node, element: str, values: Sequence
     pointer = f"({buffer.pointer(buffer.word)})&{element}"
     words = [out.constant(buffer.word, to_word(value, dtype)) for value in values]
     native = dialect.atomics.get((op, dtype))
+    if node.result is None:
+        native = dialect.atomics.get((f"{op}_unread", dtype), native)
     if op == "atomic_compare_exchange":
         native = native or dialect.compare_exchange
     if native:

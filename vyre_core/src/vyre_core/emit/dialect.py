@@ -55,6 +55,7 @@ class Dialect:
     `atomics` map a name such as "atomic_add" and a type to an expression of the pointer {p} and
     the values {a} and {b}. Pointer, values and result are unsigned words of the type's size, and
     {space} is the pointer's qualifier.
+    A name that ends in "_unread" serves only where the result is not used.
     An atomic that is left out becomes a loop around `compare_exchange`.
     `reductions` map a name such as "subgroup_add" and a type to an expression of the value {a}.
     One that is left out is made of shuffles.

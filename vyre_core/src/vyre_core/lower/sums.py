@@ -28,6 +28,8 @@ from vyre_core.sums.digits import Layout
 # A thread pays for ending its totals as much as for some tens of terms. So past this many threads,
 # which keep a GPU's memory busy, each does the work of several.
 _ENOUGH_THREADS, _MOST_TURNS = 1 << 16, 16
+# If they cannot all run at once, there must be many, or the last few would leave the device idle.
+_MANY_THREADS, _FEW_TURNS = 1 << 21, 4
 _U64 = DataType.U64
 
 
@@ -67,7 +69,9 @@ def _in_fewer_threads(step: Dispatch) -> Dispatch:
     """
     axes, lanes, limit = axes_of(step.lanes), [*step.lanes], (step.limit,) if step.limit else ()
     last, size = axes - 1, step.program.workgroup[axes - 1]
-    share = min(-(-math.prod(lanes) // _ENOUGH_THREADS), _MOST_TURNS)
+    share = -(-math.prod(lanes) // _ENOUGH_THREADS)
+    if share > _MOST_TURNS:
+        share = min(max(math.prod(lanes) // _MANY_THREADS, _FEW_TURNS), _MOST_TURNS)
     lanes[last] = min(lanes[last], -(-lanes[last] // (share * size)) * size)
     return replace(
         step,

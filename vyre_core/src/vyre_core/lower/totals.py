@@ -1,4 +1,8 @@
-"""What a thread keeps of a total, so that it goes to memory once for many terms."""
+"""What a thread keeps of a total, so that it goes to memory once for many terms.
+
+No lane may loop over atomics by itself here. In a large kernel, ptxas 13.0 can forget to gather the
+lanes after such a loop, and the next shuffle or barrier then gives wrong values.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from vyre_core.ir.expr import Expr, typed
-from vyre_core.ir.node import RARE, ROLLED, Node
+from vyre_core.ir.node import RARE, Node
 from vyre_core.ir.terms import TRUE, apply, cast, lane_value, number, variable
 from vyre_core.ir.types import DataType
 from vyre_core.sums.digits import MINUS_ZERO, PLUS_ZERO
@@ -23,6 +27,12 @@ Send = Callable[[Sequence[Expr]], list[Node]]
 
 def _float(value: float, dtype: DataType) -> Expr:
     return typed("literal", dtype, bits=dtype.to_bits(value))
+
+
+def _lost(a: Expr, b: Expr, total: Expr) -> Expr:
+    """Knuth's two-sum: what was rounded away from the `total` of a and b."""
+    taken = apply("sub", total, a)
+    return apply("add", apply("sub", a, apply("sub", total, taken)), apply("sub", b, taken))
 
 
 class Combined:
@@ -58,7 +68,7 @@ class Combined:
 class Exact:
     """A sum of floats, kept without any rounding in one f64 for f32 terms, and two for f64.
 
-    If a term would have to be rounded, which is rare, the sum goes to memory and starts anew.
+    If a term would have to be rounded, which is rare, a part of the sum goes to memory.
     """
 
     def __init__(self, dtype: DataType, names: Iterator[str], flush: Flush, send: Send) -> None:
@@ -83,11 +93,8 @@ class Exact:
         *upper, last = self._parts
         sums, rest, made = [variable(next(self._names), _F64) for _ in self._parts], x, []
         for part, total in zip(upper, sums, strict=False):
-            # Knuth's two-sum: what the addition has rounded away.
-            taken = apply("sub", total, part)
-            lost = apply("sub", part, apply("sub", total, taken)), apply("sub", rest, taken)
             made.append(Node.let(total.name, apply("add", part, rest)))
-            rest = apply("add", *lost)
+            rest = _lost(part, rest, total)
         made.append(Node.let(sums[-1].name, apply("add", last, rest)))
         # Taking away the larger operand is exact. An infinity or a NaN fails this test too.
         tests = (apply("ne", apply("sub", sums[-1], a), b) for a, b in ((last, rest), (rest, last)))
@@ -98,12 +105,23 @@ class Exact:
         return [*made, replace(branch, mode=RARE)]
 
     def _restarted(self, x: Expr) -> list[Node]:
-        first, last, turn = self._parts[0], self._parts[-1], variable(next(self._names))
-        part = apply("select", apply("eq", turn, 0), first, last)
-        body = [Node.if_then(apply("ne", part, 0), self._flush(part))]
-        loop = Node.loop(turn.name, number(0), number(len(self._parts)), body)
-        values = zip(self._parts, (x, number(0, _F64)), strict=False)
-        return [replace(loop, mode=ROLLED), *(Node.assign(p.name, value) for p, value in values)]
+        """The upper part goes to memory, which makes room for x. If x overflows, that goes."""
+        first, last = self._parts[0], self._parts[-1]
+        sent, total, rest = (variable(next(self._names), _F64) for _ in range(3))
+        made, fits, new = [], TRUE, [x]
+        if first is not last:
+            made = [
+                Node.let(total.name, apply("add", last, x)),
+                Node.let(rest.name, _lost(last, x, total)),
+            ]
+            fits, new = apply("is_finite", rest), [total, rest]
+        pairs = zip(self._parts, new, strict=True)
+        return [
+            *made,
+            Node.let(sent.name, apply("select", fits, first, x)),
+            *(Node.assign(part.name, apply("select", fits, value, part)) for part, value in pairs),
+            Node.if_then(apply("ne", sent, 0), self._flush(sent)),
+        ]
 
     def end(self) -> list[Node]:
         """Send the sums of the subgroup to memory."""

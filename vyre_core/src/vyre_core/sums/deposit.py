@@ -86,7 +86,8 @@ def deposit(of: Layout, term_type: DataType) -> Program:
     if not of.dtype.is_float:
         return compiled(add_whole)
     width, least, carries = of.width, LEAST_EXPONENT[of.dtype], of.carries
-    span = 0 if carries else of.span(term_type)
+    # A loop over a tuple is unrolled. lower/totals.py says why this one must be.
+    span = tuple(range(0 if carries else of.span(term_type)))
 
     def add(words: ReadWrite[u64], at: u32, stride: u32, place: u32, x: term) -> None:
         at = first_word(words, at, stride, place)
@@ -99,7 +100,7 @@ def deposit(of: Layout, term_type: DataType) -> Program:
                 add_carrying(
                     words, at + u32(1 + first) * stride, stride, -moved if x < 0 else moved, width
                 )
-            for k in range(span):
+            for k in span:
                 p = first + k
                 count = u64(digit(x, whole, shift - p * width, width))
                 if count != 0 and is_tagged:

@@ -14,6 +14,7 @@ from vyre_core.analysis.uniformity import sources
 from vyre_core.analysis.windows import operands
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import RARE, Node, declared_names, statements
+from vyre_core.ir.operators import COLLECTIVES
 from vyre_core.ir.rewrite import expressions, located, with_parts, with_values
 from vyre_core.ir.terms import BOOL, all_of, apply, number, variable, with_operands
 from vyre_core.tiling.frame import Frame
@@ -28,6 +29,16 @@ def with_cheap_conditions(frame: Frame, loop: Node) -> list[Node]:
     made = _Conditions(frame, loop)
     body = tuple(made.block(loop.blocks[0]))
     return [*made.masks(), replace(loop, blocks=(body,))]
+
+
+def _lanes_meet(node: Node) -> bool:
+    """Whether it holds a barrier or a subgroup operation, so that its condition must stay as it is.
+
+    A compiler must see that all lanes get there, and cannot see that their masks agree.
+    """
+    within = [inner for block in node.blocks for inner in block]
+    ops = {each.op for each in (*statements(within), *expressions(within))}
+    return not ops.isdisjoint({"barrier", *COLLECTIVES})
 
 
 class _Conditions:
@@ -113,9 +124,9 @@ class _Conditions:
                     args = (apply("select", all_of(tests), args[0], name),)
                 node = replace(node, name=name.name)
             blocks = tuple([tuple(self.block(block)) for block in node.blocks])
-            # A compiler must see that the threads which meet at a barrier all get there.
-            meets = any(inner.op == "barrier" for inner in statements([node]))
-            yield with_parts(node, args if meets else tuple(map(self._cheap, args)), blocks)
+            yield with_parts(
+                node, args if _lanes_meet(node) else tuple(map(self._cheap, args)), blocks
+            )
         self._values = outer
 
     def _flattened(self, branch: Node, condition: Expr, tests: Sequence[Expr]) -> Iterator[Node]:
