@@ -37,8 +37,8 @@ def _lanes_meet(node: Node) -> bool:
     A compiler must see that all lanes get there, and cannot see that their masks agree.
     """
     within = [inner for block in node.blocks for inner in block]
-    ops = {each.op for each in (*statements(within), *expressions(within))}
-    return not ops.isdisjoint({"barrier", *COLLECTIVES})
+    has_barrier = any(inner.op == "barrier" for inner in statements(within))
+    return has_barrier or any(expr.op in COLLECTIVES for expr in expressions(within))
 
 
 class _Conditions:
