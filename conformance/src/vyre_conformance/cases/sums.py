@@ -117,6 +117,19 @@ def a_large_scatter_loses_nothing(backend: Backend, dtype: DataType, cells: int)
     _check_scatter(backend, hashed(dtype, 1 << 20, "large"), np.zeros(cells, dtype.numpy))
 
 
+@AREA.case(_WIDE, dtype=_FLOATS, full=True)
+def a_hundred_runs_give_the_same_bits(backend: Backend, dtype: DataType) -> None:
+    host, old = _terms(dtype, "ordinary", 20_000), np.zeros(16, dtype.numpy)
+    cells = generator("runs").integers(0, old.size, host.size, np.int32)
+    terms, total, sums = backend.array(host), backend.array(old), backend.array(old)
+    steps = [vy.fill(total, 0), vy.fill(sums, 0), _total(dtype).step(terms, total, over=terms)]
+    steps.append(_scatter(dtype).step(terms, backend.array(cells), sums, over=terms))
+    wanted = exact.sums(old, cells * 0, host), exact.sums(old, cells, host, is_scatter=True)
+    for _ in range(100):
+        for got, expected in zip(backend.run(steps, [total, sums]), wanted, strict=True):
+            expect_bits("the sums", got, expected)
+
+
 @AREA.case(_FLOAT | _WIDE, sign=(1, -1))
 def a_few_cells_of_many_take_terms_of_one_sign(backend: Backend, sign: int) -> None:
     """Terms of each size come in runs so long that their sum overflows 64 bits of any digit."""
