@@ -267,11 +267,6 @@ def test_fill_is_split_to_suit_a_device_with_a_small_grid(make_driver):
     assert pieces == [(0, most), (2 * most, 76)]
 
 
-def test_a_device_with_less_than_the_least_grid_does_not_open(make_driver):
-    with pytest.raises(vy.BackendUnavailable, match="65,535"):
-        vy.Backend(make_driver(limits=Limits(max_grid=(65_535, 1000, 65_535))))
-
-
 @pytest.mark.parametrize("shape", [(20_000_000,), (600_000, 32)])
 def test_a_cpu_with_a_small_grid_takes_any_lanes_that_become_loops(make_driver, shape):
     @vy.kernel

@@ -45,7 +45,7 @@ def test_a_gpu_without_an_atomic_refuses_it_as_unsupported(monkeypatch):
     monkeypatch.setattr(driver.cu, "cuDeviceTotalMem", lambda device: (0, 4 << 30))
 
     def described(architecture):
-        fields = {"device": 0, "has_watchdog": False, "attribute": lambda name: 65_535}
+        fields = {"device": 0, "has_watchdog": False, "attribute": lambda name: 1024}
         return driver._describe(SimpleNamespace(architecture=architecture, **fields))
 
     assert "atomics64" in described(60).capabilities

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from vyre_core.ir.types import Triple
 
 CAPABILITIES = frozenset({"barriers", "f64", "atomics64", "exact_floats"})
-# The workgroups along each axis that every device must take.
-LEAST_GRID = 65_535
 
 
 @dataclass(frozen=True)

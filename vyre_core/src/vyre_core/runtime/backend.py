@@ -20,7 +20,7 @@ from vyre_core.errors import (
 )
 from vyre_core.ir.arguments import array_shape, is_count, listed
 from vyre_core.ir.types import DataTypeLike, data_type
-from vyre_core.plan.device import LEAST_GRID, DeviceInfo
+from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Plan
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, Executable, PlanDriver, Slot, Stats
@@ -60,11 +60,6 @@ class Backend:
             raise BackendUnavailable(
                 f"A {type(driver).__name__} is not a driver: its device is not a DeviceInfo.",
                 "get a backend from vy.open_backend(name), or give the driver a device.",
-            )
-        if min(most := driver.device.limits.max_grid) < LEAST_GRID:
-            raise BackendUnavailable(
-                f"{driver.device.name} declares a max_grid of {most}, which is too small.",
-                f"have its driver take {LEAST_GRID:,} workgroups along each axis.",
             )
         self.name = name or driver.device.name
         self.device: DeviceInfo = driver.device
