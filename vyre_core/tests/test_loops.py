@@ -191,7 +191,7 @@ def schedule(backend, steps):
 @pytest.mark.parametrize("kind", ["gpu", "cpu"])
 @pytest.mark.parametrize("step", [blur.step, lambda x, y: axpy.step(x, y, 2.0)])
 def test_a_repeat_with_a_swap_has_the_schedule_of_two_arrays_that_take_turns(kind, step):
-    with vy.open_backend("reference", lower=kind, optimize=True) as backend:
+    with vy.open_backend("reference", lower=kind, optimize=True, tile=False) as backend:
         a, b = backend.zeros(4096, vy.f32), backend.zeros(4096, vy.f32)
         by_hand = schedule(backend, [vy.repeat([step(a, b), step(b, a)], 500)])
         assert schedule(backend, [vy.repeat([step(a, b), vy.swap(a, b)], 1000)]) == by_hand
