@@ -254,7 +254,7 @@ def test_a_damaged_document_is_kept_whole_or_refused():
         ({"costs": np.array([math.inf, 1], np.float32)}, "costs[0] is inf"),
         ({"costs": [1, "2"]}, "costs[1] is '2'"),
         ({"costs": [1, 1j]}, "costs[1] is 1j"),
-        ({"costs": [1, 10**400]}, "costs[1] is 1000"),
+        ({"costs": [1, 10**400]}, "costs[1] is an integer of 1329 bits"),
         ({"subsumed": [0, 2]}, "subsumed[1] is 2"),
         ({"subsumed": [True]}, "subsumed has 1 entries"),
         ({"roots": [2, 1]}, "roots[1] is class 1, which has no rows"),

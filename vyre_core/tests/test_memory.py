@@ -178,7 +178,6 @@ def test_slices_views_and_reshapes_share_memory(mock):
 @pytest.mark.parametrize(
     "misuse",
     [
-        lambda a: a[::2],
         lambda a: a[5],
         lambda a: a[0, 0],
         lambda a: a[0][0],

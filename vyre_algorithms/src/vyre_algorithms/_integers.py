@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
+from vyre_core.plugin import shown
 
 Words = NDArray[np.uint32]
 
@@ -20,9 +20,7 @@ def checked_integer(name: str, value: object, least: int, most: int) -> int:
     """`value`, if it is an integer from `least` to `most`."""
     if isinstance(value, int | np.integer) and least <= int(value) <= most:
         return int(value)
-    raise vy.InvalidInput(
-        f"{name} is {reprlib.repr(value)}.", f"give an integer from {least} to {most}."
-    )
+    raise vy.InvalidInput(f"{name} is {shown(value)}.", f"give an integer from {least} to {most}.")
 
 
 def checked_words(name: str, values: Any, most: int = MAX_U32) -> Words:

@@ -7,6 +7,7 @@ import inspect
 import reprlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from traceback import walk_tb
 from typing import NoReturn
@@ -76,7 +77,16 @@ class NotSettled(CheckFailed):
     """A repeat used up its `times` with its `while_set` flag still set."""
 
 
+# While it is set, an array's `repr` leaves out its values, however deep in a value the array lies.
+IS_BRIEF = ContextVar("is_brief", default=False)
+
+
 class _Brief(reprlib.Repr):
+    def repr_Array(self, x: object, level: int) -> str:
+        return repr(x) if hasattr(x, "_brief") else self.repr_instance(x, level)
+
+    repr_StridedArray = repr_Array
+
     def repr_int(self, x: int, level: int) -> str:
         # Python refuses to print an integer of thousands of digits.
         return repr(x) if x.bit_length() <= 128 else f"an integer of {x.bit_length()} bits"
@@ -84,7 +94,11 @@ class _Brief(reprlib.Repr):
 
 def shown(value: object) -> str:
     """A caller's value for a message, kept short however large the value is."""
-    return _Brief().repr(value)
+    token = IS_BRIEF.set(True)
+    try:
+        return _Brief().repr(value)
+    finally:
+        IS_BRIEF.reset(token)
 
 
 @contextmanager

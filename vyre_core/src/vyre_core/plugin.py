@@ -5,7 +5,7 @@ from vyre_core.checks.wording import Lane, Postponed, failure
 from vyre_core.disk_cache import DiskCache
 from vyre_core.emit.dialect import Dialect
 from vyre_core.emit.kernel import KernelSource, generate
-from vyre_core.errors import pass_on_interruption
+from vyre_core.errors import pass_on_interruption, shown
 from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import SUMS, declared_names, indices, statements
@@ -79,6 +79,7 @@ __all__ = [
     "pass_on_interruption",
     "reaches",
     "seconds",
+    "shown",
     "statements",
     "suits_one_workgroup",
     "threads_of",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import reprlib
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import Words, check_offsets, checked_words, one_axis
+from vyre_core.plugin import shown
 
 MAX_ROWS = 2**31 - 1  # the hash table has two slots a row, and a u32 numbers them
 COST_FIX = "give a finite number. To keep a node out of terms, mark it as subsumed."
@@ -109,7 +109,7 @@ def _checked_costs(values: Any) -> NDArray[np.float64]:
     if array.dtype.kind not in "iuf" or array.itemsize > 8 or not np.isfinite(array).all():
         for index, value in enumerate(np.asarray(values, object)):
             if not is_cost(value):
-                raise vy.InvalidInput(f"costs[{index}] is {reprlib.repr(value)}.", COST_FIX)
+                raise vy.InvalidInput(f"costs[{index}] is {shown(value)}.", COST_FIX)
     return array.astype(np.float64)
 
 

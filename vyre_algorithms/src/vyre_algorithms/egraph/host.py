@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import reprlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +23,7 @@ from vyre_algorithms.egraph.from_egglog import document_of
 from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order
 from vyre_algorithms.egraph.resident import Resident
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
+from vyre_core.plugin import shown
 
 
 def read_egraph(path: str | os.PathLike[str]) -> HostEGraph:
@@ -123,7 +123,7 @@ class HostEGraph:
         number = self._class_number(class_id)
         if number is None:
             raise vy.InvalidInput(
-                f"No node is in a class with the id {reprlib.repr(class_id)}.",
+                f"No node is in a class with the id {shown(class_id)}.",
                 "give one of class_ids, as a string.",
             )
         return number

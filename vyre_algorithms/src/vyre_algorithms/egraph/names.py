@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 import vyre_core as vy
 from vyre_algorithms._integers import Words
+from vyre_core.plugin import shown
 
 
 class Numerals(Sequence[str]):
@@ -40,12 +40,12 @@ def checked_operators(operators: object) -> tuple[str, ...]:
     """The operators' names, if they are distinct strings."""
     fix = "give a list with a different string for each operator."
     if isinstance(operators, str) or not isinstance(operators, Iterable):
-        raise vy.InvalidInput(f"operators is {reprlib.repr(operators)}.", fix)
+        raise vy.InvalidInput(f"operators is {shown(operators)}.", fix)
     names = tuple(operators)
     for index, name in enumerate(names):
         if not isinstance(name, str):
-            raise vy.InvalidInput(f"operators[{index}] is {reprlib.repr(name)}.", fix)
+            raise vy.InvalidInput(f"operators[{index}] is {shown(name)}.", fix)
     for name, count in Counter(names).items():
         if count > 1:
-            raise vy.InvalidInput(f"operators has {reprlib.repr(name)} {count} times.", fix)
+            raise vy.InvalidInput(f"operators has {shown(name)} {count} times.", fix)
     return names

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import enum
-import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 
 import vyre_core as vy
 from vyre_algorithms._integers import MAX_U32
+from vyre_core.plugin import shown
 
 MAX_WAVES = 1_000_000  # the most steps that a sequence can hold
 
@@ -120,7 +120,7 @@ def _count(owner: object, name: str) -> int:
     value = getattr(owner, name, None)
     if not isinstance(value, Integral) or int(value) < 0:
         raise vy.InvalidLaunch(
-            f"{name} is {reprlib.repr(value)} in the {type(owner).__name__} that was given.",
+            f"{name} is {shown(value)} in the {type(owner).__name__} that was given.",
             "give an EGraphView and an EGraphLaunchConfig of integers, 0 or more.",
         )
     if int(value) > MAX_U32:

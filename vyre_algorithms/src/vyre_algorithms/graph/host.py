@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import reprlib
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ import vyre_core as vy
 from vyre_algorithms._integers import Words
 from vyre_algorithms.graph.resident import ResidentCsrQueueGraph, upload_resident_csr_queue_graph
 from vyre_algorithms.graph.threads import blocks, in_parallel
+from vyre_core.plugin import shown
 
 MOST_NODES = 2**31 - 1
 
@@ -93,7 +93,7 @@ class HostGraph:
                 number = self._number(int(re.sub(r"\.0+$", "", id)))
         if number is None:
             raise vy.InvalidInput(
-                f"No node has the id {reprlib.repr(id)}.",
+                f"No node has the id {shown(id)}.",
                 f"name one of the graph's {self.node_count} nodes; "
                 f"the first is {self.ids[0]!r} and the last is {self.ids[-1]!r}.",
             )

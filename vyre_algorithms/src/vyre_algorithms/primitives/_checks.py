@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import reprlib
-
 import vyre_core as vy
+from vyre_core.plugin import shown
 
 
 def check_array(
@@ -18,7 +17,7 @@ def check_array(
     """Require an array of one axis. Its backend, type and length must match any that are given."""
     if not isinstance(array, vy.Array):
         raise vy.InvalidResource(
-            f"{name} is {reprlib.repr(array)}, not a vy.Array.", "make one with backend.array."
+            f"{name} is {shown(array)}, not a vy.Array.", "make one with backend.array."
         )
     if array.ndim != 1:
         raise vy.InvalidResource(f"{name} has {array.ndim} axes.", f"pass {name}.reshape(-1).")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import reprlib
 from typing import Any, Literal
 
 import numpy as np
 
 import vyre_core as vy
+from vyre_core.plugin import shown
 
 Op = Literal["add", "min", "max"]
 
@@ -18,7 +18,7 @@ OPERATORS = {"add": vy.add, "min": vy.min, "max": vy.max}
 def check_op(op: object) -> None:
     """Require the name of an operator."""
     if not isinstance(op, str) or op not in OPERATORS:
-        raise vy.InvalidInput(f"op is {reprlib.repr(op)}.", 'use "add", "min" or "max".')
+        raise vy.InvalidInput(f"op is {shown(op)}.", 'use "add", "min" or "max".')
 
 
 def result_type(op: Op, dtype: vy.DataType) -> vy.DataType:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import reprlib
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -21,6 +20,7 @@ from vyre_algorithms.primitives._tiles import (
     tile_kernel,
     tile_scan,
 )
+from vyre_core.plugin import shown
 
 __all__ = [
     "contains",
@@ -44,7 +44,7 @@ def words_for(size: int) -> int:
     """The length of a bitset that can hold 0 to `size` - 1."""
     if isinstance(size, bool) or not isinstance(size, Integral) or not 0 <= size <= _MAX_SIZE:
         raise vy.InvalidInput(
-            f"A bitset cannot have {reprlib.repr(size)} bits.",
+            f"A bitset cannot have {shown(size)} bits.",
             f"give an integer from 0 to {_MAX_SIZE:,}.",
         )
     return -(-int(size) // _BITS)

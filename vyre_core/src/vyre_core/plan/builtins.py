@@ -1,4 +1,4 @@
-"""The programs behind `fill`, `copy` and `swap`. As ordinary programs they run anywhere."""
+"""The programs that fill, move and convert arrays. As ordinary programs they run anywhere."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import Dispatch
 
+BUILTIN_LANES = 256
+
 
 @cache
 def fill_program(word: DataType) -> Program:
     """Sets each element to a scalar. `word` is unsigned, so bits pass untouched."""
     return Program.wrapped(
         [BufferDecl.output("array", 0, word)],
-        256,
+        BUILTIN_LANES,
         [Node.store("array", Expr.gid_x(), Expr.scalar("value"))],
         [ScalarDecl("value", word)],
         name="fill",
@@ -29,7 +31,7 @@ def copy_program(word: DataType) -> Program:
     """Copies each element. `word` is unsigned, so bits pass untouched."""
     return Program.wrapped(
         [BufferDecl.read("src", 0, word), BufferDecl.output("dst", 1, word)],
-        256,
+        BUILTIN_LANES,
         [Node.store("dst", Expr.gid_x(), Expr.load("src", Expr.gid_x()))],
         name="copy",
     )
@@ -41,7 +43,7 @@ def swap_program(word: DataType) -> Program:
     i = Expr.gid_x()
     return Program.wrapped(
         [BufferDecl.read_write("a", 0, word), BufferDecl.read_write("b", 1, word)],
-        256,
+        BUILTIN_LANES,
         [
             Node.let("old", Expr.load("a", i)),
             Node.store("a", i, Expr.load("b", i)),
@@ -49,6 +51,46 @@ def swap_program(word: DataType) -> Program:
         ],
         name="swap",
     )
+
+
+@cache
+def cast_program(source: DataType, target: DataType) -> Program:
+    """Converts each element."""
+    return Program.wrapped(
+        [BufferDecl.read("src", 0, source), BufferDecl.output("dst", 1, target)],
+        BUILTIN_LANES,
+        [Node.store("dst", Expr.gid_x(), Expr.cast(Expr.load("src", Expr.gid_x()), target))],
+        name="astype",
+    )
+
+
+@cache
+def strided_program(word: DataType, axes: int, scatters: bool) -> Program:
+    """Copies elements that are spread out to a run of them, or back if it `scatters`.
+
+    Its scalars are the first element's place, each axis's stride, and the lengths of all axes but
+    the first. A negative stride wraps around.
+    """
+    names = ["start", *(f"stride{k}" for k in range(axes)), *(f"length{k}" for k in range(1, axes))]
+    rest, place = Expr.gid_x(), Expr.scalar("start")
+    body = []
+    for axis in reversed(range(axes)):
+        along = rest
+        if axis:
+            length = Expr.scalar(f"length{axis}")
+            body.append(Node.let(f"rest{axis}", Expr.div(rest, length)))
+            rest = Expr.var(f"rest{axis}")
+            along = Expr.sub(along, Expr.mul(rest, length))
+        place = Expr.add(place, Expr.mul(along, Expr.scalar(f"stride{axis}")))
+    if scatters:
+        buffers = [BufferDecl.output("spread", 0, word), BufferDecl.read("packed", 1, word)]
+        body.append(Node.store("spread", place, Expr.load("packed", Expr.gid_x())))
+    else:
+        buffers = [BufferDecl.read("spread", 0, word), BufferDecl.output("packed", 1, word)]
+        body.append(Node.store("packed", Expr.gid_x(), Expr.load("spread", place)))
+    scalars = [ScalarDecl(name, DataType.U32) for name in names]
+    name = "scatter_slice" if scatters else "gather_slice"
+    return Program.wrapped(buffers, BUILTIN_LANES, body, scalars, name=name)
 
 
 def is_swap(step: Dispatch) -> bool:

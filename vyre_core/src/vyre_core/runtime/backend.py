@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vyre_core.errors import (
@@ -19,7 +20,7 @@ from vyre_core.errors import (
     shown,
 )
 from vyre_core.ir.arguments import array_shape, is_count, listed
-from vyre_core.ir.types import DataTypeLike, data_type
+from vyre_core.ir.types import DataTypeLike, Number, data_type
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Plan
 from vyre_core.runtime.call import Call
@@ -28,16 +29,17 @@ from vyre_core.runtime.engine import Engine
 from vyre_core.runtime.explain import explanation, programs_after
 from vyre_core.runtime.footprints import Footprint, footprints
 from vyre_core.runtime.memory import sharing
-from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.array import Array, StridedArray
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import byte_view, host_array, storage_bytes
-from vyre_core.runtime.moves import Copy
+from vyre_core.runtime.moves import Fill
 from vyre_core.runtime.native import BackendAccess
 from vyre_core.runtime.prepared import Prepared
 from vyre_core.runtime.profile import Profile, Profiler
 from vyre_core.runtime.repeats import repeat
 from vyre_core.runtime.resolve import resident_region
 from vyre_core.runtime.steps import Readable, ResidentReadRange, Steps, call_signature, check_steps
+from vyre_core.runtime.transfers import casting, copying, gathered
 
 
 class Backend:
@@ -107,6 +109,21 @@ class Backend:
         shape, dtype = array_shape(shape), data_type(dtype)
         return Array(self.allocate_resident(math.prod(shape) * dtype.itemsize), dtype, shape)
 
+    def zeros_like(self, array: Array | NDArray[Any], dtype: DataTypeLike | None = None) -> Array:
+        """A new array of zeros with the shape of another, and its type unless one is given."""
+        if not isinstance(array, Array | np.ndarray):
+            raise InvalidInput(
+                f"zeros_like was given {shown(array)}.",
+                "pass a vy.Array or a NumPy array, or use backend.zeros(shape, dtype).",
+            )
+        return self.zeros(array.shape, data_type(array.dtype if dtype is None else dtype))
+
+    def full(self, shape: int | Sequence[int], value: Number | Array, dtype: DataTypeLike) -> Array:
+        """A new array with `value` in every element. It must fit the type, as in `vy.fill`."""
+        array = self.empty(shape, dtype)
+        self.run([Fill(array, value)])
+        return array
+
     def empty(self, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
         """A new array for a result. It is cleared only if that could be seen.
 
@@ -123,9 +140,10 @@ class Backend:
     def array(self, host: ArrayLike, dtype: DataTypeLike | None = None) -> Array:
         """A device copy of host data.
 
-        Python numbers convert to `dtype` if they fit. A NumPy array keeps its own type.
+        Python numbers and arrays of floats convert to `dtype`. Floats round to a narrower float,
+        but a value that overflows is refused, and so is a fraction for an integer type.
         """
-        values, dtype = host_array(host, dtype)
+        values, dtype = host_array(host, dtype, converts_floats=True)
         array = self.zeros(values.shape, dtype)
         self.upload_resident(array, storage_bytes(values, dtype))
         return array
@@ -149,10 +167,13 @@ class Backend:
             )
             return Array(ResidentHandle(self, self._engine.heap, allocation), dtype, adopted.shape)
 
-    def _duplicate(self, array: Array) -> Array:
-        duplicate = self.empty(array.shape, array.dtype)
-        self.run([Copy(array, duplicate)])
-        return duplicate
+    def _copy(self, src: Array, dst: Array) -> None:
+        self.run(copying(src, dst))
+
+    def _cast(self, array: Array, dtype: DataTypeLike) -> Array:
+        converted = self.empty(array.shape, dtype)
+        self.run(casting(array.copy() if isinstance(array, StridedArray) else array, converted))
+        return converted
 
     def _expose(self, array: Array) -> Any:
         with self._engine.lock, driver_failures(DispatchFailed, "sharing memory"):
@@ -173,7 +194,7 @@ class Backend:
 
     def prepare(self, steps: Iterable[Steps], read: Iterable[Readable] = ()) -> Prepared:
         """Do all the work of `run` ahead of time, but run nothing until the result is called."""
-        flat, read = check_steps(listed(steps, "steps")), listed(read, "reads")
+        flat, read = gathered(check_steps(listed(steps, "steps")), listed(read, "reads"))
         with self._engine.lock:
             self._engine.enter()
             return Prepared(self._engine, *self._engine.prepare(flat, read), (flat, read))
@@ -192,7 +213,7 @@ class Backend:
         `source` adds the generated code, and `after` the programs as they are after the pass of
         that name, such as "schedule". Each list stops at `most_lines`. Nothing is compiled or run.
         """
-        steps, read = listed(steps, "steps"), listed(read, "reads")
+        steps, read = gathered(listed(steps, "steps"), listed(read, "reads"))
         call_signature(steps, read)
         if most_lines is not None and not is_count(most_lines, 0, math.inf):
             raise InvalidInput(f"most_lines is {shown(most_lines)}.", "give a count, or None.")
@@ -285,7 +306,7 @@ class Backend:
             region = resident_region(self._engine.heap, handle)
             if region.nbytes != region.allocation.nbytes:
                 raise InvalidResource(
-                    f"{handle!r} is only a part of its allocation.",
+                    f"{shown(handle)} is only a part of its allocation.",
                     "free the array that it was sliced from.",
                 )
             self._engine.heap.release(region.allocation)

@@ -11,8 +11,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from vyre_core.errors import (
+    BackendError,
     BackendUnavailable,
-    CheckFailed,
     DeviceLost,
     DispatchFailed,
     InvalidLaunch,
@@ -25,10 +25,12 @@ from vyre_core.runtime.call import Call
 from vyre_core.runtime.driver import Driver, PlanDriver, Stats
 from vyre_core.runtime.lock import FairLock
 from vyre_core.runtime.log import Log
+from vyre_core.runtime.memory.array import StridedArray
 from vyre_core.runtime.memory.heap import Heap
 from vyre_core.runtime.planned import PREPARED_RUNS, Target
 from vyre_core.runtime.steps import Key, Readable, Step, call_signature
 from vyre_core.runtime.stepwise import Stepwise
+from vyre_core.runtime.transfers import gathered
 
 _PREPARED: Key = ("prepared", ())
 
@@ -90,7 +92,7 @@ class Engine:
         with driver_failures(DispatchFailed, "waiting for the device"):
             self.driver.wait()
 
-    def raise_again(self, error: CheckFailed) -> None:
+    def raise_again(self, error: BackendError) -> None:
         """Have the next call that waits raise a failure that may have gone unseen."""
         with self.lock:
             self.log.hold(error)
@@ -139,7 +141,10 @@ class Engine:
     ) -> list[NDArray[Any]]:
         """Run a call. `known_as` are keys that the caller can find more quickly next time."""
         keys, scalars = call_signature(steps, reads)
-        if known_as is not None and keys is not None:
+        if keys is None:
+            if StridedArray in map(type, reads):
+                return self.run(*gathered(steps, reads), outputs)
+        elif known_as is not None:
             keys = known_as
         with self.lock:
             self.enter()

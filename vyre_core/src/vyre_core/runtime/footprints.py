@@ -9,6 +9,7 @@ from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import View, uses
 from vyre_core.runtime.bind import Binder
 from vyre_core.runtime.driver import MemoryDriver
+from vyre_core.runtime.memory.array import StridedArray
 from vyre_core.runtime.memory.heap import Heap
 from vyre_core.runtime.moves import Copy, Fill
 from vyre_core.runtime.reads import read_region
@@ -43,7 +44,8 @@ def footprints(
                     written += [view] if is_written else []
                 first += 1
             found.append(Footprint(_ranges(read), _ranges(written)))
-        wanted = (resolver.view(read_region(resolver, read), DataType.U8) for read in reads)
+        spans = [r._whole[r._layout.span] if isinstance(r, StridedArray) else r for r in reads]
+        wanted = (resolver.view(read_region(resolver, span), DataType.U8) for span in spans)
         return [*found, Footprint(_ranges(wanted), ())]
     finally:
         heap.dropped.extend(each for each in resolver.allocations if each.is_scratch)

@@ -10,7 +10,7 @@ import numpy as np
 from vyre_core.checks.failures import failures, shown_values
 from vyre_core.checks.prints import prints
 from vyre_core.checks.wording import Lane, failure, not_settled
-from vyre_core.errors import CheckFailed, DispatchFailed, driver_failures
+from vyre_core.errors import BackendError, CheckFailed, DispatchFailed, driver_failures
 from vyre_core.ir.node import access_of
 from vyre_core.ir.templates import filled
 from vyre_core.ir.types import DataType
@@ -33,7 +33,7 @@ class Log:
         self._heap = heap
         self._stats = stats
         self._expected: dict[int, Mapping[int, PlanStep]] = {}
-        self._held: CheckFailed | None = None
+        self._held: BackendError | None = None
         self.is_due = False
 
     @cached_property
@@ -54,7 +54,7 @@ class Log:
             self._expected[id(named)] = named
         self.is_due = True
 
-    def hold(self, error: CheckFailed) -> None:
+    def hold(self, error: BackendError) -> None:
         """Keep a failure for the next wait, unless there is an earlier one."""
         self._held, self.is_due = self._held or error, True
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from vyre_core.errors import InvalidResource
+from vyre_core.errors import InvalidResource, shown
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, word_type
 from vyre_core.plan.builtins import copy_program, fill_program, swap_program
@@ -55,7 +55,7 @@ class Operands:
         if isinstance(value, Array):
             if value.size != 1 or value.dtype is not dtype:
                 raise InvalidResource(
-                    f"The scalar {name!r} is one {dtype}, but was given {value!r}.",
+                    f"The scalar {name!r} is one {dtype}, but was given {shown(value)}.",
                     f"pass a number, or one element of {dtype}, such as backend.zeros(1, "
                     f"{dtype!r}) or values[3:4].",
                 )

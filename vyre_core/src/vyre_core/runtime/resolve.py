@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vyre_core.errors import InvalidResource
+from vyre_core.errors import InvalidResource, shown
 from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import View
 from vyre_core.runtime.memory.array import Array
@@ -47,7 +47,7 @@ def resident_region(heap: Heap, resource: object, writable: bool = False) -> Reg
         )
     if writable and not region.allocation.is_writable:
         raise InvalidResource(
-            f"{resource!r} shares read-only memory, but is given where results are written.",
+            f"{shown(resource)} shares read-only memory, but is given where results are written.",
             "make a writable copy with backend.array.",
         )
     return region

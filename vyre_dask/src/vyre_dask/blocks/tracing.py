@@ -11,6 +11,7 @@ import numpy as np
 
 import vyre_core as vy
 from vyre_core import plugin
+from vyre_core.plugin import shown
 from vyre_dask.blocks.cutting import cut_launch, uncut_fix
 from vyre_dask.blocks.failing import FAILURES, MOST_VALUES, Source
 from vyre_dask.blocks.shifting import Field
@@ -303,7 +304,7 @@ def _triple(sizes: Any) -> tuple[int, int, int]:
 
 def _reshaped(given: object) -> vy.Unsupported:
     return vy.Unsupported(
-        f"A step takes {given!r} in another shape than the whole array's rows have.",
+        f"A step takes {shown(given)} in another shape than the whole array's rows have.",
         f"reshape the Dask array itself, or use a kernel with as many axes. Or {uncut_fix()}",
     )
 

@@ -22,7 +22,7 @@ from vyre_core.ir.types import DataType, Number, word_type
 from vyre_core.runtime.backend import Backend
 from vyre_core.runtime.bind import Binder, shape_for
 from vyre_core.runtime.jobs.snapshot import Snapshot
-from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.array import Array, StridedArray
 from vyre_core.runtime.memory.borrowed import check_overlaps
 from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import NativeStep
@@ -40,6 +40,7 @@ from vyre_core.runtime.steps import (
     call_signature,
     check_steps,
 )
+from vyre_core.runtime.transfers import gathered
 
 
 def capture(
@@ -50,16 +51,19 @@ def capture(
     read_all: bool,
 ) -> Contents:
     """The call and its data as they stand. It is refused if `backend.run` would refuse it."""
-    steps = check_steps(given)
+    steps, slices = check_steps(given), [each for each in reads if isinstance(each, StridedArray)]
+    gathers, reads = gathered(tuple[Step, ...](), reads)
     call_signature(steps, reads)
     with backend._engine.lock:
         backend._engine.enter()
         resolver = Resolver(backend._engine.heap)
         try:
-            _resolve(resolver, backend, steps, reads, params)
+            _resolve(resolver, backend, (*steps, *gathers), reads, params)
             snapshot = Snapshot(resolver)
             encoder = _Encoder(snapshot, params)
             entries = encoder.steps(steps)
+            with snapshot.keeping_only(slices):
+                entries += encoder.steps(gathers)
             views = [encoder.read(read) for read in reads]
         finally:
             backend._engine.heap.dropped.extend(

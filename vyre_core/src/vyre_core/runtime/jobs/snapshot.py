@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
 import numpy as np
+from numpy.typing import NDArray
 
 from vyre_core.formats.manifest import View
 from vyre_core.ir.types import DataType, word_type
 from vyre_core.runtime.backend import Backend
-from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.array import Array, StridedArray
 from vyre_core.runtime.memory.heap import Allocation, ResidentHandle
 from vyre_core.runtime.memory.overlaps import overlapping
 from vyre_core.runtime.resolve import Region, Resolver
@@ -28,6 +32,7 @@ class Snapshot:
         self._places: dict[Allocation, tuple[int, int]] = {}
         self._types: dict[int, DataType] = {}
         self._viewed: set[tuple[int, int, int]] = set()
+        self._slices: list[StridedArray] = []
         self.sizes: list[int] = []
         resident = [each for each in resolver.allocations if not each.is_scratch]
         # In order of age, since addresses change from run to run and the file should not.
@@ -59,6 +64,14 @@ class Snapshot:
         lengths = [region.nbytes // dtype.itemsize] if shape is None else list(shape)
         return self._view(memory, start + region.byte_offset, dtype, lengths)
 
+    @contextmanager
+    def keeping_only(self, slices: Iterable[StridedArray]) -> Iterator[None]:
+        """Of the views that are taken meanwhile, keep these slices' elements and not their gaps."""
+        viewed = set(self._viewed)
+        yield
+        self._viewed = viewed
+        self._slices += slices
+
     def whole_memories(self) -> list[View]:
         """A view of every byte of each memory, in the type that it was first used as if it can."""
         views = []
@@ -87,8 +100,20 @@ class Snapshot:
         for allocation, data in pieces.items():
             memory, start = self._places[allocation]
             memories[memory][start : start + len(data)] = data
+        slices = [self._elements(each, memories) for each in self._slices]
+        kept = [elements.copy() for elements in slices]
         self._clear_unviewed(memories)
+        for elements, values in zip(slices, kept, strict=True):
+            elements[...] = values
         return tuple(map(bytes, memories))
+
+    def _elements(self, array: StridedArray, memories: list[bytearray]) -> NDArray[np.generic]:
+        memory, start = self._places[array.handle._allocation]
+        (first, shape, strides), word = array._layout, array.dtype.unsigned.numpy
+        start += array._whole.byte_offset + first * word.itemsize
+        return np.ndarray(
+            shape, word, memories[memory], start, [word.itemsize * s for s in strides]
+        )
 
     def _clear_unviewed(self, memories: list[bytearray]) -> None:
         ends = {(memory, nbytes, nbytes) for memory, nbytes in enumerate(self.sizes)}

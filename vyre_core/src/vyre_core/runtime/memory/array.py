@@ -6,15 +6,27 @@ import math
 import numbers
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vyre_core.errors import BackendError, CheckFailed, InvalidInput, InvalidResource, shown
+from vyre_core.errors import (
+    IS_BRIEF,
+    BackendError,
+    CheckFailed,
+    DispatchFailed,
+    InvalidInput,
+    InvalidResource,
+    pass_on_interruption,
+    shown,
+)
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.runtime.memory.display import values_text
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import host_array, storage_bytes
+from vyre_core.runtime.memory.layout import Layout
 
 if TYPE_CHECKING:
     # To a type checker an array can be passed wherever a kernel declares a buffer.
@@ -23,6 +35,8 @@ if TYPE_CHECKING:
     _Buffer = ReadWrite[Any]
 else:
     _Buffer = object
+
+Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
 
 
 class Array(_Buffer):
@@ -34,7 +48,7 @@ class Array(_Buffer):
         a[10:13].numpy()        # only these 12 bytes are read
 
     An array of one element stands for it in `bool`, `int`, `float`, formats and comparisons, which
-    wait for the device. `copy.copy` and `copy.deepcopy` give an array with memory of its own.
+    wait for the device. So does `repr`, which shows the values as NumPy would print them.
     """
 
     __slots__ = (
@@ -86,25 +100,39 @@ class Array(_Buffer):
         return Array, (self.handle, self._dtype, self._shape, self.byte_offset)
 
     def __copy__(self) -> Array:
-        copied: Array = self.backend._duplicate(self)
-        return copied
+        return self.copy()
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self.__copy__()
+        return self.copy()
+
+    @property
+    def _brief(self) -> str:
+        """The array in a message, which must not wait for the device."""
+        return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
 
     def __repr__(self) -> str:
-        return f"<Array {self.dtype}{list(self.shape)} on {self.backend.name}>"
+        if IS_BRIEF.get():
+            return self._brief
+        try:
+            values = values_text(self._layout, lambda part: self._part(part).numpy())
+        except Exception as error:
+            pass_on_interruption(error)
+            if isinstance(error, CheckFailed | DispatchFailed):
+                self.backend._engine.raise_again(error)
+            values = f"No values, because of {type(error).__name__}: {error}"
+        return f"{self._brief}\n{values}"
 
     def __len__(self) -> int:
         if not self._shape:
-            raise InvalidResource(f"{self!r} has no axes.", "reshape it to (1,) first.")
+            raise InvalidResource(f"{self._brief} has no axes.", "reshape it to (1,) first.")
         return self._shape[0]
 
     def _element(self) -> Any:
         """The only element, as a NumPy scalar."""
         if self.size != 1:
             raise InvalidResource(
-                f"{self!r} has {self.size:,} elements, so it is not one number or truth value.",
+                f"{self._brief} has {self.size:,} elements, "
+                "so it is not one number or truth value.",
                 "take one element, as in a[0], or work on a.numpy(), as in a.numpy().any(). "
                 "To see whether there is an array, write `a is not None`.",
             )
@@ -154,23 +182,63 @@ class Array(_Buffer):
     # Iterating would read element by element from the device.
     __iter__ = None
 
-    def __getitem__(self, rows: slice | int) -> Array:
-        """A view of some rows along the first axis, or of one."""
-        count, inner = len(self), self._shape[1:]
+    def __getitem__(self, index: Index | tuple[Index, ...]) -> Array:
+        """A view, by NumPy's rules for integers, slices, `...` and `None`.
+
+        If its elements are not one run of memory, it can be read, uploaded to and copied, but a
+        step cannot take it.
+        """
         try:
-            chosen = range(count)[rows]
-        except (TypeError, ValueError, IndexError):
-            chosen = None
-        if chosen is None or (isinstance(chosen, range) and chosen.step != 1):
+            if self._shape and type(self) is Array and type(index) in (int, slice):
+                # Rows are taken in hot loops, and this is several times quicker.
+                rows: int | range = range(self._shape[0])[index]  # type: ignore[index]
+                inner = self._shape[1:]
+                if isinstance(rows, int):
+                    return self._run(rows * math.prod(inner), inner)
+                if rows.step == 1:
+                    return self._run(rows.start * math.prod(inner), (len(rows), *inner))
+            return self._part(self._layout.indexed(index))
+        except (TypeError, ValueError, IndexError) as error:
             raise InvalidResource(
-                f"{self!r} cannot be indexed with {shown(rows)}.",
-                f"take one of its {count} rows, or a run of them, as in a[2:10].",
-            )
-        first, shape = (
-            (chosen.start, (len(chosen), *inner)) if isinstance(chosen, range) else (chosen, inner)
-        )
-        offset = self.byte_offset + first * math.prod(inner) * self._dtype.itemsize
+                f"{self._brief} cannot be indexed with {shown(index)}: {error}.",
+                "use integers within its shape, slices, ... and None, as in a[2:10] or a[:, 0]. "
+                "For a list or a mask, index a.numpy().",
+            ) from None
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout.row_major(self._shape)
+
+    @property
+    def _whole(self) -> Array:
+        """The run of elements in which `_layout` counts."""
+        return self._run(0, (self.size,))
+
+    def _run(self, first: int, shape: tuple[int, ...]) -> Array:
+        offset = self.byte_offset + first * self._dtype.itemsize
         return Array(self.handle, self._dtype, shape, offset)
+
+    def _part(self, layout: Layout) -> Array:
+        if layout.is_contiguous:
+            return self._whole._run(layout.start, layout.shape)
+        return StridedArray(self._whole, layout)
+
+    def copy(self) -> Array:
+        """A contiguous copy on the device, with memory of its own."""
+        copied: Array = self.backend.empty(self._shape, self._dtype)
+        self.backend._copy(self, copied)
+        return copied
+
+    def astype(self, dtype: DataTypeLike) -> Array:
+        """A copy on the device, with each value converted as a kernel's cast converts it.
+
+        Integers wrap and floats round, as in NumPy. A float that becomes an integer is truncated
+        and clamped to the range, and NaN gives 0.
+        """
+        if data_type(dtype) is self._dtype:
+            return self.copy()
+        converted: Array = self.backend._cast(self, dtype)
+        return converted
 
     def numpy(self) -> NDArray[Any]:
         """A fresh host copy, taken after all queued work."""
@@ -209,13 +277,16 @@ class Array(_Buffer):
 
     def upload(self, host: ArrayLike) -> None:
         """Replace the contents with host data of the same shape and type."""
-        values, dtype = host_array(host, self.dtype)
+        values, _ = host_array(host, self.dtype)
         if values.shape != self.shape:
             raise InvalidInput(
-                f"Host data of shape {values.shape} does not match {self!r}.",
+                f"Host data of shape {values.shape} does not match {self._brief}.",
                 "reshape the data, or upload to a slice of the array.",
             )
-        self.backend.upload_resident(self, storage_bytes(values, dtype))
+        self._store(values)
+
+    def _store(self, values: NDArray[Any]) -> None:
+        self.backend.upload_resident(self, storage_bytes(values, self._dtype))
 
     def view(self, dtype: DataTypeLike) -> Array:
         """The same bytes as another type. The last axis changes length to suit."""
@@ -226,7 +297,8 @@ class Array(_Buffer):
             length, spare = divmod(last * self.dtype.itemsize, dtype.itemsize)
             if spare or (self.handle._allocation.address + self.byte_offset) % dtype.itemsize:
                 raise InvalidResource(
-                    f"{self!r} at byte {self.byte_offset} does not line up with whole {dtype}s.",
+                    f"{self._brief} at byte {self.byte_offset} does not line up "
+                    f"with whole {dtype}s.",
                     f"make its start and its rows multiples of {dtype.itemsize} bytes.",
                 )
             shape = (*outer, length)
@@ -239,7 +311,7 @@ class Array(_Buffer):
             found = np.broadcast_to(np.uint8(0), self.size).reshape(*shape).shape  # type: ignore[arg-type]
         except (TypeError, ValueError) as error:
             raise InvalidResource(
-                f"{self!r} cannot be reshaped: {error}.",
+                f"{self._brief} cannot be reshaped: {error}.",
                 f"give lengths that multiply to {self.size}.",
             ) from None
         return Array(self.handle, self.dtype, found, self.byte_offset)
@@ -247,3 +319,39 @@ class Array(_Buffer):
     def free(self) -> None:
         """Free the memory now. Every view of it becomes unusable."""
         self.backend.free_resident(self)
+
+
+class StridedArray(Array):
+    """A slice whose elements are not one run of memory, such as a column.
+
+    It has no `byte_offset`, so whatever would take it for such a run is refused. Nor has it a
+    key, so no cached call is ever taken for one that has it.
+    """
+
+    __slots__ = ("_layout", "_whole")
+
+    _layout: Layout
+    _whole: Array
+
+    def __init__(self, whole: Array, layout: Layout) -> None:
+        self.handle, self.backend, self._dtype = whole.handle, whole.backend, whole.dtype
+        self._whole, self._layout = whole, layout
+        self._shape, self.size = layout.shape, layout.size
+
+    @property
+    def byte_offset(self) -> int:  # type: ignore[override]
+        """Raises `InvalidResource`."""
+        raise InvalidResource(
+            f"{self._brief} is a slice whose elements are not one run of memory.",
+            "use a copy, as in part = a[:, 0].copy(). If that is then written, put it back with "
+            "a[:, 0].upload(part).",
+        )
+
+    def _store(self, values: NDArray[Any]) -> None:
+        self.backend._copy(self.backend.array(values), self)
+
+    def free(self) -> None:
+        """Raises `InvalidResource`."""
+        raise InvalidResource(
+            f"{self._brief} is a slice.", "free the array that it was sliced from."
+        )

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.errors import BackendError, InvalidInput
-from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.ir.types import NUMBERS, DataType, DataTypeLike, data_type
 
 
-def host_array(host: Any, wanted: DataTypeLike | None) -> tuple[NDArray[Any], DataType]:
-    """`host` as an array, with its type. Python numbers convert to `wanted`; arrays never do."""
+def host_array(
+    host: Any, wanted: DataTypeLike | None, converts_floats: bool = False
+) -> tuple[NDArray[Any], DataType]:
+    """`host` as an array, with its type. Python numbers convert to `wanted`.
+
+    With `converts_floats` so do arrays of floats, and a whole float passes for an integer.
+    """
     dtype = None if wanted is None else data_type(wanted)
     try:
         if dtype is not None and isinstance(host, list | tuple | range | int | float):
-            return _converted(host, dtype), dtype
+            return _converted(host, dtype, converts_floats), dtype
         # A file's variable, or a lazy array, may turn into a masked array.
         array = np.asanyarray(memoryview(host) if isinstance(host, bytes) else host)
     except (TypeError, ValueError, OverflowError) as error:
@@ -25,6 +31,9 @@ def host_array(host: Any, wanted: DataTypeLike | None) -> tuple[NDArray[Any], Da
             "pass a NumPy array, or lists of equal length whose numbers fit the type.",
         ) from None
     refuse_masked(host if isinstance(host, list | tuple) else array)
+    if converts_floats and array.dtype.kind == "f" and dtype in NUMBERS:
+        assert dtype is not None
+        return _from_floats(np.asarray(array), dtype), dtype
     found = data_type(array.dtype)
     if dtype not in (None, found):
         raise InvalidInput(
@@ -48,10 +57,37 @@ def refuse_masked(host: object, error: type[BackendError] = InvalidInput) -> Non
         )
 
 
-def _converted(numbers: Any, dtype: DataType) -> NDArray[Any]:
+def _from_floats(floats: NDArray[Any], dtype: DataType) -> NDArray[Any]:
+    if floats.dtype == dtype.numpy:
+        return floats
+    with np.errstate(all="ignore"):
+        converted = floats.astype(dtype.numpy)
+        if dtype.is_float:
+            is_lost = np.isinf(converted) & np.isfinite(floats)
+            fault, fix = "too large for", "scale or clip the values first, or use a wider type."
+        else:
+            # Both ends are 0 or a power of two, and so exact.
+            low, end = np.float64(dtype.bounds[0]), np.float64(dtype.bounds[1] + 1)
+            is_lost = ~((floats >= low) & (floats < end) & (floats == np.trunc(floats)))
+            fault = "not a whole number in the range of"
+            fix = "round and clip the values first, as with np.rint, or use a type that holds them."
+    if is_lost.any():
+        place = [int(k) for k in np.unravel_index(is_lost.argmax(), floats.shape)]
+        raise InvalidInput(
+            f"The host array has {floats[*place]!s} at {place}, which is {fault} {dtype}.", fix
+        )
+    return converted
+
+
+def _converted(numbers: Any, dtype: DataType, converts_floats: bool) -> NDArray[Any]:
     values = np.asarray(numbers, object)
     refuse_masked(numbers)
-    bits = np.array([dtype.to_bits(value) for value in values.flat], dtype.unsigned.numpy)
+    flat: Iterable[Any] = values.flat
+    if converts_floats and dtype.is_integer:
+        flat = (
+            int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in flat
+        )
+    bits = np.array([dtype.to_bits(value) for value in flat], dtype.unsigned.numpy)
     return from_storage(bits.view(dtype.storage), dtype).reshape(values.shape)
 
 
