@@ -60,6 +60,7 @@ nav:
       - docs/types.md
       - docs/errors.md
       - docs/maths.md
+      - docs/random.md
       - docs/arrays.md
       - docs/protocol.md
       - docs/loops.md

@@ -6,6 +6,7 @@ python scripts/derive_coefficients.py > vyre_core/src/vyre_core/maths/coefficien
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +23,8 @@ from vyre_core.maths.constants import Constants
 
 WORKING_BITS = 256
 TANH_SERIES_LIMIT = 0.75
+ERFC_START = 0.75
+ERFC_CENTRE = 4.0
 # Rounding can push a reduced argument a little past its nominal interval.
 MARGIN = 1.01
 
@@ -65,13 +68,14 @@ def fit(
     function: Callable[[Real], Real], low: Real, high: Real, tolerance: Real, precision: int
 ) -> tuple[float, ...]:
     """The shortest Chebyshev interpolant within `tolerance`, highest power first."""
-    fits = (mp.chebyfit(function, [low, high], terms, error=True, asc=True) for terms in count(2))
+    remembered = cache(function)  # chebyfit asks for each value many times.
+    fits = (mp.chebyfit(remembered, [low, high], terms, error=True, asc=True) for terms in count(2))
     ascending = next(coefficients for coefficients, error in fits if error < tolerance)
     return tuple(rounded(coefficient, precision) for coefficient in reversed(ascending))
 
 
 def exponential(form: Format) -> dict[str, Value]:
-    """For exp and tanh. Each tolerance is an error in the result, over the series' factor."""
+    """For exp, expm1 and tanh. A tolerance is an error in the result, over the series' factor."""
     precision = form.precision
     error = mp.ldexp(1, -precision - 2)
     r, z = MARGIN * mp.ln2 / 2, mp.mpf(TANH_SERIES_LIMIT) ** 2
@@ -87,6 +91,7 @@ def exponential(form: Format) -> dict[str, Value]:
         "ln2": split(+mp.ln2, precision - form.exponent_bits, precision),
         "exp_limit": float(mp.ceil((form.bias + precision) * mp.ln2)),
         "exp_series": fit(exp_rest, -r, r, error / r**2, precision),
+        "expm1_series": fit(exp_rest, -r, r, error / 8 / r**2, precision),
         "tanh_series_limit": TANH_SERIES_LIMIT,
         "tanh_limit": float(mp.ceil((precision + 2) * mp.ln2 / 2)),
         "tanh_series": fit(tanh_rest, 0, z, error / z, precision),
@@ -109,13 +114,15 @@ def logarithmic(form: Format) -> dict[str, Value]:
         "sqrt_half_bits": ((form.bias - 2) << (precision - 1))
         + int(mp.ldexp(mp.sqrt(0.5), precision)),
         "log_series": fit(log_rest, 0, z, error / z, precision),
+        "over_ln2": split(1 / mp.ln2, precision, precision),
+        "over_ln10": split(1 / mp.ln10, precision, precision),
         "two_thirds": split(mp.mpf(2) / 3, precision, precision),
         "precise_log_series": fit(precise_log_rest, 0, z, error / form.bias / z**2, precision),
     }
 
 
 def trigonometric(form: Format) -> dict[str, Value]:
-    """For sin and cos."""
+    """For sin, cos and atan."""
     precision = form.precision
     error = mp.ldexp(1, -precision - 2)
     z = (MARGIN * mp.pi / 4) ** 2
@@ -126,6 +133,9 @@ def trigonometric(form: Format) -> dict[str, Value]:
     def cos_rest(z: Real) -> Real:
         return (mp.cos(mp.sqrt(z)) - 1) / z
 
+    def atan_rest(z: Real) -> Real:
+        return (mp.atan(mp.sqrt(z)) / mp.sqrt(z) - 1) / z
+
     return {
         "two_over_pi": rounded(2 / mp.pi, precision),
         "half_pi": split(mp.pi / 2, precision, precision, precision),
@@ -133,6 +143,36 @@ def trigonometric(form: Format) -> dict[str, Value]:
         "two_over_pi_words": two_over_pi_words(form),
         "sin_series": fit(sin_rest, 0, z, error / z, precision),
         "cos_series": fit(cos_rest, 0, z, error / z, precision),
+        "atan_series": fit(atan_rest, 0, MARGIN / 4, 2 * error, precision),
+    }
+
+
+def cube_root(form: Format) -> dict[str, Value]:
+    """For cbrt, whose first guess has 9 bits."""
+    low, high = mp.sqrt(2) / 4, 2 * mp.sqrt(2)
+    return {"cbrt_series": fit(mp.cbrt, low, high, mp.ldexp(1, -10), form.precision)}
+
+
+def error_function(form: Format) -> dict[str, Value]:
+    """For erf and erfc."""
+    precision = form.precision
+    error = mp.ldexp(1, -precision - 2)
+    limit = mp.ceil(mp.sqrt((form.bias + precision) * mp.ln2))
+    low, high = ((x - ERFC_CENTRE) / (x + ERFC_CENTRE) for x in (mp.mpf(ERFC_START), limit))
+
+    def erf_rest(z: Real) -> Real:
+        return mp.erf(mp.sqrt(z)) / mp.sqrt(z) - 1
+
+    def erfc_rest(t: Real) -> Real:
+        x = ERFC_CENTRE * (1 + t) / (1 - t)
+        return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x) - 1
+
+    return {
+        "erf_series": fit(erf_rest, 0, 1, error / 2, precision),
+        "erfc_start": ERFC_START,
+        "erfc_centre": ERFC_CENTRE,
+        "erfc_limit": float(limit),
+        "erfc_series": fit(erfc_rest, low, high, error, precision),
     }
 
 
@@ -160,6 +200,7 @@ def module() -> str:
     for form in FORMATS:
         with mp.workprec(WORKING_BITS):
             values = exponential(form) | logarithmic(form) | trigonometric(form)
+            values |= cube_root(form) | error_function(form)
         text += f"\nF{form.bits} = Constants(\n"
         text += f"    bits={form.bits},\n    fraction_bits={form.precision - 1},\n"
         text += f"    bias={form.bias},\n"

@@ -26,8 +26,8 @@ class KernelNames(griffe.Extension):
             return
         if str(call.function) == "Intrinsic":
             text = ast.literal_eval(str(call.arguments[1]))
-        elif attr.module.path == "vyre_core.maths" and attr.is_exported:
-            text = _inner_docstring(attr.name, Path(str(attr.filepath)).parent)
+        elif attr.module.path == "vyre_core.maths.floats":
+            text = _docstring_of(f"make_{attr.name}", Path(str(attr.filepath)).parent)
         else:
             return
         attr.docstring, attr.value = griffe.Docstring(text, parent=attr), None
@@ -43,7 +43,7 @@ class QuietSpecials(griffe.Extension):
                 cls.del_member(name)
 
 
-def _inner_docstring(name: str, package: Path) -> str | None:
+def _docstring_of(name: str, package: Path) -> str | None:
     (function,) = (
         node
         for file in package.glob("*.py")

@@ -193,14 +193,6 @@ MENDED = [
     ("z = x * 1e50", "vy.f64(x)", "out[0] = vy.f64(x) * 1e50", "f64", 1.5 * 1e50),
     ("z = i + 2**40", "vy.i64(x)", "out[0] = vy.i64(i) + 2**40", "i64", 3 + 2**40),
     ("z = pixels[0] * -1", "vy.i32(x)", "out[0] = vy.i32(pixels[0]) * -1", "i32", -10),
-    (
-        "z = -y % 2",
-        "x - y * vy.floor(x / y)",
-        "out[0] = -y - 2 * vy.floor(-y / 2)",
-        "f64",
-        -2.5 % 2,
-    ),
-    ("z = -y // 2", "vy.floor(x / y)", "out[0] = vy.floor(-y / 2)", "f64", -2.5 // 2),
     ("z = x + y", "vy.f64(x)", "out[0] = vy.f64(x) + (y + 1e-9)", "f64", 1.5 + (2.5 + 1e-9)),
     ("z = i * y", "the i32, as in float(x)", "out[0] = float(i) * y", "f64", 7.5),
     (
@@ -239,9 +231,6 @@ MENDED = [
     ("z = (i > 0) + 1", "int(x)", "out[0] = int(i > 0) + 1", "i32", 2),
     ("z = vy.sqrt(i)", "float(x)", "out[0] = vy.sqrt(float(i))", "f64", math.sqrt(3)),
     ("z = -i << 40", "vy.i64(x)", "out[0] = vy.i64(-i) << 40", "i64", -3 << 40),
-    ("z = round(y)", "int(vy.round(x))", "out[0] = int(vy.round(y))", "i32", round(2.5)),
-    ("z = math.floor(-y)", "int(vy.floor(x))", "out[0] = int(vy.floor(-y))", "i32", -3),
-    ("z = math.isnan(y)", "vy.is_nan", "out[0] = vy.is_nan(y)", "bool_", False),
     ("z = vy.popcount(int(wide))", "vy.i64(x)", "out[0] = vy.popcount(wide << 40)", "i64", 3),
     (
         "p = 1" + loop(70, "p *= 2") + "z = x / p",

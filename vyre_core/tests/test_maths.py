@@ -1,6 +1,7 @@
 """The maths functions on the reference: accuracy against mpmath, special values against C99."""
 
 import math
+import os
 from fractions import Fraction
 from functools import cache
 
@@ -8,12 +9,23 @@ import mpmath
 import numpy as np
 import pytest
 from mpmath import libmp
+from scipy import special
 
 import vyre_core as vy
 
 SAMPLES = 100_000
 UNARY = ["exp", "log", "sin", "cos", "tanh"]
 ALL = [*UNARY, "pow"]
+# For each further function: the interval in which its method changes course.
+FURTHER = {
+    **dict.fromkeys(
+        ["tan", "atan", "sinh", "cosh", "exp2", "expm1", "cbrt", "erf", "erfc"], (-4, 4)
+    ),
+    **dict.fromkeys(["asin", "acos", "log1p"], (-1, 1)),
+    **dict.fromkeys(["log2", "log10", "rsqrt"], (0, 4)),
+}
+BINARY = ["pow", "atan2", "hypot"]
+FURTHER_SAMPLES = int(os.environ.get("VYRE_SAMPLES", "500"))
 INF, NAN = math.inf, math.nan
 
 both_types = pytest.mark.parametrize("real", [vy.f32, vy.f64], ids=str)
@@ -31,15 +43,34 @@ def kernel_of(name, real):
         i = vy.gid_x()
         out[i] = function(x[i], y[i])
 
-    return vy.kernel(binary if name == "pow" else unary)
+    return vy.kernel(binary if name in BINARY else unary)
 
 
-def evaluate(name, real, *arguments):
-    with vy.open_backend("reference") as backend:
+def evaluate(name, real, *arguments, on="reference"):
+    with vy.open_backend(on) as backend:
         inputs = [backend.array(np.array(values, real.numpy)) for values in arguments]
         out = backend.zeros(len(arguments[0]), real)
         kernel_of(name, real)(*inputs, out)
         return out.numpy()
+
+
+def oracle_of(name):
+    """mpmath's function on raw numbers. Those that it has only on its own numbers are wrapped."""
+    function = {
+        "exp2": lambda x: 2**x,
+        "expm1": mpmath.expm1,
+        "log1p": mpmath.log1p,
+        "log2": lambda x: mpmath.log(x, 2),
+        "log10": mpmath.log10,
+        "cbrt": lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
+        "rsqrt": lambda x: 1 / mpmath.sqrt(x),
+    }.get(name)
+
+    def wrapped(x, precision):
+        with mpmath.workprec(precision):
+            return function(mpmath.mpf(x))._mpf_
+
+    return wrapped if function else getattr(libmp, f"mpf_{name}")
 
 
 def ulp_errors(name, real, *arguments):
@@ -48,7 +79,7 @@ def ulp_errors(name, real, *arguments):
     Infinity stands for the power of two after the largest float, and for all beyond it.
     mpmath's functions are called on raw numbers, which is several times faster.
     """
-    info, oracle = np.finfo(real.numpy), getattr(libmp, f"mpf_{name}")
+    info, oracle = np.finfo(real.numpy), oracle_of(name)
     fraction_bits, lowest, highest = int(info.nmant), int(info.minexp), int(info.maxexp)
     overflow = libmp.from_man_exp(1, highest)
     # mpmath's pow loses as many bits as a half-integer exponent has.
@@ -73,7 +104,7 @@ def require_accuracy(name, real, *arguments):
     worst = errors.argmax()
     finding = f"{name} {real}: {errors[worst]:.3f} ULP at {[float(a[worst]) for a in arguments]}"
     print(finding)
-    assert errors[worst] <= (4 if name == "pow" else 2), finding
+    assert errors[worst] <= (4 if name in ("pow", "erfc") else 2), finding
 
 
 def positive(rng, real, count):
@@ -209,7 +240,7 @@ def test_powers_of_edge_values_are_within_4_ulp(real):
 
 
 @both_types
-@pytest.mark.parametrize("name", ["sin", "cos"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_the_floats_nearest_to_right_angles_are_within_2_ulp(name, real):
     x = nearest_to_right_angles(real)
     assert np.abs(np.cos(x, dtype=np.float64)).min() < 2.0 ** -(np.finfo(real.numpy).nmant + 5)
@@ -288,3 +319,61 @@ def test_a_literal_takes_the_type_of_the_other_argument(real):
         literals(x, lanes=1)
         tolerance = 4 * np.finfo(real.numpy).eps
         np.testing.assert_allclose(x.numpy(), [9, 0.01, math.e], rtol=tolerance)
+
+
+def further_arguments(name, real):
+    """Seeded arguments in the function's domain: of every size, near 1, and up to overflow."""
+    rng, n = np.random.default_rng(4), FURTHER_SAMPLES
+    digits, least = np.finfo(real.numpy).nmant, log_range(real)[0]
+    anywhere = signed(rng, positive(rng, real, n))
+    if name in BINARY:
+        x = np.concatenate([anywhere, anywhere, rng.normal(size=3 * n)])
+        y = np.concatenate([anywhere[::-1], anywhere * rng.random(n), rng.normal(size=3 * n)])
+        return x.astype(real.numpy), y.astype(real.numpy)
+    reach = (-least) ** 0.5 + 2 if name in ("erf", "erfc") else -1.5 * least
+    parts = [anywhere, rng.uniform(*FURTHER[name], 3 * n), rng.uniform(-reach, reach, n)]
+    parts += [spread(rng, -digits - 4, 6, n), signed(rng, 1 + spread(rng, -digits, -1, n))]
+    edges = edge_values(real)[:: max(1, 5000 // n)]
+    x = np.concatenate([*parts, edges, -edges]).astype(real.numpy)
+    if name in ("asin", "acos"):
+        return (x[abs(x) <= 1],)
+    if name in ("log1p", "log2", "log10", "rsqrt"):
+        return (x[x > FURTHER[name][0]],)
+    return (x if name in ("tan", "atan", "cbrt") else x[abs(x) <= reach],)
+
+
+@both_types
+@pytest.mark.parametrize("name", [*FURTHER, "atan2", "hypot"])
+def test_further_functions_are_within_their_bounds_with_the_same_bits_on_a_cpu(name, real):
+    arguments = further_arguments(name, real)
+    require_accuracy(name, real, *arguments)
+    on_cpu = evaluate(name, real, *arguments, on="cpu")
+    assert on_cpu.tobytes() == evaluate(name, real, *arguments).tobytes()
+
+
+@both_types
+@pytest.mark.parametrize("name", [*FURTHER, "atan2", "hypot"])
+def test_further_functions_have_the_special_values_of_the_c_library(name, real):
+    info = np.finfo(real.numpy)
+    sizes = np.array([0, 1, 2, info.max, INF, NAN], real.numpy)
+    values = np.concatenate([sizes, -sizes])
+    arguments = [grid.ravel() for grid in np.meshgrid(*[values] * (1 + (name in BINARY)))]
+    in_c = {"erf": special.erf, "erfc": special.erfc, "rsqrt": lambda x: 1 / np.sqrt(x)}.get(name)
+    in_c = in_c or getattr(np, "arc" + name[1:] if name[0] == "a" else name)
+    with np.errstate(all="ignore"):
+        expected = in_c(*(a.astype(float) for a in arguments)).astype(real.numpy)
+    is_special = ~np.isfinite(expected) | (expected == 0)
+    is_special |= np.any([~np.isfinite(a) | (a == 0) for a in arguments], axis=0)
+    results = evaluate(name, real, *arguments)
+    assert_same(results[is_special], expected[is_special])
+    np.testing.assert_allclose(results, expected, 8 * info.eps)
+
+
+@both_types
+def test_powers_and_cubes_give_exact_results(real):
+    info = np.finfo(real.numpy)
+    n = np.arange(info.minexp - info.nmant, info.maxexp)
+    assert_same(evaluate("exp2", real, n), np.ldexp(1.0, n))
+    assert_same(evaluate("log2", real, np.ldexp(1.0, n)), n)
+    assert_same(evaluate("log10", real, [10**k for k in range(11)]), range(11))
+    assert_same(evaluate("cbrt", real, np.arange(-255, 256) ** 3), range(-255, 256))

@@ -44,6 +44,7 @@ _AREAS = (
     "settling",
     "lifetime",
     "safety",
+    "random_numbers",
     "names",
     "threads",
 )

@@ -8,10 +8,12 @@ from functools import reduce
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from vyre_core.ir.limits import MAX_NODES, MAX_REPEAT_NESTING
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import intrinsics, memory, messages, operations, views
+from vyre_core.lang import equivalents, intrinsics, memory, messages, operations, views
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.intrinsics import Intrinsic
 from vyre_core.lang.values import Buffer, Range, described, is_static, whole_constant
@@ -25,16 +27,7 @@ _ARITIES = {
 }
 _KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
 _ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
-_OTHER_NAMES = {
-    "isnan": "is_nan",
-    "isinf": "is_inf",
-    "isfinite": "is_finite",
-    "power": "pow",
-    "fabs": "abs",
-    "absolute": "abs",
-    "minimum": "min",
-    "maximum": "max",
-}
+_ROUNDINGS = (round, math.floor, math.ceil, math.trunc)
 _CONVERSIONS = {bool: operations.truth, int: operations.to_int, float: operations.to_float}
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 
@@ -70,12 +63,15 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
     if _is_pure(callee) and is_static(tuple(args)):
         if callee is min or callee is max:
             return operations.fold(b, _extreme, callee, *args)
-        return operations.fold(b, callee, *args)
+        with np.errstate(all="raise", under="ignore"):
+            return operations.fold(b, callee, *args)
     return _builtin(b, callee, name, args)
 
 
 def _is_pure(callee: object) -> bool:
     if any(callee is known for known in _ON_CONSTANTS):
+        return True
+    if isinstance(callee, np.ufunc) or equivalents.function_for(callee):
         return True
     owner = getattr(callee, "__self__", None)
     return owner is math or isinstance(owner, int | float)
@@ -178,9 +174,12 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if callee is bool or callee is int or callee is float:
         _count(b, name, args, 1)
         return _CONVERSIONS[callee](b, args[0])
+    if len(args) == 1 and any(callee is known for known in _ROUNDINGS):
+        is_float = b.scalar(args[0]).type.final.is_float
+        return operations.to_int(b, operations.apply(b, name, args, name) if is_float else args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
-    raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee, name))
+    raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee))
 
 
 def _listed(b: Builder, items: Range) -> tuple[int, ...]:
@@ -191,12 +190,7 @@ def _listed(b: Builder, items: Range) -> tuple[int, ...]:
     return tuple(operations.fold(b, range, *bounds))
 
 
-def _advice(callee: object, name: str) -> str:
+def _advice(callee: object) -> str:
     if isinstance(callee, FunctionType):
         return "if the function is your own, mark it @vy.func."
-    if any(callee is known for known in (round, math.floor, math.ceil, math.trunc)):
-        return f"write int(vy.{name}(x))."
-    name = _OTHER_NAMES.get(name, name)
-    if name in OPERATORS or name in ("exp", "log", "sin", "cos", "tanh", "pow"):
-        return f"use vy.{name}."
     return "write it with operators, loops and the functions that docs/language.md lists."

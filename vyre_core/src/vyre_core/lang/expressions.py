@@ -10,7 +10,7 @@ from typing import Any
 
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import calls, intrinsics, memory, messages, operations
+from vyre_core.lang import calls, equivalents, intrinsics, memory, messages, operations
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.helpers import Helper, LibraryFunction
 from vyre_core.lang.scope import Scope
@@ -65,6 +65,12 @@ class Expressions:
                 return operations.truth(self._b, self._short_circuit(node, self.condition))
             return operations.truth(self._b, self._value(node))
 
+    def binary(self, op: ast.operator | ast.cmpop, left: Any, right: Any) -> Any:
+        """Apply a binary operator, which on floats may be a function of the library."""
+        if call := equivalents.call_for(self._b, op, left, right):
+            return self._called(*call, {})
+        return operations.binary(self._b, op, left, right)
+
     def _value(self, node: ast.expr) -> Any:
         b = self._b
         match node:
@@ -85,7 +91,7 @@ class Expressions:
             case ast.UnaryOp(op, operand):
                 return operations.unary(b, op, self.value(operand))
             case ast.BinOp(left, op, right):
-                return operations.binary(b, op, self.value(left), self.value(right))
+                return self.binary(op, self.value(left), self.value(right))
             case ast.BoolOp():
                 return self._short_circuit(node, self.value)
             case ast.Compare():
@@ -204,8 +210,10 @@ class Expressions:
         b = self._b
         callee, args = self.value(node.func), self._values(node.args)
         keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
-        if isinstance(callee, Helper | LibraryFunction):
-            return self._inline(b, callee, args, keywords)
+        if not keywords and (operation := equivalents.operator_for(callee, args)):
+            return self.binary(*operation)
+        if not is_static(tuple(args)) and (function := equivalents.function_for(callee)):
+            callee, args = function, equivalents.arguments_for(b, function, args)
         if (callee is max or callee is intrinsics.max) and len(args) == len(node.args) == 2:
             for place in (0, 1):
                 if self._is_zero(node.args[place], args[place]):
@@ -213,4 +221,9 @@ class Expressions:
         is_atomic = isinstance(callee, intrinsics.Intrinsic) and callee.__name__ in ATOMICS
         if is_atomic and len(args) == len(node.args) > 1:
             memory.refuse_negative(b, args[0], args[1], node.args[1])
-        return calls.call(b, callee, args, keywords)
+        return self._called(callee, args, keywords)
+
+    def _called(self, callee: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        if isinstance(callee, Helper | LibraryFunction):
+            return self._inline(self._b, callee, args, keywords)
+        return calls.call(self._b, callee, args, keywords)

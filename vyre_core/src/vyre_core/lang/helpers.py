@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import update_wrapper
+from functools import cached_property, update_wrapper
 from typing import Any, ClassVar, TypeVar, cast
 
 from vyre_core.errors import InvalidProgram
 from vyre_core.ir.program import Program
-from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.ir.types import DataType
 from vyre_core.lang.source import Definition
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,10 +51,21 @@ class LibraryFunction(KernelOnly):
     It has a helper for each float type. `compiled` keeps their programs, once they are needed.
     """
 
-    def __init__(self, name: str, versions: Mapping[DataType, Helper]) -> None:
-        super().__init__(name, next(iter(versions.values())).__doc__)
-        self.versions = versions
+    def __init__(
+        self, name: str, doc: str | None, make: Callable[[], Mapping[DataType, Helper]]
+    ) -> None:
+        super().__init__(name, doc)
+        self._make = make
         self.compiled: dict[DataType, Program] = {}
+
+    @cached_property
+    def versions(self) -> Mapping[DataType, Helper]:
+        """The helpers. Making them all on import would slow it."""
+        return self._make()
+
+
+# The functions of maths/ by name, for `math.sin` and `%`. That lies above this layer, and fills it.
+LIBRARY: dict[str, Callable[..., Any]] = {}
 
 
 def func(function: F) -> F:
@@ -70,9 +81,3 @@ def func(function: F) -> F:
     Python can call it too, on numbers and NumPy arrays, and gets the bits that a kernel would.
     """
     return cast(F, Helper(function))
-
-
-def library_function(name: str, versions: Mapping[DataTypeLike, F]) -> F:
-    """A function whose parameters and result all have one type: that of its arguments."""
-    by_type = {data_type(dtype): cast(Helper, helper) for dtype, helper in versions.items()}
-    return cast(F, LibraryFunction(name, by_type))

@@ -178,12 +178,6 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
         left, right = to_float(b, left), to_float(b, right)
     terms = [left, right] if name in ("shl", "shr") else b.alike([left, right])
     if name in ("floor_div", "floor_mod"):
-        if terms[0].type.final.is_float:
-            floored = "vy.floor(x / y)" if name == "floor_div" else "x - y * vy.floor(x / y)"
-            raise b.refusal(
-                f"`{symbol}` needs integers, not {terms[0].type}.",
-                f"write `x {symbol} y` on floats as {floored}.",
-            )
         b.restrict(terms[0].type, "integer", f"`{symbol}`")
         return _folded(b.term(name, terms[0].type, *terms), function)
     if name in _ON_BOOLS and terms[0].type.known is _BOOL:
@@ -220,25 +214,33 @@ def _is_typed_integer(term: Term) -> bool:
     return bool(dtype.bounds[0] <= term.number <= dtype.bounds[1])
 
 
+def small_exponent(exponent: object) -> int | None:
+    """The exponent, if it is a whole constant for which `**` multiplies."""
+    is_whole = isinstance(exponent, float) and exponent.is_integer()
+    times = int(exponent) if isinstance(exponent, float) and is_whole else whole_constant(exponent)
+    return times if times is not None and abs(times) < MAX_DEPTH else None
+
+
 def _power(b: Builder, base: object, exponent: object) -> Term:
-    factor, times = b.scalar(base), whole_constant(exponent)
+    factor, times = b.scalar(base), small_exponent(exponent)
     b.restrict(factor.type, "number", "`**`")
-    if isinstance(exponent, float) and exponent.is_integer():
-        factor, times = _as_real(b, factor), int(exponent)
-    if times is None or abs(times) >= MAX_DEPTH:
+    if isinstance(exponent, float):
+        factor = as_real(b, factor)
+    if times is None:
         raise b.refusal(
-            f"`**` needs a constant whole exponent from {1 - MAX_DEPTH} to {MAX_DEPTH - 1}.",
-            "use vy.pow(x, y), with float(n) for an integer; or 1 << n for a power of two.",
+            f"`**` on integers needs a constant exponent from {1 - MAX_DEPTH} to {MAX_DEPTH - 1}.",
+            "write float(x) ** n; or 1 << n for a power of two.",
         )
     if times < 0:
-        return apply(b, "div", [1.0, _power(b, _as_real(b, factor), -times)])
+        return apply(b, "div", [1.0, _power(b, as_real(b, factor), -times)])
     product = factor if times else b.typed(1, factor.type)
     for _ in range(times - 1):
         product = b.term("mul", factor.type, product, factor)
     return product
 
 
-def _as_real(b: Builder, term: Term) -> Term:
+def as_real(b: Builder, term: Term) -> Term:
+    """A float as it is, and an integer as a plain float."""
     return to_float(b, term) if term.type.final.is_integer else term
 
 

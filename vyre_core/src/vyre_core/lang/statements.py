@@ -150,7 +150,7 @@ class Body:
     def _update(self, node: ast.AugAssign) -> None:
         b, evaluate = self.b, self.expressions.value
         if isinstance(node.target, ast.Name):
-            value = operations.binary(b, node.op, evaluate(node.target), evaluate(node.value))
+            value = self.expressions.binary(node.op, evaluate(node.target), evaluate(node.value))
             self.scope.assign(node.target.id, value)
             return
         buffer, index = self._element(node.target)
@@ -158,7 +158,7 @@ class Body:
         old = memory.load(b, buffer, index)
         if isinstance(node.op, ast.Add | ast.Sub):
             old.name = buffer.name + BEFORE
-        memory.store(b, buffer, index, operations.binary(b, node.op, old, evaluate(node.value)))
+        memory.store(b, buffer, index, self.expressions.binary(node.op, old, evaluate(node.value)))
 
     def _assert(self, node: ast.Assert) -> bool:
         b = self.b

@@ -6,6 +6,7 @@ methods therefore carry nearly three times the type's precision.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -104,3 +105,20 @@ def make_reduce_far(constants: Constants) -> Reduction:
         return vy.i32(quadrant), angle * last_place, lost * last_place
 
     return reduce_far
+
+
+def make_reduce(constants: Constants) -> Reduction:
+    """For any angle that is not negative."""
+    real: Any = constants.real
+    near_limit = constants.near_limit
+    reduce_near, reduce_far = make_reduce_near(constants), make_reduce_far(constants)
+
+    @vy.func
+    def reduce(x: real) -> tuple[vy.i32, real, real]:
+        quadrant, r, tail = reduce_near(x)
+        # Infinity and NaN have already made r a NaN.
+        if near_limit <= x < math.inf:
+            quadrant, r, tail = reduce_far(x)
+        return quadrant, r, tail
+
+    return reduce

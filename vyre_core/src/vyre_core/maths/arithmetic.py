@@ -55,6 +55,20 @@ def make_exact_product(constants: Constants) -> PairOfTwo:
     return exact_product
 
 
+def make_quotient(
+    constants: Constants,
+) -> Callable[[float, float, float, float], tuple[float, float]]:
+    """One pair over another, as a pair."""
+    real: Any = constants.real
+
+    @vy.func
+    def quotient(a: real, a_tail: real, b: real, b_tail: real) -> tuple[real, real]:
+        head = a / b
+        return head, vy.fma(-head, b_tail, vy.fma(-head, b, a) + a_tail) / b
+
+    return quotient
+
+
 def make_nearest_whole(constants: Constants, factor: float) -> Callable[[float], tuple[float, int]]:
     """The whole number nearest to `x * factor`, as a float and as a wrapping `i32`.
 

@@ -1,4 +1,4 @@
-"""log, and the more precise logarithm that pow needs.
+"""log, and the more precise logarithm that pow, log2, log10 and log1p are built on.
 
 Both write x as 2^n (1 + f) with f small, and use log(1 + f) = 2 atanh(s) where s = f / (2 + f).
 """
@@ -34,7 +34,7 @@ def make_decompose(constants: Constants) -> Callable[[float], tuple[float, float
 
 
 def make_log(constants: Constants) -> Unary:
-    """`vy.log` for one type."""
+    """The natural logarithm of `x`, within 2 ULP."""
     real: Any = constants.real
     ln2_head, ln2_tail = constants.ln2
     decompose = make_decompose(constants)
@@ -42,7 +42,6 @@ def make_log(constants: Constants) -> Unary:
 
     @vy.func
     def log(x: real) -> real:
-        """The natural logarithm of `x`, within 2 ULP."""
         if not 0.0 < x < math.inf:
             return -math.inf if x == 0.0 else x if x > 0.0 else math.nan
         n, f = decompose(x)
@@ -85,3 +84,45 @@ def make_log_as_pair(constants: Constants) -> Callable[[float], tuple[float, flo
         return exact_sum(head, vy.fma(n, ln2_tail, tail + lost + also_lost))
 
     return log_as_pair
+
+
+def make_log_times(constants: Constants, factor: tuple[float, float]) -> Unary:
+    """The logarithm of any x, times a positive pair."""
+    real: Any = constants.real
+    factor_head, factor_tail = factor
+    log_as_pair = make_log_as_pair(constants)
+
+    @vy.func
+    def log_times(x: real) -> real:
+        if not 0.0 < x < math.inf:
+            return -math.inf if x == 0.0 else x if x > 0.0 else math.nan
+        head, tail = log_as_pair(x)
+        return vy.fma(head, factor_head, vy.fma(head, factor_tail, tail * factor_head))
+
+    return log_times
+
+
+def make_log2(constants: Constants) -> Unary:
+    """The logarithm of `x` to base 2, within 2 ULP, and exact for a power of 2."""
+    return make_log_times(constants, constants.over_ln2)
+
+
+def make_log10(constants: Constants) -> Unary:
+    """The logarithm of `x` to base 10, within 2 ULP, and exact for a power of 10."""
+    return make_log_times(constants, constants.over_ln10)
+
+
+def make_log1p(constants: Constants) -> Unary:
+    """`log(1 + x)`, within 2 ULP even near 0."""
+    real: Any = constants.real
+    exact_sum, log_as_pair = make_exact_sum(constants), make_log_as_pair(constants)
+
+    @vy.func
+    def log1p(x: real) -> real:
+        if not -1.0 < x < math.inf:
+            return -math.inf if x == -1.0 else x if x > 0.0 else math.nan
+        rounded, lost = exact_sum(max(x, 1.0), min(x, 1.0))
+        head, tail = log_as_pair(rounded)
+        return vy.copysign(head + (tail + lost / rounded), x)
+
+    return log1p

@@ -13,7 +13,7 @@ from vyre_core.maths.logarithm import make_log_as_pair
 
 
 def make_pow(constants: Constants) -> Binary:
-    """`vy.pow` for one type."""
+    """`x` to the power of `y`, within 4 ULP."""
     real: Any = constants.real
     exact_product = make_exact_product(constants)
     exp_of_pair, log_as_pair = make_exp_of_pair(constants), make_log_as_pair(constants)
@@ -35,7 +35,6 @@ def make_pow(constants: Constants) -> Binary:
 
     @vy.func
     def pow(x: real, y: real) -> real:
-        """`x` to the power of `y`, within 4 ULP."""
         log, log_tail = log_as_pair(abs(x))
         product, tail = exact_product(y, log)
         magnitude = exp_of_pair(product, vy.fma(y, log_tail, tail))

@@ -1,31 +1,32 @@
-"""sin and cos."""
+"""sin, cos and tan."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from vyre_core.maths import language as vy
-from vyre_core.maths.angles import make_reduce_far, make_reduce_near
-from vyre_core.maths.arithmetic import Unary, make_polynomial
+from vyre_core.maths.angles import make_reduce
+from vyre_core.maths.arithmetic import (
+    Unary,
+    make_exact_product,
+    make_exact_sum,
+    make_polynomial,
+    make_quotient,
+)
 from vyre_core.maths.constants import Constants
 
 
 def make_turned_sine(constants: Constants) -> Callable[[float, int], float]:
     """`sin(x + right_angles * pi/2)`, for an x that is not negative."""
     real: Any = constants.real
-    near_limit = constants.near_limit
-    reduce_near, reduce_far = make_reduce_near(constants), make_reduce_far(constants)
+    reduce = make_reduce(constants)
     sin_series = make_polynomial(constants, constants.sin_series)
     cos_series = make_polynomial(constants, constants.cos_series)
 
     @vy.func
     def turned_sine(x: real, right_angles: vy.i32) -> real:
-        quadrant, r, tail = reduce_near(x)
-        # Infinity and NaN have already made r a NaN.
-        if near_limit <= x < math.inf:
-            quadrant, r, tail = reduce_far(x)
+        quadrant, r, tail = reduce(x)
         quadrant += right_angles
         square = r * r
         sine = r + vy.fma(r * square, sin_series(square), tail)
@@ -37,26 +38,48 @@ def make_turned_sine(constants: Constants) -> Callable[[float, int], float]:
 
 
 def make_sin(constants: Constants) -> Unary:
-    """`vy.sin` for one type."""
+    """The sine of `x` radians, within 2 ULP however large `x` is."""
     real: Any = constants.real
     turned_sine = make_turned_sine(constants)
 
     @vy.func
     def sin(x: real) -> real:
-        """The sine of `x` radians, within 2 ULP however large `x` is."""
         return vy.copysign(1.0, x) * turned_sine(abs(x), 0)
 
     return sin
 
 
 def make_cos(constants: Constants) -> Unary:
-    """`vy.cos` for one type."""
+    """The cosine of `x` radians, within 2 ULP however large `x` is."""
     real: Any = constants.real
     turned_sine = make_turned_sine(constants)
 
     @vy.func
     def cos(x: real) -> real:
-        """The cosine of `x` radians, within 2 ULP however large `x` is."""
         return turned_sine(abs(x), 1)
 
     return cos
+
+
+def make_tan(constants: Constants) -> Unary:
+    """The tangent of `x` radians, within 2 ULP however large `x` is."""
+    real: Any = constants.real
+    reduce, quotient = make_reduce(constants), make_quotient(constants)
+    exact_sum, exact_product = make_exact_sum(constants), make_exact_product(constants)
+    sin_series = make_polynomial(constants, constants.sin_series)
+    rest_of_cos = make_polynomial(constants, constants.cos_series[:-1])  # The last is -1/2.
+
+    @vy.func
+    def tan(x: real) -> real:
+        quadrant, r, tail = reduce(abs(x))
+        square, square_tail = exact_product(r, r)
+        rough, lost = exact_sum(1.0, -0.5 * square)
+        lost = vy.fma(-r, tail, vy.fma(-0.5, square_tail, lost))
+        below, below_tail = exact_sum(rough, vy.fma(square * square, rest_of_cos(square), lost))
+        above, above_tail = exact_sum(r, vy.fma(r * square, sin_series(square), tail * rough))
+        if quadrant & 1:
+            above, above_tail, below, below_tail = -below, -below_tail, above, above_tail
+        head, tail = quotient(above, above_tail, below, below_tail)
+        return vy.copysign(1.0, x) * (head + tail)
+
+    return tan
