@@ -161,7 +161,7 @@ def test_only_few_light_steps_are_brief_enough_for_a_watchdog(length, times, exp
     def shift(old: vy.Read[vy.i32], new: vy.Write[vy.i32]):
         new[vy.gid_x()] = old[max(vy.gid_x() - 1, 0)] + 1
 
-    with vy.Backend(driver := Planning(), optimize=True) as backend:
+    with vy.Backend(driver := Planning(), optimize=True, tile=False) as backend:
         x, y = backend.zeros(length, vy.i32), backend.zeros(length, vy.i32)
         backend.prepare([vy.repeat([shift.step(x, y), shift.step(y, x)], times)])
     assert is_brief(driver.plans[-1].steps) == expected

@@ -32,7 +32,8 @@ def blurred(x, times):
 
 def test_the_worker_renames_swapped_arrays_and_fuses_steps_with_scalars_on_the_device(near):
     host = np.arange(40, dtype=np.uint32)
-    with vy.open_backend("dask", client=near, inner="reference:lower=gpu,optimize=true") as backend:
+    inner = "reference:lower=gpu,optimize=true,tile=false"
+    with vy.open_backend("dask", client=near, inner=inner) as backend:
         a, b, k = backend.array(host), backend.array(host), backend.array([3], vy.u32)
         loop = vy.repeat([blur.step(a, b, k), add.step(b, k), vy.swap(a, b)], vy.param("n"))
         steps = [vy.when(k, [loop])]
