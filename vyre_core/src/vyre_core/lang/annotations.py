@@ -12,9 +12,10 @@ import numpy as np
 
 from vyre_core.errors import InvalidInput, pass_on_interruption
 from vyre_core.ir.types import DataType, data_type
+from vyre_core.lang import tables
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.operations import fold
+from vyre_core.lang.operations import fold, own_type
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.values import Buffer, Term, described
 
@@ -34,6 +35,9 @@ def resolve(
             f"This annotation cannot be evaluated: {error}.",
             "name a type that exists where the function is defined.",
         ) from None
+    if isinstance(annotation, BufferType):
+        return replace(annotation, element=own_type(annotation.element))
+    annotation = own_type(annotation)
     generic = get_origin(annotation) or annotation
     if isinstance(generic, type) and issubclass(generic, AnyBuffer):
         return BufferType(generic._kind, generic._axes, None)
@@ -46,7 +50,7 @@ def resolve(
 
 
 def with_element_type(wanted: BufferType) -> str:
-    """The annotation that was probably meant by one such as `vy.Read[np.float32]`."""
+    """The annotation that was probably meant by one such as `vy.Read[float]`."""
     access = {"read": "Read", "output": "Write"}.get(wanted.kind, "ReadWrite")
     axes = wanted.axes if wanted.axes > 1 else ""
     return f"vy.{access}{axes}[{_counterpart(wanted.element)!r}]"
@@ -73,6 +77,7 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
         return _buffer(b, value, annotation)
     if get_origin(annotation) is tuple:
         parts = get_args(annotation)
+        value = tables.required_items(b, value) if tables.is_table(value) else value
         if isinstance(value, tuple) and parts[1:] == (...,):
             parts = parts[:1] * len(value)
         if not isinstance(value, tuple) or len(value) != len(parts):
@@ -80,7 +85,9 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
                 f"The annotation asks for a tuple of {len(parts)}, not {described(value)}.",
                 "make the value and the annotation agree.",
             )
-        return tuple([conformed(b, *pair) for pair in zip(value, parts, strict=True)])
+        return tuple(
+            [conformed(b, *pair) for pair in zip(value, map(own_type, parts), strict=True)]
+        )
     return value
 
 

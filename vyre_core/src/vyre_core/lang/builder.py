@@ -23,6 +23,7 @@ from vyre_core.lang.values import (
     INT,
     Buffer,
     Kind,
+    Range,
     Statement,
     Term,
     Type,
@@ -144,6 +145,14 @@ class Builder:
         self.block.append(statement)
         self._flow.note(statement)
         return statement
+
+    def bounds(self, items: Range | range) -> list[Term]:
+        """The start, the stop and the step of a range that a loop runs over."""
+        if whole_constant(items.step) == 0:
+            raise self.refusal("The step of a range cannot be 0.", "use another step.")
+        bounds = self.alike([items.start, items.stop, items.step])
+        self.restrict(bounds[0].type, "integer", "range")
+        return bounds
 
     @contextmanager
     def counting(self, name: str, bounds: Sequence[Term], body: list[Statement]) -> Iterator[Term]:

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from vyre_core.ir.limits import MAX_NODES, MAX_REPEAT_NESTING
+from vyre_core.ir.limits import MAX_REPEAT_NESTING
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import equivalents, intrinsics, memory, messages, operations, views
+from vyre_core.lang import equivalents, intrinsics, memory, messages, operations, tables, views
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.intrinsics import Intrinsic
-from vyre_core.lang.values import Buffer, Range, described, is_static, whole_constant
+from vyre_core.lang.values import Buffer, Range, Row, described, is_static, whole_constant
 
 _ARITIES = {
     **{name: len(row.operands) + (row.result == "target") for name, row in OPERATORS.items()},
@@ -26,7 +26,7 @@ _ARITIES = {
     **dict.fromkeys(("clamped", "wrapped", "index"), 1),
 }
 _KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
-_ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, sum, len)
+_ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, len)
 _ROUNDINGS = (round, math.floor, math.ceil, math.trunc)
 _CONVERSIONS = {bool: operations.truth, int: operations.to_int, float: operations.to_float}
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
@@ -35,6 +35,7 @@ _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """Call anything but a helper."""
     name = getattr(callee, "__name__", None) or described(callee)
+    callee = operations.own_type(callee)
     if callee is print:
         return messages.print_(b, args, keywords)
     if isinstance(callee, Intrinsic) and name in _KEYWORDS:
@@ -60,6 +61,10 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
         return operations.cast(b, args[0], callee)
     if any(callee is known for known in _ON_TUPLES):
         return _on_tuples(b, callee, args, keywords)
+    if len(args) == 1 and (callee is tuple or callee is list):
+        return tables.required_items(b, args[0])
+    if len(args) == 1 and (callee is min or callee is max) and tables.is_table(args[0]):
+        args = [tables.required_items(b, args[0])]
     if _is_pure(callee) and is_static(tuple(args)):
         if callee is min or callee is max:
             return operations.fold(b, _extreme, callee, *args)
@@ -140,7 +145,7 @@ def place(b: Builder, axes: int | None) -> tuple[Any, ...]:
 
 
 def _type(b: Builder, value: object) -> DataType:
-    if not isinstance(value, DataType):
+    if not isinstance(value := operations.own_type(value), DataType):
         raise b.refusal(
             f"A type is needed here, not {described(value)}.", "give one such as vy.u32 or vy.f32."
         )
@@ -148,24 +153,18 @@ def _type(b: Builder, value: object) -> DataType:
 
 
 def _on_tuples(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-    sequences = args[:1] if callee is enumerate else args
-    if not all(isinstance(sequence, tuple) for sequence in sequences):
-        raise b.refusal(
-            f"{callee.__name__} works only on tuples in a kernel.",
-            "loop over a range, with a negative step to go backward.",
-        )
-    return operations.fold(b, lambda: tuple(callee(*args, **keywords)))
+    count = 1 if callee is enumerate else len(args)
+    sequences = [tables.required_items(b, sequence) for sequence in args[:count]]
+    return operations.fold(b, lambda: tuple(callee(*sequences, *args[count:], **keywords)))
 
 
 def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if callee is range and 1 <= len(args) <= 3:
         bounds = b.frozen(tuple(args), "bound")
         return Range(0, *bounds) if len(bounds) == 1 else Range(*bounds)
-    if callee is tuple and len(args) == 1 and isinstance(args[0], Range):
-        return _listed(b, args[0])
     if callee is min or callee is max:
         values = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
-        if len(values) < 2:
+        if len(values) < 2 and values is args:
             _count(b, name, values, 2)
         return reduce(lambda x, y: operations.apply(b, name, [x, y], name), b.alike(values))
     if callee is abs:
@@ -179,15 +178,9 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
         return operations.to_int(b, operations.apply(b, name, args, name) if is_float else args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
+    if callee is len and len(args) == 1 and isinstance(args[0], Row):
+        return len(args[0].items)
     raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee))
-
-
-def _listed(b: Builder, items: Range) -> tuple[int, ...]:
-    """`tuple(range(...))`, which is how a loop is unrolled."""
-    bounds = [whole_constant(bound) for bound in (items.start, items.stop, items.step)]
-    if None in bounds or operations.fold(b, range, *bounds)[MAX_NODES:]:
-        raise b.refusal("Only a short, constant range can be a tuple.", "loop over the range.")
-    return tuple(operations.fold(b, range, *bounds))
 
 
 def _advice(callee: object) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
@@ -75,6 +75,9 @@ class Captures:
         self._uses_as_a_whole: Counter[_Route] = Counter()
         # The latest route to each object, by its identity. The object is kept, so that lasts.
         self._routes: dict[int, tuple[object, _Route]] = {}
+        # The lists and arrays whose contents have been used, and all that are accounted for.
+        self._contents: dict[_Route, Any] = {}
+        self._seen: dict[int, object] = {}
 
     def note_name(self, definition: Definition, name: str, value: object) -> None:
         """Note that a function has read an outer name."""
@@ -99,6 +102,30 @@ class Captures:
             self._note(route.then(name), value)
         return value
 
+    def has_contents(self, table: object) -> bool:
+        """Whether a change to this table's contents would be noticed already."""
+        return id(table) in self._seen
+
+    def note_contents(self, table: object) -> None:
+        """Note that the kernel holds a table's contents, which no way of naming it makes fixed."""
+        if not self.has_contents(table):
+            unnamed = _Route(table, id(table), False, "a table")
+            self._contents[self._routes.get(id(table), (table, unnamed))[1]] = table
+            self._note_made(table)
+
+    def evaluate(self, function: Callable[..., Any], args: Sequence[Any]) -> Any:
+        """`function(*args)`, with the tables among the arguments noted."""
+        result = function(*args)
+        if function is not len and function != self.attribute:
+            for table in (arg for arg in args if isinstance(arg, _CONTAINERS)):
+                self.note_contents(table)
+                self._note_made(result)
+        return result
+
+    def _note_made(self, value: object) -> None:
+        if isinstance(value, _CONTAINERS):
+            self._seen[id(value)] = value
+
     def _note(self, route: _Route, value: object) -> None:
         self._routes[id(value)] = value, route
         name = (route.name, *route.attributes)[-1]
@@ -116,6 +143,7 @@ class Captures:
             for route, value in self._values.items()
             if self._uses_as_a_whole[route] > 0 and _same(value, route.follow())
         }
+        values |= {route: _snapshot(table) for route, table in self._contents.items()}
         return Watch(values) if values else None
 
 
@@ -145,10 +173,11 @@ class Watch:
 
 def _snapshot(value: Any) -> Any:
     """`value`, or a copy if it can change in place."""
-    if type(value) in (list, tuple):
+    if isinstance(value, tuple):
         parts = [_snapshot(part) for part in value]
-        is_constant = type(value) is tuple and all(map(operator.is_, parts, value))
-        return value if is_constant else type(value)(parts)
+        return value if all(map(operator.is_, parts, value)) else tuple.__new__(type(value), parts)
+    if type(value) is list:
+        return [_snapshot(part) for part in value]
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value
 
 
@@ -167,7 +196,9 @@ def _same(old: Any, new: Any) -> bool:
         is_equal = old.hex() == new.hex() if isinstance(old, float) else old == new
         return is_equal and getattr(old, "data_type", None) is getattr(new, "data_type", None)
     if isinstance(old, list | tuple):
-        return len(old) == len(new) and all(map(_same, old, new))
+        if len(old) != len(new):
+            return False
+        return all(map(operator.is_, old, new)) or all(map(_same, old, new))
     if isinstance(old, np.ndarray):
         return (old.dtype, old.shape, old.tobytes()) == (new.dtype, new.shape, new.tobytes())
     return (old == new) is True

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import calls, equivalents, intrinsics, memory, messages, operations
+from vyre_core.lang import calls, equivalents, intrinsics, memory, messages, operations, tables
 from vyre_core.lang.builder import Builder
+from vyre_core.lang.comprehensions import Comprehension, Reduction, reduction_for
 from vyre_core.lang.helpers import Helper, LibraryFunction
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.source import Site
@@ -52,6 +52,19 @@ class Expressions:
                         return calls.place(self._b, axes)
         return self.value(node)
 
+    def unpacked(self, node: ast.expr, length: int) -> Any:
+        """Evaluate what is assigned to so many targets."""
+        return (
+            self._consumed(node) if isinstance(node, ast.GeneratorExp) else self.place(node, length)
+        )
+
+    def _consumed(self, node: ast.expr) -> Any:
+        """Evaluate an expression all of whose items are taken at once."""
+        if not isinstance(node, ast.GeneratorExp):
+            return self.value(node)
+        with self._b.at(self.site(node)):
+            return Comprehension(self._b, self._scope, self, node).items()
+
     def element(self, buffer: Buffer, node: ast.expr) -> tuple[Term, ...]:
         """Evaluate the index of one of a buffer's elements."""
         index = self.place(node, len(buffer.shape))
@@ -78,8 +91,15 @@ class Expressions:
                 return value
             case ast.Name(name):
                 return self._scope.read(name)
-            case ast.Tuple(parts):
+            case ast.Tuple(parts) | ast.List(parts):
                 return tuple(self._values(parts))
+            case ast.ListComp():
+                return Comprehension(b, self._scope, self, node).items()
+            case ast.GeneratorExp():
+                raise b.refusal(
+                    "A generator expression must be used up where it stands, as sum(...) does.",
+                    "write it in square brackets, as a list.",
+                )
             case ast.Attribute(owner, name):
                 return self._attribute(self.value(owner), name)
             case ast.Subscript(owner, index):
@@ -113,12 +133,11 @@ class Expressions:
     def _values(self, nodes: Sequence[ast.expr]) -> list[Any]:
         values: list[Any] = []
         for node in nodes:
-            if not isinstance(node, ast.Starred):
-                values.append(self.value(node))
-            elif isinstance(parts := self.value(node.value), tuple):
-                values += parts
+            if isinstance(node, ast.Starred):
+                with self._b.at(self.site(node)):
+                    values += tables.required_items(self._b, self._consumed(node.value))
             else:
-                raise self.site(node).refusal("Only a tuple can be unpacked.", "remove the *.")
+                values.append(self.value(node))
         return values
 
     def _attribute(self, owner: Any, name: str) -> Any:
@@ -147,32 +166,12 @@ class Expressions:
         if isinstance(owner, Buffer):
             return memory.load(b, owner, self.element(owner, node))
         index = self.value(node)
-        if not isinstance(owner, tuple):
-            fix = "pass an array as a parameter, or make constants a tuple."
-            if isinstance(owner, Term) and owner.name == "index":
-                fix = (
-                    "write `i, j = vy.index()`; or `i = vy.index()`, and launch with shape=len(a)."
-                )
-            raise b.refusal(f"Only buffers and tuples can be indexed, not {described(owner)}.", fix)
-        if not isinstance(index, Term):
-            return operations.fold(b, operator.getitem, owner, index)
-        position = b.integer(index, "An index")
-        constant = whole_constant(position)
-        if constant is not None and 0 <= constant < len(owner):
-            return operations.fold(b, operator.getitem, owner, constant)
-        position = b.frozen(position, "position")
-        b.emit("check_position", position, b.typed(len(owner), DataType.I64))
-        return self._pick([operations.captured(b, part) for part in owner], position)
-
-    def _pick(self, items: Sequence[Any], position: Term) -> Any:
-        """The item of a tuple that each lane asks for."""
-        b = self._b
-        if not items:
-            raise b.refusal("This tuple is empty.", "give it at least one number.")
-        if all(isinstance(item, tuple) and len(item) == len(items[0]) for item in items):
-            return tuple([self._pick(column, position) for column in zip(*items, strict=True)])
-        terms = b.alike(items)
-        return b.term("pick", terms[0].type, position, *terms)
+        if tables.is_table(owner):
+            return tables.item(b, owner, index)
+        fix = "pass an array as a parameter, or make constants a tuple."
+        if isinstance(owner, Term) and owner.name == "index":
+            fix = "write `i, j = vy.index()`; or `i = vy.index()`, and launch with shape=len(a)."
+        raise b.refusal(f"Only buffers and tables can be indexed, not {described(owner)}.", fix)
 
     def _short_circuit(self, node: ast.BoolOp, evaluate: Callable[[ast.expr], Any]) -> Any:
         result = evaluate(node.values[0])
@@ -191,15 +190,30 @@ class Expressions:
 
     def _compare(self, node: ast.Compare, place: int, left: Any) -> Any:
         op, operands = node.ops[place], [node.left, *node.comparators][place:]
-        right = self.value(operands[1])
+        if isinstance(op, ast.In | ast.NotIn) and isinstance(operands[1], ast.Set):
+            right = tuple(self._values(operands[1].elts))
+        else:
+            right = self.value(operands[1])
         if isinstance(op, ast.Lt | ast.GtE) and self._is_zero(operands[1], right):
             operations.refuse_unsigned(self._b, left)
         if isinstance(op, ast.Gt | ast.LtE) and self._is_zero(operands[0], left):
             operations.refuse_unsigned(self._b, right)
-        holds = operations.binary(self._b, op, left, right)
+        holds = self._comparison(op, left, right)
         if len(operands) == 2:
             return holds
         return self._and_or(ast.And(), holds, partial(self._compare, node, place + 1, right))
+
+    def _comparison(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        b = self._b
+        if is_static((left, right)) and not isinstance(left, DataType):
+            return operations.binary(b, op, left, right)
+        if isinstance(op, ast.In | ast.NotIn):
+            holds = tables.contains(b, right, left)
+        elif isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, tuple):
+            holds = tables.equal(b, left, right)
+        else:
+            return operations.binary(b, op, left, right)
+        return holds if isinstance(op, ast.In | ast.Eq) else operations.negation(b, holds)
 
     def _is_zero(self, node: ast.expr, value: object) -> bool:
         """Whether the source says 0. A general helper may well be passed 0 as a lower bound."""
@@ -208,7 +222,14 @@ class Expressions:
 
     def _call(self, node: ast.Call) -> Any:
         b = self._b
-        callee, args = self.value(node.func), self._values(node.args)
+        callee = self.value(node.func)
+        if reduction := reduction_for(callee):
+            return self._reduced(callee, reduction, node)
+        if len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
+            is_eager = any(callee is known for known in (tuple, list, min, max))
+            args = [self._consumed(node.args[0]) if is_eager else self.value(node.args[0])]
+        else:
+            args = self._values(node.args)
         keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
         if not keywords and (operation := equivalents.operator_for(callee, args)):
             return self.binary(*operation)
@@ -222,6 +243,23 @@ class Expressions:
         if is_atomic and len(args) == len(node.args) > 1:
             memory.refuse_negative(b, args[0], args[1], node.args[1])
         return self._called(callee, args, keywords)
+
+    def _reduced(self, callee: Any, reduction: Reduction, node: ast.Call) -> Any:
+        b, sources = self._b, [*node.args, *(keyword.value for keyword in node.keywords)]
+        most = 2 if reduction.decisive is None else 1
+        if not node.args or len(sources) > most or {each.arg for each in node.keywords} - {"start"}:
+            raise b.refusal(
+                f"{callee.__name__} cannot be called like this.",
+                f"give it one sequence, as in {callee.__name__}((a, b, c)).",
+            )
+        if isinstance(sources[0], ast.GeneratorExp):
+            start = self.value(sources[1]) if sources[1:] else reduction.start
+            return Comprehension(b, self._scope, self, sources[0]).reduced(reduction, start)
+        items = tables.required_items(b, self.value(sources[0]))
+        start = self.value(sources[1]) if sources[1:] else reduction.start
+        if callee is sum and is_static((items, start)):
+            return operations.fold(b, sum, items, start)  # Python may round only once.
+        return reduction.over(b, items, start)
 
     def _called(self, callee: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if isinstance(callee, Helper | LibraryFunction):

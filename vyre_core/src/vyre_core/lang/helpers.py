@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property, update_wrapper
+from functools import cached_property, reduce, update_wrapper
+from types import FunctionType
 from typing import Any, ClassVar, TypeVar, cast
 
 from vyre_core.errors import InvalidProgram
@@ -12,6 +14,8 @@ from vyre_core.ir.types import DataType
 from vyre_core.lang.source import Definition
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_DEFINITION, _WRAPPED = "_vyre_definition", ".__wrapped__"
 
 
 class KernelOnly:
@@ -40,9 +44,34 @@ class Helper(KernelOnly):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.definition = Definition(function)
         update_wrapper(self, function)
+        # A pickler that sends the function by value, as cloudpickle may, then sends its source too.
+        vars(function)[_DEFINITION] = self.definition
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The pickler treats the function as it does any other, and so must find it by its name.
+        function = self.definition.function
+        if _named_like(function) is self and not function.__qualname__.endswith(_WRAPPED):
+            function.__qualname__ += _WRAPPED
+        return _unpickled, (function,)
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return Helper.run(self, args, kwargs)
+
+
+def _named_like(function: FunctionType) -> object:
+    """What the function's module has under its name."""
+    path = function.__qualname__.removesuffix(_WRAPPED).split(".")
+    module: object = sys.modules.get(function.__module__)
+    return reduce(lambda owner, name: getattr(owner, name, None), path, module)
+
+
+def _unpickled(function: FunctionType) -> Helper:
+    helper = _named_like(function)
+    if not (isinstance(helper, Helper) and helper.definition.function is function):
+        helper = Helper.__new__(Helper)
+        update_wrapper(helper, function, updated=())
+        helper.definition = vars(function).get(_DEFINITION) or Definition(function)
+    return helper
 
 
 class LibraryFunction(KernelOnly):
@@ -58,6 +87,9 @@ class LibraryFunction(KernelOnly):
         self._make = make
         self.compiled: dict[DataType, Program] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_library, (self.__name__,)
+
     @cached_property
     def versions(self) -> Mapping[DataType, Helper]:
         """The helpers. Making them all on import would slow it."""
@@ -66,6 +98,10 @@ class LibraryFunction(KernelOnly):
 
 # The functions of maths/ by name, for `math.sin` and `%`. That lies above this layer, and fills it.
 LIBRARY: dict[str, Callable[..., Any]] = {}
+
+
+def _from_library(name: str) -> Callable[..., Any]:
+    return LIBRARY[name]
 
 
 def func(function: F) -> F:

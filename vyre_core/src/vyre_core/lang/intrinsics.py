@@ -28,6 +28,9 @@ from vyre_core.lang.signatures import (
 class Intrinsic(KernelOnly):
     """An operator, an atomic, a lane value, a view, or one of `barrier`, `shared` and `local`."""
 
+    def __reduce__(self) -> str:
+        return self.__name__
+
 
 add: Binary = Intrinsic("add", "a + b.")
 sub: Binary = Intrinsic("sub", "a - b.")

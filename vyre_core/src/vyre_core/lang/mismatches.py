@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from vyre_core.ir.types import DataType
-from vyre_core.lang.values import Buffer, Type, described
+from vyre_core.lang.values import Buffer, Row, Type, described
 
 _WIDE_INTEGERS = (DataType.I32, DataType.U32, DataType.I64, DataType.U64)
 
@@ -46,7 +48,7 @@ def given(value: Type, wanted: Type) -> tuple[str, str]:
 
 def not_a_number(value: object) -> tuple[str, str]:
     """The message and the fix for something else where a number must be."""
-    if isinstance(value, Buffer | tuple):
+    if isinstance(value, Buffer | Row | tuple | list | np.ndarray):
         fix = "take one of its elements, as in a[i]."
     elif isinstance(value, slice):
         fix = "loop over the range, and take one element at a time."
@@ -55,7 +57,7 @@ def not_a_number(value: object) -> tuple[str, str]:
     elif callable(value):
         fix = "call it, with parentheses."
     else:
-        fix = "give a number. Pass an array as a parameter, and make a list of constants a tuple."
+        fix = "give a number, and pass an array as a parameter."
     return f"A number is needed here, not {described(value)}.", fix
 
 

@@ -6,15 +6,17 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from vyre_core.errors import InvalidInput
 from vyre_core.ir.limits import MAX_DEPTH
 from vyre_core.ir.operators import COLLECTIVES, OPERATORS
-from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt
+from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt, data_type
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.values import (
     FLOAT,
@@ -84,7 +86,7 @@ def captured(b: Builder, value: object) -> Any:
 def fold(b: Builder, function: Callable[..., Any], *args: Any) -> Any:
     """Let Python work out something that is constant."""
     try:
-        return captured(b, function(*args))
+        return captured(b, b.captures.evaluate(function, args))
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise b.refusal(
             f"Python cannot evaluate this: {type(error).__name__}: {error}.", "mend the expression."
@@ -154,7 +156,7 @@ def unary(b: Builder, op: ast.unaryop, value: Any) -> Any:
     if isinstance(op, ast.UAdd):
         b.restrict(b.scalar(value).type, "number", "`+`")
         return value
-    if is_number(value):
+    if is_number(value) or isinstance(value, np.ndarray):
         return fold(b, operator.neg if isinstance(op, ast.USub) else operator.invert, value)
     name, symbol = ("neg", "`-`") if isinstance(op, ast.USub) else ("bitnot", "`~`")
     return apply(b, name, [value], symbol)
@@ -163,6 +165,8 @@ def unary(b: Builder, op: ast.unaryop, value: Any) -> Any:
 def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> Any:
     """One of Python's binary operators or comparisons."""
     symbol, function, name = _BINARY[type(op)]
+    if isinstance(op, ast.Add | ast.Eq | ast.NotEq):
+        left, right = _comparable(b, left, right), _comparable(b, right, left)
     if _python_evaluates(op, left, right):
         if name in ("power", "shl") and isinstance(right, int) and right > _LARGEST_SHIFT:
             raise b.refusal("This constant is too large to work out.", "use a smaller exponent.")
@@ -170,7 +174,7 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
     if not name:
         raise b.refusal(
             f"`{symbol}` does not work on values that lanes compute.",
-            "write it out with ==, `or`, or a loop.",
+            "compare with ==, or write a loop.",
         )
     if name == "power":
         return _power(b, left, right)
@@ -186,6 +190,21 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
     if name in _COMPARISONS and all(map(_is_typed_integer, terms)):
         return function(terms[0].number, terms[1].number)
     return _folded(result, function) if name in ("add", "sub", "mul") else result
+
+
+def _comparable(b: Builder, value: object, other: object) -> Any:
+    """A list beside a tuple, which a kernel's own lists are; and NumPy's type beside Vyre's."""
+    if isinstance(value, list) and isinstance(other, tuple):
+        return fold(b, tuple, value)
+    return own_type(value) if isinstance(other, DataType) else value
+
+
+def own_type(value: object) -> Any:
+    """Vyre's type, if this is one of NumPy's that it has. Anything else stays as it is."""
+    if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        with suppress(TypeError, InvalidInput):
+            return data_type(np.dtype(value))
+    return value
 
 
 def _folded(term: Term, function: Callable[[int, int], int]) -> Term:

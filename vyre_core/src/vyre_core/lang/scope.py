@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -29,15 +30,25 @@ class Scope:
         self._definition = definition
         self._locals, self.changing = _survey(definition.tree)
         self._variables: dict[tuple[str, tuple[int, ...]], Term] = {}
+        self._inner: Mapping[str, Any] = {}
         self.bound = Bindings()
         self.declared: dict[str, Any] = {}
 
     def is_local(self, name: str) -> bool:
         """Whether the function assigns this name anywhere."""
-        return name in self._locals
+        return name in self._locals or name in self._inner
+
+    @contextmanager
+    def shadowed(self, names: Mapping[str, Any]) -> Iterator[None]:
+        """Put a comprehension's own names in front of all others."""
+        outer, self._inner = self._inner, {**self._inner, **names}
+        yield
+        self._inner = outer
 
     def read(self, name: str) -> Any:
         """The value of a local, or of a name from an enclosing scope."""
+        if name in self._inner:
+            return self._inner[name]
         if name in self.bound:
             return self.bound[name]
         if self.is_local(name):
@@ -126,5 +137,13 @@ def _survey(function: ast.FunctionDef) -> tuple[frozenset[str], frozenset[str]]:
 
 
 def _names(tree: ast.AST, use: type[ast.expr_context]) -> list[ast.Name]:
-    nodes = ast.walk(tree)
-    return [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)]
+    """The function's own names in a piece of it, and so not those that a comprehension binds."""
+    nodes = list(ast.walk(tree))
+    inner: set[ast.AST] = set()
+    for node in nodes:
+        if isinstance(node, ast.ListComp | ast.GeneratorExp):
+            own = {name.id for each in node.generators for name in _names(each.target, ast.Store)}
+            parts = set(ast.walk(node)) - set(ast.walk(node.generators[0].iter))
+            inner |= {part for part in parts if isinstance(part, ast.Name) and part.id in own}
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in inner)
+    return [name for name in names if isinstance(name.ctx, use)]

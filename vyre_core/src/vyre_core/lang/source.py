@@ -20,7 +20,7 @@ from vyre_core.ir.node import Location
 from vyre_core.ir.types import DataType
 from vyre_core.lang.buffers import BufferType
 from vyre_core.lang.loop_names import loop_names
-from vyre_core.lang.text import source_lines
+from vyre_core.lang.text import nested_code, source_lines
 
 
 class Definition:
@@ -35,6 +35,7 @@ class Definition:
         self.function = function
         self.name = function.__name__
         self.file = function.__code__.co_filename
+        self.is_library = str(function.__module__).startswith("vyre_core.maths.")
         self.lines = source_lines(function)
         _fix_annotations(function)
         self._at_definition = _referred_to(function)
@@ -124,7 +125,7 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 
 def _referred_to(function: FunctionType) -> dict[str, Any]:
     code, outer = function.__code__, function.__globals__
-    names = set(code.co_names) - set(code.co_freevars)
+    names = {name for each in nested_code(code) for name in each.co_names} - set(code.co_freevars)
     return {name: outer[name] for name in names if name in outer} | _closure(function)
 
 
@@ -173,11 +174,15 @@ class Site(NamedTuple):
 
     @property
     def location(self) -> Location:
-        """The file and the line."""
+        """The file and the line. Inside Vyre's own helpers, they are those of the user's call."""
+        if self.caller and self.definition.is_library:
+            return self.caller.location
         return Location(self.definition.file, self.node.lineno)
 
     def refusal(self, message: str, fix: str) -> InvalidProgram:
         """The error that quotes this line, and those of the calls that led to it."""
+        if self.caller and self.definition.is_library:
+            return self.caller.refusal(message, fix)
         parts = [f"{self.location}: {message}", self._quotation()]
         site = self.caller
         while site is not None:

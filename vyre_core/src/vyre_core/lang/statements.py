@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vyre_core.lang import jumps, memory, messages, operations
+from vyre_core.lang import jumps, memory, messages, operations, tables
 from vyre_core.lang.annotations import conformed, resolve
 from vyre_core.lang.bindings import Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.expressions import Expressions, Inliner
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.sums import BEFORE
-from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described, whole_constant
+from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described
 
 # These change what the whole function means, even where no lane reaches them.
 _NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
@@ -74,7 +74,9 @@ class Body:
         evaluate = self.expressions.value
         match node:
             case ast.Assign(targets, source):
-                if isinstance(targets[0], ast.Tuple | ast.List):
+                if isinstance(targets[0], ast.Tuple | ast.List) and len(targets) == 1:
+                    value = self.expressions.unpacked(source, len(targets[0].elts))
+                elif isinstance(targets[0], ast.Tuple | ast.List):
                     value = self.expressions.place(source, len(targets[0].elts))
                 else:
                     value = evaluate(source)
@@ -126,13 +128,14 @@ class Body:
                 case ast.Name(name):
                     self.scope.assign(name, value, keep_constants)
                 case ast.Tuple(parts) | ast.List(parts):
-                    if not isinstance(value, tuple) or len(value) != len(parts):
+                    items = tables.items(b, value)
+                    if items is None or len(items) != len(parts):
                         raise b.refusal(
                             f"{len(parts)} targets cannot be assigned from {described(value)}.",
                             "give as many values as targets.",
                         )
                     names = (part.id if isinstance(part, ast.Name) else "t" for part in parts)
-                    for part, item in zip(parts, [*map(b.frozen, value, names)], strict=True):
+                    for part, item in zip(parts, [*map(b.frozen, items, names)], strict=True):
                         self._assign(part, item, keep_constants)
                 case _:
                     memory.store(b, *self._element(target), value)
@@ -226,24 +229,19 @@ class Body:
 
     def _for(self, node: ast.For) -> bool:
         items = self.expressions.value(node.iter)
-        if isinstance(items, range):
-            items = Range(items.start, items.stop, items.step)
-        if isinstance(items, Range):
+        if isinstance(items, Range | range):
             return self._counted(node, items)
-        if isinstance(items, tuple):
-            return self._unrolled(node, [operations.captured(self.b, item) for item in items])
+        if tables.is_table(items):
+            return self._unrolled(node, tables.required_items(self.b, items))
         raise self.expressions.site(node.iter).refusal(
             f"A loop cannot run over {described(items)}.",
             "loop over range(len(buffer)), or over a tuple.",
         )
 
-    def _counted(self, node: ast.For, items: Range) -> bool:
+    def _counted(self, node: ast.For, items: Range | range) -> bool:
         b, before, loop = self.b, self.scope.bound.path, _Loop()
         with b.at(self.expressions.site(node.iter)):
-            if whole_constant(items.step) == 0:
-                raise b.refusal("The step of a range cannot be 0.", "use another step.")
-            bounds = b.alike([items.start, items.stop, items.step])
-            b.restrict(bounds[0].type, "integer", "range")
+            bounds = b.bounds(items)
         body: list[Statement] = []
         with b.counting(ast.unparse(node.target), bounds, body) as counter:
             self._assign(node.target, counter)

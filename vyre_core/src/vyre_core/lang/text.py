@@ -51,13 +51,14 @@ def _compiles_to(text: str, code: CodeType) -> bool:
 @lru_cache(16)
 def _functions_in(text: str, flags: int) -> frozenset[CodeType]:
     try:
-        return frozenset(_nested(compile(text, "", "exec", flags, dont_inherit=True)))
+        return frozenset(nested_code(compile(text, "", "exec", flags, dont_inherit=True)))
     except SyntaxError:
         return frozenset()
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of each function and comprehension in it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested_code(constant)

@@ -98,6 +98,13 @@ class Range:
     step: Any = 1
 
 
+@dataclass(frozen=True, eq=False)
+class Row:
+    """A part of a NumPy table that lanes have chosen. As a tuple, `+` would join two of them."""
+
+    items: tuple[Any, ...]
+
+
 def is_number(value: object) -> bool:
     """Whether this is a Python number, which takes the type of what it meets."""
     return isinstance(value, int | float)
@@ -112,7 +119,7 @@ def is_static(value: object) -> bool:
     """Whether Python itself can work with this value."""
     if isinstance(value, tuple):
         return all(map(is_static, value))
-    return not isinstance(value, Term | Buffer | Range)
+    return not isinstance(value, Term | Buffer | Range | Row)
 
 
 def whole_constant(value: object) -> int | None:
@@ -144,6 +151,8 @@ def described(value: object) -> str:
         return f"the buffer {value.name!r}"
     if isinstance(value, Range):
         return "a range"
+    if isinstance(value, Row):
+        return f"a row of {len(value.items)}"
     if value is None or isinstance(value, DataType):
         return repr(value)
     return f"a Python {type(value).__name__}"
