@@ -185,7 +185,6 @@ def test_a_helper_is_pickled_by_its_name(function):
 
 @pytest.mark.slow
 def test_cloudpickle_sends_a_scripts_helper_to_a_process_without_its_file(tmp_path):
-    pytest.importorskip("cloudpickle")
     script = tmp_path / "script.py"
     script.write_text(
         "import sys, pickle, cloudpickle, vyre_core as vy\nfrom vyre_core import sqrt\n"
@@ -197,6 +196,41 @@ def test_cloudpickle_sends_a_scripts_helper_to_a_process_without_its_file(tmp_pa
     sent = subprocess.run([sys.executable, script], capture_output=True, check=True).stdout
     script.unlink()
     assert pickle.loads(sent)(81.0) == 3
+
+
+TYPED = """\
+import vyre_core as vy
+def make():
+    @vy.kernel
+    def k(a: vy.Write[vy.f64]):
+        third: vy.f32 = 1 / 3
+        a[0] = vy.f64(third)
+    return k
+
+"""
+SHOWN = "b = vy.open_backend('reference'); a = b.zeros(1, vy.f64); make()(a); print(float(a))\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="Python keeps no such source")
+@pytest.mark.parametrize("options", [["-c", TYPED + SHOWN], ["-i"]], ids=["-c", "prompt"])
+def test_a_kernel_can_be_defined_without_a_file(options):
+    command = [sys.executable, *options]
+    done = subprocess.run(command, input=TYPED + SHOWN, capture_output=True, text=True)
+    assert done.stdout == f"{float(np.float32(1 / 3))}\n", done.stderr
+
+
+@pytest.mark.slow
+def test_a_kernel_can_be_defined_under_a_cell_magic(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    cells = [f"%%time\n{TYPED}{SHOWN}", f"%%time\n\n{TYPED.replace('f32', 'f64')}", SHOWN]
+    cells[1:1] = [cells[0].replace("f32", "f64"), f"%%capture\n%%time\n{TYPED}", SHOWN]
+    script = (
+        "from IPython import InteractiveShell\nshell = InteractiveShell.instance()\n"
+        f"for cell in {cells!r}: shell.run_cell(cell, store_history=True).raise_error()"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    thirds = [float(line) for line in done.stdout.splitlines() if line.startswith("0.")]
+    assert thirds == [float(np.float32(1 / 3)), 1 / 3] * 2, done.stdout + done.stderr
 
 
 def test_an_empty_randint_names_the_users_line(tmp_path):

@@ -50,7 +50,7 @@ class Definition:
             raise InvalidProgram(
                 f"{self.file}:{code.co_firstlineno}: No plain def of {self.name} can be read here.",
                 "define it, without async, in a file or an IPython cell. Text that is given to "
-                "exec or to the plain Python prompt keeps no source.",
+                "exec keeps no source, and nor does the plain prompt before Python 3.13.",
             )
         return found
 

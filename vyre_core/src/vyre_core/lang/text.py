@@ -3,11 +3,14 @@
 from __future__ import annotations
 import __future__
 
+import inspect
 import linecache
 import os
+import re
 import time
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
 
@@ -26,6 +29,7 @@ def source_lines(function: FunctionType) -> list[str]:
     if id(code) not in _read_before:
         linecache.checkcache(code.co_filename)
         lines = linecache.getlines(code.co_filename, function.__globals__)
+        lines = lines or _from_the_prompt(function) or _from_a_cell_magic(function)
         if _may_be_edited(function) and not _compiles_to("".join(lines), code):
             raise InvalidProgram(
                 f"{code.co_filename}:{code.co_firstlineno}: The file has been edited since Python "
@@ -35,6 +39,25 @@ def source_lines(function: FunctionType) -> list[str]:
         _read_before[id(code)] = lines
         weakref.finalize(code, _read_before.pop, id(code), None)
     return _read_before[id(code)]
+
+
+def _from_the_prompt(function: FunctionType) -> list[str]:
+    """Python 3.13 and later keep what is typed at the prompt, or given to `python -c`."""
+    with suppress(OSError):
+        return inspect.findsource(function)[0]
+    return []
+
+
+def _from_a_cell_magic(function: FunctionType) -> list[str]:
+    """The latest cell that defines the function under a magic such as `%%time`."""
+    if "get_ipython" in function.__globals__:
+        shell = function.__globals__["get_ipython"]()
+        for cell in reversed(shell.history_manager.input_hist_raw):
+            if magics := re.match(r"(\s*%%.*\n)+", cell):
+                text: str = shell.transform_cell(cell[magics.end() :])
+                if _compiles_to(text, function.__code__):
+                    return text.splitlines(keepends=True)
+    return []
 
 
 def _may_be_edited(function: FunctionType) -> bool:
