@@ -83,6 +83,19 @@ def test_floats_are_independent_draws_along_the_seed_and_each_counter(cpu, real,
             assert_uncorrelated(values[lag:], values[:-lag])
 
 
+@pytest.mark.parametrize("real", [vy.f32, vy.f64], ids=str)
+def test_the_two_floats_of_one_run_are_independent(cpu, real):
+    uniform, normal = sampled(cpu, real, 1).astype(float)[:, 1:-1]  # The counter starts at 7.
+    for values in (uniform, stats.norm.cdf(normal)):
+        cells, *_ = np.histogram2d(values[::2], values[1::2], 16, [(0, 1), (0, 1)])
+        assert stats.chisquare(cells.ravel()).pvalue > 1e-4
+
+
+def test_a_normal_f32_is_the_f64_but_for_rounding(cpu):
+    narrow, wide = (sampled(cpu, real, 1)[1] for real in (vy.f32, vy.f64))
+    np.testing.assert_allclose(narrow, wide, rtol=1e-6, atol=2e-5)
+
+
 def test_an_f32_is_the_leading_bits_of_the_f64(cpu):
     narrow, wide = (sampled(cpu, real, 1)[0] for real in (vy.f32, vy.f64))
     np.testing.assert_array_equal(narrow, np.floor(wide * 2**24) / 2**24)

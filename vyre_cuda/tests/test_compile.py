@@ -178,3 +178,20 @@ def test_code_that_runs_ptxas_out_of_predicates_still_compiles(monkeypatch):
         a, b = (backend.empty(1 << 20, vy.f32) for _ in range(2))
         backend.prepare([vy.repeat([smooth.step(a, b), smooth.step(b, a)], 500)])
     compile_all({generate(p, CUDA).text for p in driver.programs if p._assumed.is_tiled}, 90)
+
+
+@pytest.mark.parametrize("draw", [vy.rand, vy.randn], ids=["rand", "randn"])
+def test_neighbouring_lanes_share_a_run_of_philox(draw):
+    def multiplications(stride):
+        @vy.kernel
+        def fill(out: vy.Write[vy.f32], seed: int):
+            out[vy.index()] = draw(seed, stride * vy.index())
+
+        with vy.Backend(driver := Lowering(), optimize=True) as backend:
+            fill(backend.empty(64, vy.f32), 1)
+        (program,) = driver.programs
+        cubin = Compiler(90).cubin(generate(program, CUDA).text)
+        return cubin.count(0xD2511F53.to_bytes(4, "little"))
+
+    # A thread has four lanes, and a fifth copy of the lane for the ends of the array.
+    assert multiplications(1) < 0.7 * multiplications(2)

@@ -15,7 +15,18 @@ from suite.gathers import PROBLEMS, UNCHECKED
 from suite.grids.programs import Grid, between_two, fdtd, gray_scott, wave
 from suite.results import VYRE, Report, Result
 from suite.rivals import GRAPH, RAW
-from suite.rows import checks, cold, grids, maps, maths, small, stencils, sums, transfers
+from suite.rows import (
+    checks,
+    cold,
+    grids,
+    maps,
+    maths,
+    random_numbers,
+    small,
+    stencils,
+    sums,
+    transfers,
+)
 from suite.table import heading, lines_of
 
 
@@ -149,6 +160,14 @@ ROWS = {
     **{
         name: Row(f"{name}, 2^26 f32", partial(maths.function, name=name))
         for name in maths.FUNCTIONS
+    },
+    **{
+        name: Row(
+            f"{name}, 2^28 f32",
+            partial(random_numbers.fill, name=name),
+            dict.fromkeys(random_numbers.RIVALS, 1 / 1.3),
+        )
+        for name in random_numbers.FUNCTIONS
     },
 }
 

@@ -151,7 +151,9 @@ def _vectors(
         skew=main.start.constant % width,
     )
     if tile.axes == 1:
-        return wide._replace(has_phase=True), views[main.buffer].address // main.itemsize % width
+        phase = views[main.buffer].address // main.itemsize % width
+        # With no phase, the compiler knows which lanes are even: pairs can then share work.
+        return wide._replace(has_phase=phase > 0), phase
     values = known_values(step) | dict.fromkeys(GIDS, 0)
     for stream in streams:
         view, first = views[stream.buffer], stream.start.at(values)

@@ -10,46 +10,74 @@ from collections.abc import Callable
 from typing import Any
 
 from vyre_core.maths import language as vy
-from vyre_core.maths.arithmetic import Unary, make_exact_product, make_exact_sum, make_polynomial
+from vyre_core.maths.arithmetic import (
+    Binary,
+    Unary,
+    make_exact_product,
+    make_exact_sum,
+    make_polynomial,
+)
 from vyre_core.maths.constants import Constants
 
 
-def make_decompose(constants: Constants) -> Callable[[float], tuple[float, float]]:
-    """`n` and `f` for a positive, finite x, with sqrt(1/2) <= 1 + f < sqrt(2)."""
+def make_split(constants: Constants) -> Callable[[float], tuple[float, float]]:
+    """`n` and `f` for a positive, normal x, with sqrt(1/2) <= 1 + f < sqrt(2)."""
     real: Any = constants.real
     whole: Any = constants.whole
     fraction_bits, sqrt_half_bits = constants.fraction_bits, constants.sqrt_half_bits
-    least_normal = 2.0 ** (1 - constants.bias)
+
+    @vy.func
+    def split(x: real) -> tuple[real, real]:
+        bits = vy.bitcast(x, whole)
+        exponent = (bits - sqrt_half_bits) >> fraction_bits
+        near_one = vy.bitcast(bits - (exponent << fraction_bits), real)
+        return real(vy.i32(exponent)), near_one - 1.0
+
+    return split
+
+
+def make_decompose(constants: Constants) -> Callable[[float], tuple[float, float]]:
+    """The same for any positive, finite x."""
+    real: Any = constants.real
+    fraction_bits, least_normal = constants.fraction_bits, 2.0 ** (1 - constants.bias)
+    split = make_split(constants)
 
     @vy.func
     def decompose(x: real) -> tuple[real, real]:
         is_subnormal = x < least_normal
-        bits = vy.bitcast(vy.select(is_subnormal, x * 2.0**fraction_bits, x), whole)
-        exponent = (bits - sqrt_half_bits) >> fraction_bits
-        near_one = vy.bitcast(bits - (exponent << fraction_bits), real)
-        n = real(vy.i32(exponent))
-        return vy.select(is_subnormal, n - fraction_bits, n), near_one - 1.0
+        n, f = split(vy.select(is_subnormal, x * 2.0**fraction_bits, x))
+        return vy.select(is_subnormal, n - fraction_bits, n), f
 
     return decompose
 
 
-def make_log(constants: Constants) -> Unary:
-    """The natural logarithm of `x`, within 2 ULP."""
+def make_log_of_parts(constants: Constants) -> Binary:
+    """The natural logarithm of 2^n (1 + f)."""
     real: Any = constants.real
     ln2_head, ln2_tail = constants.ln2
-    decompose = make_decompose(constants)
     series = make_polynomial(constants, constants.log_series)
 
     @vy.func
-    def log(x: real) -> real:
-        if not 0.0 < x < math.inf:
-            return -math.inf if x == 0.0 else x if x > 0.0 else math.nan
-        n, f = decompose(x)
+    def log_of_parts(n: real, f: real) -> real:
         s = f / (2.0 + f)
         square = s * s
         # Writing 2s as f - sf leaves the exact f in the lead, and the error of s in a small term.
         correction = vy.fma(s, vy.fma(square, series(square), -f), n * ln2_tail)
         return vy.fma(n, ln2_head, f) + correction
+
+    return log_of_parts
+
+
+def make_log(constants: Constants) -> Unary:
+    """The natural logarithm of `x`, within 2 ULP."""
+    real: Any = constants.real
+    decompose, log_of_parts = make_decompose(constants), make_log_of_parts(constants)
+
+    @vy.func
+    def log(x: real) -> real:
+        if not 0.0 < x < math.inf:
+            return -math.inf if x == 0.0 else x if x > 0.0 else math.nan
+        return log_of_parts(*decompose(x))
 
     return log
 
