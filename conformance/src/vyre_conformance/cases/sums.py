@@ -86,6 +86,21 @@ def a_tie_goes_to_even_unless_a_far_term_breaks_it(backend: Backend, dtype: Data
             _check_total(backend, sign * np.array(terms, dtype.numpy), np.zeros(1, dtype.numpy))
 
 
+@AREA.case(_WIDE, dtype=_FLOATS)
+def a_total_near_a_tie_is_right_at_any_scale(backend: Backend, dtype: DataType) -> None:
+    """A term of any smaller size decides, and may be hidden among large ones that cancel."""
+    info, random = np.finfo(dtype.numpy), generator("near ties")
+    for exponent in np.linspace(info.minexp, info.maxexp - 2, 40).astype(int):
+        odd, below, above = random.integers(0, (2, 3 * info.nmant, 70))
+        exponents = np.array([0, -info.nmant - 1, -info.nmant - 2 - below, above, above])
+        signs = random.choice([-1, 1]) * np.array([1, 1, random.choice([-1, 1]), 1, -1])
+        terms = signs * np.array([1 + odd * info.eps, 1, 1, 1.7, 1.7])
+        terms = np.ldexp(terms, np.minimum(exponent + exponents, info.maxexp - 1))
+        terms = terms.astype(dtype.numpy)
+        _check_total(backend, terms[1:], terms[:1])
+        _check_total(backend, terms, np.zeros(1, dtype.numpy))
+
+
 @AREA.case(_WIDE, dtype=_FLOATS, count=(40_001, 3_000_001), full=lambda dtype, count: count > 10**5)
 def the_workgroup_changes_no_bit(backend: Backend, dtype: DataType, count: int) -> None:
     terms, old = hashed(dtype, count, "workgroups"), np.ones(1, dtype.numpy)

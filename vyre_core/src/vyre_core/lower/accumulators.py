@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from vyre_core.errors import OutOfMemory
 from vyre_core.ir.node import SUMS, indices
-from vyre_core.ir.program import Program, per_program
+from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.sums import by_buffer
 from vyre_core.ir.types import DataType
-from vyre_core.lower.private import private_copies
+from vyre_core.lower.private import private_copies, without_checks
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, PlanStep, View, dispatches, with_dispatches
 from vyre_core.sums.digits import Layout, layout
@@ -106,20 +106,34 @@ def finishing(step: Dispatch, device: DeviceInfo) -> Iterator[Dispatch]:
     if step.scratch is None:
         return
     views = {b.name: view for b, view in zip(step.program.bound_buffers, step.views, strict=True)}
-    for name, of, start, cells, copies in accumulators(step, device):
+    for found in accumulators(step, device):
+        name, of, start, cells, copies = found
         label, flat = f"the sum into {name!r}", views[name]._replace(shape=(views[name].length,))
-        arrays, size = (flat, step.scratch), together(device)
+        arrays = flat, step.scratch
         if of.is_total:
-            lanes, sizes = (cells * size, 1, 1), (start, cells, copies)
-            yield Dispatch(
-                finish_total(of, size, min(copies, _FEW_COPIES)), arrays, lanes, sizes, None, label
-            )
+            yield finishing_totals(found, arrays, cells, device, label)
             continue
         if copies > 1:
             lanes = (of.words * cells, 1, 1)
             yield Dispatch(fold(of), (step.scratch,), lanes, (start, cells, copies), None, label)
         if cells:
             yield Dispatch(finish_scatter(of), arrays, (cells, 1, 1), (start, cells), None, label)
+
+
+def finishing_totals(
+    found: Accumulators, arrays: tuple[View, View], subgroups: int, device: DeviceInfo, label: str
+) -> Dispatch:
+    """The launch in which so many subgroups round totals. `arrays` are theirs and the scratch."""
+    size = together(device)
+    program = finish_total(found.layout, size, found.copies, "f64" in device.capabilities)
+    program = _unchecked(program) if device.vector_bytes else program
+    lanes, sizes = (subgroups * size, 1, 1), (found.start, found.cells)
+    return Dispatch(program, arrays, lanes, sizes, None, label)
+
+
+@per_program
+def _unchecked(program: Program) -> Program:
+    return changed(program, body=without_checks(program.body, program.buffers[1].name))
 
 
 def together(device: DeviceInfo) -> int:

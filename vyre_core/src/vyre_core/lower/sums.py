@@ -78,7 +78,7 @@ def _in_fewer_threads(step: Dispatch) -> Dispatch:
         program=_striding(step.program, axes, bool(limit)),
         views=step.views + limit,
         lanes=(lanes[0], lanes[1], lanes[2]),
-        scalars=(*step.scalars, *step.lanes[:axes]),
+        scalars=(*step.scalars, *step.lanes[:axes], -(-step.lanes[last] // lanes[last])),
         limit=None,
     )
 
@@ -89,7 +89,9 @@ def _striding(program: Program, axes: int, has_limit: bool) -> Program:
     gid, threads, total = GIDS[last], LANE_COUNTS[last], made.counts[last]
     # Along x, the threads of a workgroup stay neighbours.
     apart, turn = 1 if last else program.workgroup[0], variable(made.name("turn"))
-    share = groups_covering(total, threads)
+    # A division would take a small launch as long as the rest of its work.
+    most = made.scalar("share")
+    share = groups_covering(total, threads) if has_limit and not last else most
     group, within = (cast(apply(op, gid, apart), _U64) for op in ("div", "rem"))
     first = apply("add", apply("mul", apply("mul", group, apart), cast(share, _U64)), within)
     left = groups_covering(apply("sub", total, cast(first, U32)), apart)

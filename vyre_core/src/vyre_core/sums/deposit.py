@@ -23,11 +23,15 @@ from vyre_core.sums.digits import (
     flags_of,
     parts,
     tag_of,
-    widened,
 )
+from vyre_core.sums.rounding import power_of_two
 
 # 2^32 over the golden ratio, which spreads evenly spaced places evenly.
 GOLDEN = 0x9E3779B1
+# Large digits are taken from a float that is this many binades smaller, so that nothing overflows.
+_SHRINK = 64
+# So few digits below such a one are still far from underflow.
+_DIGITS_AT_ONCE = 32
 
 
 @func
@@ -115,40 +119,77 @@ def deposit(of: Layout, term_type: DataType) -> Program:
     return compiled(add)
 
 
+@func
+def size_of(x: f64) -> u32:
+    """The upper half of a float's magnitude. It is 0 only for 0."""
+    bits = vy.bitcast(x, u64)
+    return u32(bits >> 32) & 0x7FFFFFFF | u32(u32(bits) != 0)
+
+
+@func
+def taken(x: f64, rounder: f64, down: f64, up: f64) -> tuple[i32, f64]:
+    """The multiples of a digit's unit that are nearest to x, and what is left of x.
+
+    The last bit of `rounder` is that unit times `down`, of which `up` is the inverse.
+    """
+    rounded = vy.fma(x, down, rounder)
+    return i32(u32(vy.bitcast(rounded, u64))), vy.fma(rounder - rounded, up, x)
+
+
 @cache
 def send(of: Layout, subgroup: int) -> Program:
     """Adds to the total at `at` what the lanes of a subgroup have kept of it.
 
-    The lanes add up their digits, and each sends another one, so that memory sees one access. Only
-    the launch's first lane notes the `place`.
+    The lanes add up their digits, from the highest down, and each sends another one, so that memory
+    sees one access. Only the launch's first lane notes the `place`.
     """
     width, digits, least = of.width, of.digits, LEAST_EXPONENT[of.dtype]
+    at_once = min(subgroup, _DIGITS_AT_ONCE)
     has_two, kinds = of.dtype is DataType.F64, MINUS_ZERO.bit_length()
 
+    @func
+    def greatest(upper: f64, lower: f64) -> u32:
+        size = max(size_of(upper), size_of(lower)) if has_two else size_of(upper)
+        return vy.subgroup_max(size) if subgroup > 1 else size
+
+    @func
+    def anywhere(holds: bool) -> bool:
+        return vy.subgroup_ballot(holds) != 0 if subgroup > 1 else holds
+
+    @func
+    def added_up(a: i32, b: i32) -> i64:
+        if subgroup == 1:
+            return i64(a) + i64(b)
+        highs = vy.subgroup_add((a >> 16) + (b >> 16))
+        return (i64(highs) << 16) + i64(vy.subgroup_add((a & 0xFFFF) + (b & 0xFFFF)))
+
     def add(words: ReadWrite[u64], at: u32, place: u32, zeros: u32, upper: f64, lower: f64) -> None:
-        is_finite, lane = vy.is_finite(upper), i32(vy.subgroup_lane() if subgroup > 1 else 0)
-        flags = u64(zeros) if is_finite else u64(zeros) | flags_of(upper)
-        whole, shift = parts(upper if is_finite else 0.0, least)
-        low, high = widened(digits, 0, whole, shift, width)
-        if has_two:
-            rest, rest_shift = parts(lower, least)
-            low, high = widened(low, high, rest, rest_shift, width)
-        if subgroup > 1:
-            low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+        lane, flags = i32(vy.subgroup_lane() if subgroup > 1 else 0), u64(0)
+        if anywhere(zeros != 0 or not vy.is_finite(upper)):
+            own_flags = zeros if vy.is_finite(upper) else zeros | u32(flags_of(upper))
+            upper = upper if vy.is_finite(upper) else 0.0
             for kind in range(kinds):
-                flags |= u64(vy.subgroup_ballot(flags >> kind & 1 != 0) != 0) << kind
-        while low < high:
-            own = i64(0)
-            for k in range(min(high - low, subgroup)):
-                count = digit(upper, whole, shift - (low + k) * width, width)
+                flags |= u64(anywhere(own_flags >> kind & 1 != 0)) << kind
+        size, top = greatest(upper, lower), i32(digits + at_once)
+        while size != 0:
+            # No lane has more than half of what this digit can hold.
+            top = min(i32(u32(i32(size >> 20) - 1022 - least) // width), top - at_once)
+            shrink = i32(_SHRINK if has_two and top * width + least > 0 else 0)
+            down, up = power_of_two(-shrink, f64), power_of_two(shrink, f64)
+            rounder, own = 1.5 * power_of_two(top * width + least + 52 - shrink, f64), i64(0)
+            for k in range(at_once):
+                a, upper = taken(upper, rounder, down, up)
+                b = i32(0)
                 if has_two:
-                    count += digit(lower, rest, rest_shift - (low + k) * width, width)
-                if subgroup > 1:
-                    count = vy.subgroup_add(count)
+                    b, lower = taken(lower, rounder, down, up)
+                count = added_up(a, b)
                 own = count if k == lane else own
+                if not anywhere(upper != 0 or (has_two and lower != 0)):
+                    break
+                rounder *= 2.0**-width
             if own != 0:
-                vy.atomic_add(words, at + 1 + u32(low + lane), u64(own))
-            low += subgroup
+                vy.atomic_add(words, at + 1 + u32(top - lane), u64(own))
+            size = greatest(upper, lower)
         if vy.gid_x() | vy.gid_y() | vy.gid_z() == 0:
             flags |= u64(place) << PLACE_AT
         if flags != 0 and lane == 0:

@@ -11,7 +11,11 @@ from vyre_core.lang.buffers import ReadWrite
 from vyre_core.lang.helpers import func
 from vyre_core.lang.scalars import i32, i64, u32, u64
 from vyre_core.sums.digits import KEPT, PLACE_AT, TAG_AT, Layout, compiled, tag_of
-from vyre_core.sums.rounding import rounding, settle
+from vyre_core.sums.rounding import SMALL_COUNT, estimating, rounding, settle
+
+# So many copies of a word are loaded together, so that their waits overlap.
+_LOADS_AT_ONCE = 8
+_FEW_ROWS = 4
 
 
 @cache
@@ -111,64 +115,76 @@ def _rounding_cells(of: Layout) -> Program:
 
 
 @cache
-def finish_total(of: Layout, subgroup: int, at_once: int) -> Program:
-    """Its subgroups share out the `cells`, whose `copies` follow each other from `start` on.
+def finish_total(of: Layout, subgroup: int, copies: int, has_f64: bool) -> Program:
+    """Its subgroups share out the `cells`, whose copies follow each other from `start` on.
 
-    Each lane adds up the copies of a word or of a few, so many `at_once` that their loads
-    overlap. Then all the lanes round alike.
+    Each lane adds up the copies of a word or of a few. Then all the lanes round alike. No access to
+    `words` falls outside them.
     """
     real: Any = of.dtype
     size, pitch, rows = of.words, of.pitch, -(-of.words // subgroup)
+    at_once, is_shared = min(copies, _LOADS_AT_ONCE), subgroup > 1
+    # A few rows are kept in registers, which no variable can index.
+    picked = tuple(range(rows if rows <= _FEW_ROWS else 0))
 
     @func
     def from_lane(value: Any, lane: u32) -> Any:
-        return vy.subgroup_shuffle(value, lane) if subgroup > 1 else value
+        return vy.subgroup_shuffle(value, lane) if is_shared else value
 
     @func
     def count_at(held: Any, at: u32, stride: u32, p: i32) -> i64:
-        return i64(from_lane(held[(u32(p) + 1) // subgroup], (u32(p) + 1) % subgroup))
-
-    rounded = rounding(of, count_at)
+        k = u32(p + 1)
+        word = u64(0) if len(picked) else held[k // subgroup]
+        for row in picked:
+            word = held[row] if k // subgroup == row else word
+        return i64(from_lane(word, k % subgroup))
 
     @func
-    def finish(
-        out: ReadWrite[real], words: ReadWrite[u64], first: u32, copies: u32, is_alone: bool
-    ) -> None:
+    def word_of(row: i32, lane: u32) -> u32:
+        """Lanes past the end take the padding, which is 0."""
+        return min(u32(row) * subgroup + lane, size)
+
+    rounded, estimate = rounding(of, count_at), estimating(of, count_at)
+
+    @func
+    def finish(out: ReadWrite[real], words: ReadWrite[u64], first: u32, is_alone: bool) -> None:
         lane, held, low, high = vy.gid_x() % subgroup, vy.local(u64, rows), i32(size), i32(0)
-        is_used, header = vy.local(u32, rows), u64(0)
+        is_used, header, is_large = vy.local(u32, rows), u64(0), False
         # The only element can be loaded before the header has named it.
         old = out[0] if is_alone and lane == 0 else real(0)
-        for row in range(rows):
-            held[row], is_used[row] = 0, 0
         for batch in range(copies // at_once):
             for row in range(rows):
-                k, any_bits = u32(row) * subgroup + lane, u64(0)
+                any_bits = u64(0)
                 for copy in range(at_once):
-                    at = first + (batch * at_once + u32(copy)) * pitch + k
-                    word = words[at] if k < size else 0
+                    word = words[first + word_of(row, lane) + u32(batch * at_once + copy) * pitch]
                     held[row], any_bits = held[row] + word, any_bits | word
                 is_used[row] |= u32(any_bits != 0)
                 header |= any_bits if row == 0 else 0
         for row in range(rows):
-            k = u32(row) * subgroup + lane
-            for copy in range(copies if is_used[row] != 0 else 0):
-                words[first + copy * pitch + k] = 0
+            k = word_of(row, lane)
+            if is_used[row] != 0:
+                for copy in range(copies):
+                    words[first + k + u32(copy) * pitch] = 0
             if k > 0 and held[row] != 0:
                 low, high = min(low, i32(k) - 1), i32(k)
-        if subgroup > 1:
+                is_large |= held[row] + (1 << SMALL_COUNT) >> SMALL_COUNT + 1 != 0
+        if is_shared:
             low, high = vy.subgroup_min(low), vy.subgroup_max(high)
+            is_large = vy.subgroup_ballot(is_large) != 0
         header = from_lane(header, 0)
         flags, place = u32(header), u32(header >> PLACE_AT)
         if flags != 0 or high != 0:
             old = from_lane(out[place] if lane == 0 and not is_alone else old, 0)
-            new = rounded(held, 0, 0, low, high, old) if high != 0 else old
+            new = estimate(held, high, old) if has_f64 else real(0)
+            if new == 0 or is_large:
+                new = rounded(held, 0, 0, low, high, old) if high != 0 else old
             if lane == 0:
                 settle(out, place, old, flags, high != 0, new)
 
-    def finish_sums(
-        out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32, copies: u32
-    ) -> None:
-        for cell in range(vy.gid_x() // subgroup, cells, vy.lanes_x() // subgroup):
-            finish(out, words, start + cell * copies * pitch, copies, cells == 1 and len(out) == 1)
+    def finish_sums(out: ReadWrite[real], words: ReadWrite[u64], start: u32, cells: u32) -> None:
+        cell = vy.gid_x() // subgroup
+        while cell < cells:
+            finish(out, words, start + cell * copies * pitch, cells == 1 and len(out) == 1)
+            cell += vy.lanes_x() // subgroup
 
     return compiled(finish_sums, subgroup)

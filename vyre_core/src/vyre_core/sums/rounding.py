@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from vyre_core.ir.types import DataType
 from vyre_core.lang import intrinsics as vy
 from vyre_core.lang.helpers import func
 from vyre_core.lang.scalars import f32, f64, i32, i64, u32, u64
@@ -25,6 +26,10 @@ from vyre_core.sums.digits import (
 _CARRIES = 2
 # A sum is gathered in so many bits, of which the last is set if any lower one is.
 _GATHERED = 62
+# An estimate is made of so many digits, which must have no more bits than an f64 can hold.
+_ESTIMATED, SMALL_COUNT = 4, 53
+# Within these exponents, it neither overflows nor underflows.
+_PLAIN = 800
 
 
 @func
@@ -76,6 +81,34 @@ def rounding(of: Layout, count_at: Callable[..., Any]) -> Callable[..., Any]:
         return real(sign) * scaled * power_of_two(exponent + least - half, real)
 
     return rounded
+
+
+def estimating(of: Layout, count_at: Callable[..., Any]) -> Callable[..., Any]:
+    """A quicker helper than `rounding`, which gives 0 if it cannot be sure of the same result.
+
+    It adds the digits just below `high` in twice the precision of an f64, and bounds the error.
+    """
+    real: Any = of.dtype
+    width, least = of.width, LEAST_EXPONENT[of.dtype]
+    # The bound on an f32 is wider than the rounding to f64 that comes before its own.
+    error = 2.0**-49 if of.dtype is DataType.F32 else 2.0**-97
+
+    @func
+    def estimate(words: Any, high: i32, old: Any) -> Any:
+        exponent = high * width + least
+        unit, total, lost, size = power_of_two(exponent, f64), f64(old), f64(0), abs(f64(old))
+        for k in tuple(range(1, _ESTIMATED + 1)):
+            unit *= 2.0**-width
+            term = f64(vy.select(high >= k, count_at(words, 0, 0, max(high - k, 0)), 0)) * unit
+            new = total + term
+            lost += (total - (new - (new - total))) + (term - (new - total))
+            total, size = new, size + abs(term)
+        # The lower digits come to less than 2^(SMALL_COUNT + 1) of the next one's units.
+        bound = size * error + unit * 2.0 ** (SMALL_COUNT + 2 - width)
+        below, above = real(total + (lost - bound)), real(total + (lost + bound))
+        return below if below == above and -_PLAIN < exponent < _PLAIN else real(0)
+
+    return estimate
 
 
 @func

@@ -59,7 +59,7 @@ def in_pairs(
     chosen = choice.choose(found, interior, device, rounds)
     if chosen is None or chosen.seconds * _LEAST_GAIN > before:
         raise Untiled("no tile that fits the device would be quicker")
-    pair = _Pair(loop, found, chosen, _copies(found, chosen.tile, scratch), before)
+    pair = _Pair(loop, found, chosen, _copies(found, chosen.tile, scratch), before, device)
     program = _program(stencil, interior, chosen.tile)
     return pair.tested(program) if loop.flag else pair.counted(program)
 
@@ -96,8 +96,9 @@ class _Pair:
         chosen: choice.Choice,
         scratch: Sequence[View],
         before: float,
+        device: DeviceInfo,
     ) -> None:
-        self._loop, self._found, self._chosen = loop, found, chosen
+        self._loop, self._found, self._chosen, self._device = loop, found, chosen, device
         *self._copies, self._state, self._words = scratch
         stencil, tile = found.stencil, chosen.tile
         self._names = [buffer.name for buffer in stencil.declared.buffers]
@@ -147,7 +148,7 @@ class _Pair:
             lanes, fill = (self._words.length, 1, 1), fill_program(DataType.U64)
             yield Dispatch(fill, (self._words,), lanes, (0,), None, f"{loop.label}, clearing")
         views = dict(zip(self._names, self._found.views, strict=True))
-        after = [*finishing(self._summed, views, self._words, self._chosen.tile.subgroup)]
+        after = [*finishing(self._summed, views, self._words, self._device)]
         first, second = (self._launch(program, k, times, pairs or most, k) for k in (0, 1))
         body = first, *after, second, *after
         yield replace(loop, body=body, times=most, limit=pairs, rounds=None, label=self._pairs)

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from vyre_core.ir.node import TOTALS, Node, indices, statements
-from vyre_core.lower.accumulators import Accumulators
+from vyre_core.lower.accumulators import Accumulators, finishing_totals
+from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, View
 from vyre_core.sums.digits import Layout, layout
-from vyre_core.sums.finish import finish_total
 from vyre_core.tiling.stencil import Stage, Stencil
 
 _COPIES = 8
@@ -44,12 +44,9 @@ def accumulators(stencil: Stencil, depth: int) -> list[Accumulators]:
 
 
 def finishing(
-    found: list[Accumulators], views: dict[str, View], words: View, subgroup: int
+    found: list[Accumulators], views: dict[str, View], words: View, device: DeviceInfo
 ) -> Iterator[Dispatch]:
     """The launches that must follow a tiled one."""
-    for name, of, *sizes in found:
-        arrays, lanes = (views[name].part(0, views[name].length), words), (subgroup, 1, 1)
-        label = f"the sums into {name!r}"
-        yield Dispatch(
-            finish_total(of, subgroup, _COPIES), arrays, lanes, tuple(sizes), None, label
-        )
+    for each in found:
+        view, label = views[each.buffer], f"the sums into {each.buffer!r}"
+        yield finishing_totals(each, (view.part(0, view.length), words), 1, device, label)
