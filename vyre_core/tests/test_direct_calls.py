@@ -149,9 +149,9 @@ def test_mistaken_calls_say_what_is_wrong(backend):
         r"np\.asarray\(a\)": lambda: lerp(backend.array(x), 1),
         r"np\.asarray\(b\)": lambda: lerp(1, [1, 2]),
         "masked": lambda: twice(np.ma.masked_equal(x, 0)),
-        "not an element type": lambda: twice(np.zeros(2, complex)),
+        "not an element type": lambda: twice(np.zeros(2, object)),
         "does not fit i32": lambda: tally(np.zeros(1, np.uint32), 2**31),
-        "one to three axes": lambda: tally(np.zeros((), np.uint32), 0),
+        "one to four axes": lambda: tally(np.zeros((), np.uint32), 0),
         "only inside a kernel": lambda: own(x),
         "returns the buffer 'x'": lambda: itself(x),
     }

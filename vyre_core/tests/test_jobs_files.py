@@ -71,7 +71,7 @@ def test_a_job_that_was_edited_on_windows_and_zipped_again_loads(load, backend):
 @pytest.mark.parametrize(
     ("path", "value", "cause"),
     [
-        (["version"], 4, "in a newer clone"),
+        (["version"], 5, "in a newer clone"),
         (["format"], "other", "vyre-job"),
         (["programs"], 2**62, "no programs/1.json"),
         (["memories", 0], 2**62, "has 16 bytes"),

@@ -10,12 +10,12 @@ import pytest
 import vyre_core as vy
 from vyre_core.ir.node import statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
-from vyre_core.lang import intrinsics
+from vyre_core.lang import intrinsics, linear_algebra
 
 
 def test_every_row_of_the_tables_is_declared_and_exported():
     names = {*OPERATORS, *ATOMICS, *LANE_VALUES, "barrier", "shared", "local", "index"}
-    names |= {"padded", "clamped", "wrapped"}
+    names |= {"padded", "clamped", "wrapped", *linear_algebra.FUNCTIONS}
     assert set(intrinsics.__annotations__) == names
     assert names <= set(vy.__all__)
     assert [name for name in names if getattr(vy, name).__name__ != name] == []

@@ -80,8 +80,8 @@ def test_any_string_survives_as_a_name(name):
 
 
 def test_a_newer_version_asks_for_an_upgrade():
-    with pytest.raises(vy.InvalidInput, match="version 4") as caught:
-        Program.from_json('{"format": "vyre-program", "version": 4, "anything": []}')
+    with pytest.raises(vy.InvalidInput, match="version 5") as caught:
+        Program.from_json('{"format": "vyre-program", "version": 5, "anything": []}')
     assert "upgrade" in caught.value.fix
 
 

@@ -63,8 +63,7 @@ def test_read_only_memory_is_read_but_never_written(backend):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (np.ones(4, bool), "bool"),
-        (np.ones(4, np.float16), "float16"),
+        (np.ones(4, ">f4"), "byte order"),
         (np.ones((2, 3), np.uint32).T, "contiguous"),
         ([1, 2], "list"),
     ],
@@ -75,12 +74,11 @@ def test_memory_that_vyre_would_misread_is_refused(backend, source, cause):
     assert backend.stats().live_bytes == 0
 
 
-def test_bool_and_freed_arrays_are_not_exported(backend):
-    flags, freed = backend.zeros(2, vy.bool_), backend.zeros(2, vy.u8)
+def test_a_freed_array_is_not_exported(backend):
+    freed = backend.zeros(2, vy.u8)
     freed.free()
-    for array, cause in ((flags, "bool"), (freed, "freed")):
-        with pytest.raises(vy.InvalidResource, match=cause):
-            np.from_dlpack(array)
+    with pytest.raises(vy.InvalidResource, match="freed"):
+        np.from_dlpack(freed)
 
 
 def test_asarray_gives_a_copy_of_the_values(backend):

@@ -213,7 +213,7 @@ LIMITS = {
         lambda n: Program.wrapped([BufferDecl.read(str(k), k, vy.u8) for k in range(n)], 1, []),
     ),
     "scalars": (
-        32,
+        64,
         lambda n: Program.wrapped([], 1, [], [ScalarDecl(str(k), vy.u8) for k in range(n)]),
     ),
     "local bytes": (1024, lambda n: Program.wrapped([BufferDecl.local("a", n, vy.u8)], 1, [])),

@@ -73,8 +73,8 @@ def two_places(a: Result):
     a[vy.index()] = vy.f32(i + j)
 
 
-def four_axes(a: Result):
-    _, _, _, _ = vy.index()
+def five_axes(a: Result):
+    _, _, _, _, _ = vy.index()
 
 
 def whole_array(a: Result):
@@ -106,7 +106,7 @@ def many_values(a: Result):
         (nests, "not another view"),
         (unsigned, "must be signed"),
         (two_places, "1 axes here, but 2 earlier"),
-        (four_axes, "one to three axes"),
+        (five_axes, "one to four axes"),
         (whole_array, "cannot format the buffer 'a'"),
         (float_as_integer, "cannot be formatted"),
         (computed_format, "must be a constant"),

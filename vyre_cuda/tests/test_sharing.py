@@ -142,6 +142,6 @@ def test_a_dropped_import_goes_back_to_its_owner(gpu):
 
 
 def test_memory_that_vyre_would_misread_is_refused(gpu):
-    for source in (np.ones(2), cupy.ones(2, bool), cupy.ones((2, 3)).T, cupy.ones(2, cupy.float16)):
+    for source in (np.ones(2), cupy.ones((2, 3)).T):
         with pytest.raises(vy.InvalidResource):
             gpu.from_dlpack(source)

@@ -72,6 +72,7 @@ class Area:
 
 def type_needs(*types: DataType) -> frozenset[str]:
     """The capabilities that computing with these types takes."""
+    types = tuple([DataType.F32 if dtype.is_half else dtype.part for dtype in types])
     if DataType.F64 in types:
         return frozenset({"exact_floats", "f64"})
     return frozenset({"exact_floats"} if DataType.F32 in types else ())

@@ -13,17 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidInput, InvalidProgram, shown
+from vyre_core.ir.elements import Element, HostVector, element_type
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, data_type
-from vyre_core.lang.annotations import resolve
+from vyre_core.lang import records
+from vyre_core.lang.annotations import fields_of, resolve
 from vyre_core.lang.buffers import BufferType
 from vyre_core.lang.compiler import DEFAULT_WORKGROUP, compile_kernel
 from vyre_core.lang.helpers import Helper
 from vyre_core.lang.intrinsics import gid_x
 from vyre_core.lang.source import Definition, Site
-from vyre_core.lang.values import Term, described
+from vyre_core.lang.values import Complex, Term, Vector, described, is_record, leaves, rebuilt
 from vyre_core.plugins.selection import open_backend
+from vyre_core.runtime.launch import Shape
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.host import host_array
 from vyre_core.runtime.steps import ResidentDispatchStep
@@ -39,12 +42,13 @@ def call(helper: Helper, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any
     stores: list[str] = []
 
     def output(value: Any, source: str) -> Any:
-        if isinstance(value, tuple):
-            return tuple([output(part, f"{source}[{k}]") for k, part in enumerate(value)])
+        if isinstance(value, tuple) and not isinstance(value, Vector | Complex):
+            return rebuilt(value, [output(part, f"{source}[{k}]") for k, part in enumerate(value)])
         if value is None:
             return None
-        array = np.zeros(shape, _result_type(helper, value).numpy)
-        name = kernel.buffer("out", array.reshape(-1), is_written=True)
+        within = value.shape if isinstance(value, Vector) else ()
+        array = np.zeros((*shape, *within), _result_type(helper, value).numpy)
+        name = kernel.buffer("out", array.reshape(-1, *within), True, within)
         stores.append(f"{name}[{kernel.lane}] = {source}")
         return array
 
@@ -66,6 +70,7 @@ class _Kernel:
 
     def __init__(self, helper: Helper) -> None:
         self._definition = helper.definition
+        self._site = Site(helper.definition, helper.definition.tree)
         self._names: dict[str, Any] = {}
         self._elements: list[str] = []
         self.buffers: dict[str, tuple[NDArray[Any], BufferType]] = {}
@@ -79,10 +84,13 @@ class _Kernel:
         self._names[name] = value
         return name
 
-    def buffer(self, name: str, array: NDArray[Any], is_written: bool = False) -> str:
-        """Add a parameter for an array."""
+    def buffer(
+        self, name: str, array: NDArray[Any], is_written: bool = False, within: Shape = ()
+    ) -> str:
+        """Add a parameter for an array, whose elements have the shape `within`."""
         name, dtype = self.constant(name, None), data_type(array.dtype)
-        kind = BufferType("read_write" if is_written else "read", array.ndim, dtype)
+        element = Element(dtype, within) if within else dtype
+        kind = BufferType("read_write" if is_written else "read", array.ndim - len(within), element)
         self.buffers[name] = array, kind
         return name
 
@@ -96,9 +104,10 @@ class _Kernel:
                 f"{definition.name} cannot take these arguments: {error}.",
                 f"call it with ({', '.join(signature.parameters)}).",
             ) from None
-        site = Site(definition, definition.tree)
         for name, value in bound.arguments.items():
-            wanted = resolve(site, definition, definition.function.__annotations__.get(name), {})
+            wanted = resolve(
+                self._site, definition, definition.function.__annotations__.get(name), {}
+            )
             match signature.parameters[name].kind:
                 case Parameter.VAR_POSITIONAL:
                     bound.arguments[name] = [self._argument(name, each, wanted) for each in value]
@@ -110,11 +119,19 @@ class _Kernel:
         return f"{self._callee}({', '.join(texts)})"
 
     def _argument(self, name: str, value: Any, wanted: Any, may_be_whole: bool = False) -> str:
-        if isinstance(value, Array | list):
+        if isinstance(value, Array) or (
+            isinstance(value, list) and not isinstance(wanted, Element)
+        ):
             raise InvalidInput(
                 f"{self._definition.name} was given {shown(value)} for {name!r}.",
                 f"pass a NumPy array, as in np.asarray({name}), or call it from a kernel.",
             )
+        if records.is_class(kind := type(value)) and _has_numpy_parts(value):
+            fields = fields_of(self._site, self._definition, kind).items()
+            parts = (self._argument(f, getattr(value, f), each, True) + ", " for f, each in fields)
+            return f"{self.constant(kind.__name__, kind)}({''.join(parts)})"
+        if isinstance(value, HostVector) and not isinstance(wanted, Element | BufferType):
+            return self.constant(name, value)
         if type(value) is tuple and _has_numpy_parts(value):
             kinds = get_args(wanted) if get_origin(wanted) is tuple else ()
             if len(kinds) != len(value) or ... in kinds:
@@ -127,29 +144,38 @@ class _Kernel:
             return self.constant(name, value)
         array, dtype = host_array(value, None)
         declared = wanted.element if isinstance(wanted, BufferType) else wanted
-        if isinstance(declared, DataType) and declared is not dtype:
+        element = element_type(declared if isinstance(declared, DataType | Element) else dtype)
+        if element.dtype is not dtype:
             raise InvalidInput(
                 f"{name!r} of {self._definition.name} is {declared}, but the array holds {dtype}.",
-                f"convert it, as in {name}.astype(np.{declared.numpy}).",
+                f"convert it, as in {name}.astype(np.{element.dtype.numpy}).",
+            )
+        if (within := element.shape) and array.shape[-len(within) :] != within:
+            raise InvalidInput(
+                f"{name!r} of {self._definition.name} is {declared}, but has shape {array.shape}.",
+                f"give an array whose shape ends in {within}.",
             )
         if isinstance(wanted, BufferType):
-            return self._whole(name, array, wanted.kind != "read")
-        if may_be_whole and array.ndim and _uses_as_buffer(self._definition, name):
+            return self._whole(name, array, wanted.kind != "read", within)
+        if may_be_whole and not within and array.ndim and _uses_as_buffer(self._definition, name):
             return self._whole(name, array, array.flags.writeable)
-        self._elements.append(name := self.buffer(name, array))
+        self._elements.append(name := self.buffer(name, array, False, within))
         return f"{name}[{self.lane}]"
 
-    def _whole(self, name: str, array: NDArray[Any], is_written: bool) -> str:
-        if not 1 <= array.ndim <= 3:
+    def _whole(self, name: str, array: NDArray[Any], is_written: bool, within: Shape = ()) -> str:
+        if not 1 <= array.ndim - len(within) <= 4:
             raise InvalidInput(
                 f"{name!r} of {self._definition.name} is a buffer, but has shape {array.shape}.",
-                "give an array of one to three axes.",
+                "give an array of one to four axes.",
             )
-        return self.buffer(name, array, is_written)
+        return self.buffer(name, array, is_written, within)
 
     def flatten_elements(self) -> tuple[int, ...]:
         """Give each array that stands for a number an element a lane. Returns their shape."""
-        shapes = {name: self.buffers[name][0].shape for name in self._elements}
+        shapes = {
+            name: self.buffers[name][0].shape[: self.buffers[name][1].axes]
+            for name in self._elements
+        }
         try:
             shape = np.broadcast_shapes(*shapes.values())
         except ValueError:
@@ -159,7 +185,8 @@ class _Kernel:
             ) from None
         for name in shapes:
             array, kind = self.buffers[name]
-            flat = np.broadcast_to(array, shape).flatten()
+            within = array.shape[kind.axes :]
+            flat = np.broadcast_to(array, (*shape, *within)).copy().reshape(-1, *within)
             self.buffers[name] = flat, BufferType("read", 1, kind.element)
         return shape
 
@@ -208,6 +235,8 @@ def _uses_as_buffer(definition: Definition, name: str) -> bool:
 
 
 def _has_numpy_parts(value: object) -> bool:
+    if records.is_class(type(value)):
+        return any(_has_numpy_parts(getattr(value, name)) for name in records.fields(type(value)))
     if isinstance(value, tuple):
         return any(map(_has_numpy_parts, value))
     return isinstance(value, np.ndarray | np.generic)
@@ -215,6 +244,11 @@ def _has_numpy_parts(value: object) -> bool:
 
 def _result_type(helper: Helper, value: object) -> DataType:
     """The type of one result. A number that has none of its own gets 64 bits."""
+    if isinstance(value, Vector | Complex):
+        types = [
+            _result_type(helper, x) if isinstance(x, Term) else DataType.F64 for x in leaves(value)
+        ]
+        return DataType(f"c{2 * types[0].bits}") if isinstance(value, Complex) else types[0]
     if isinstance(value, Term):
         return {int: DataType.I64, float: DataType.F64, None: value.type.final}[value.type.plain]
     if isinstance(value, bool):
@@ -227,6 +261,10 @@ def _result_type(helper: Helper, value: object) -> DataType:
 
 def _unboxed(outputs: Any) -> Any:
     """With a NumPy scalar for each array of no axes."""
+    if is_record(outputs):
+        return records.class_of(outputs)(
+            **dict(zip(outputs._fields, map(_unboxed, outputs), strict=True))
+        )
     if isinstance(outputs, tuple):
         return tuple(map(_unboxed, outputs))
     return outputs if outputs is None else outputs[()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from copy import copy as shallow_copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -67,6 +68,11 @@ class Exposed:
         # Adopted memory may be managed, which DLPack counts as another kind of device.
         self._device: tuple[int, int] = self._view.__dlpack_device__()
 
+    def __getitem__(self, index: Any) -> Exposed:
+        part = shallow_copy(self)
+        part._view = self._view[index]
+        return part
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return self._device
 
@@ -88,8 +94,9 @@ class Exposed:
         # From no pool, since it is freed while streams that Vyre cannot see may still use it.
         view = self._view
         memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(view.nbytes), 0)
-        memory.copy_from_device_async(view.data, view.nbytes)
-        return cupy.ndarray(view.shape, view.dtype, memory)
+        copied = cupy.ndarray(view.shape, view.dtype, memory)
+        copied[...] = view
+        return copied
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class Machine:
             node = statement_at(self.launch, self.site)
             # A built program may have a load anywhere in a statement.
             node = node if checked else replace(node, op="store", name=buffer)
-            self.fail(node, lanes, place, indices, found.shape)
+            self.fail(node, lanes, place, indices, buffer)
         return flat
 
     def fail(
@@ -90,11 +90,13 @@ class Machine:
         lanes: Lanes,
         place: int,
         operands: Sequence[Values],
-        shape: Sequence[int] = (),
+        buffer: str | None = None,
     ) -> NoReturn:
         """End the launch with the failure of the lane at a place among `lanes`."""
         values = [each[place % each.size] for each in operands]
-        error = failure(node, values, shape, self.lane(lanes, place))
+        shape = () if buffer is None else self.buffers[buffer].shape
+        within = () if buffer is None else self._element_shape(buffer)
+        error = failure(node, values, shape, self.lane(lanes, place), len(within))
         if self._checks_all:
             error = OutOfBounds(error.message, "mend the index, or leave out bounds=true.")
         raise error if self._fails_at_once else Postponed(error)
@@ -104,13 +106,20 @@ class Machine:
         launch, one = self.launch, Lanes(lanes.positions[place : place + 1], self.chunk.size)
         return Lane(launch.label, launch.lanes, self._coordinates("gid", one), launch.round_index)
 
+    def _element_shape(self, buffer: str) -> tuple[int, ...]:
+        return self.launch.program.buffers_by_name[buffer].element_shape
+
     def unchecked(
         self, buffer: str, indices: Sequence[Values], width: int = 1, is_aligned: bool = False
     ) -> Values:
         """The flat index of the first of `width` elements that lowering has taken to be inside."""
         found = self.buffers[buffer]
         first = found.flat(indices)
-        last = found.flat([*indices[:-1], indices[-1].astype(np.int64) + (width - 1)])
+        # A vector runs on from the parts of one element into those of the next.
+        within = self._element_shape(buffer)
+        *outer, along = indices[: len(indices) - len(within)]
+        further = (first % math.prod(within) + (width - 1)) // math.prod(within)
+        last = found.flat([*outer, along.astype(np.int64) + further, *indices[len(outer) + 1 :]])
         fault = "lies outside" if min(first.min(), last.min()) < 0 else ""
         start = found.elements.ctypes.data // found.elements.itemsize
         fault = fault or (

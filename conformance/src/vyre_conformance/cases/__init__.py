@@ -45,6 +45,8 @@ _AREAS = (
     "lifetime",
     "safety",
     "random_numbers",
+    "vectors",
+    "more_types",
     "names",
     "threads",
 )

@@ -38,6 +38,11 @@ def check_numbers(name: str, array: vy.Array) -> None:
     check_array(name, array)
     if array.dtype is vy.DataType.BOOL:
         raise vy.InvalidResource(f"{name} holds bool, not numbers.", f"pass {name}.view(vy.u32).")
+    if array.dtype.is_encoded:
+        usual = "astype(vy.f32)" if array.dtype.is_half else f"view({array.dtype.part!r})"
+        raise vy.InvalidResource(
+            f"{name} holds {array.dtype}, which this does not take.", f"pass {name}.{usual}."
+        )
 
 
 def flat_numbers(name: str, array: vy.Array) -> vy.Array:

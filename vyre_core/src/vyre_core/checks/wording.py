@@ -38,10 +38,13 @@ class Postponed(Exception):
         self.error = error
 
 
-def failure(node: Node, values: Sequence[Any], shape: Sequence[int], lane: Lane) -> CheckFailed:
+def failure(
+    node: Node, values: Sequence[Any], shape: Sequence[int], lane: Lane, element_axes: int = 0
+) -> CheckFailed:
     """The error for a `fail`, a `fail_index` or an access, given its values as NumPy scalars.
 
-    For an access those are its indices, and `shape` is its buffer's.
+    For an access those are its indices, and `shape` is its buffer's. The last `element_axes` lie
+    within a vector or the like, and are shown only if the fault is there.
     """
     where = f"In {lane}"
     if node.location:
@@ -57,7 +60,9 @@ def failure(node: Node, values: Sequence[Any], shape: Sequence[int], lane: Lane)
             f"{filled(node.name, values)}\n{where}",
             'mend the index, or declare @vy.kernel(outside="zero") to get 0 there.',
         )
-    access = access_of(node)
+    access, axes = access_of(node), len(shape) - element_axes
+    if not all(0 <= at < size for at, size in zip(values[:axes], shape, strict=False)):
+        values, shape = values[:axes], shape[:axes]
     name, remedy = access.name, 'to skip such accesses, declare @vy.kernel(outside="zero")'
     if access.op == "load" and 0 in shape:
         remedy = f"since an empty array has no edge to clamp or wrap to, use vy.padded({name}, 0)"

@@ -78,7 +78,7 @@ class Contents:
     def _check_scalar(self, value: str | View, dtype: DataType) -> None:
         if isinstance(value, View):
             self._check_views(value)
-        elif int(value, 16) >> (1 if dtype is DataType.BOOL else dtype.bits):
+        elif int(value, 16) >> (1 if dtype.numpy.kind == "b" else dtype.bits):
             raise damaged(f"the bits {value} do not fit {dtype}")
 
     def _check_views(self, *views: View | None) -> None:
@@ -86,7 +86,7 @@ class Contents:
             if view.memory >= len(self.memories):
                 raise damaged(f"an array lies in memory {view.memory} of {len(self.memories)}")
             size = len(self.memories[view.memory])
-            if view.offset + view.nbytes > size or view.offset % view.type.itemsize:
+            if view.offset + view.nbytes > size or view.offset % view.type.unsigned.itemsize:
                 raise damaged(
                     f"{view.type}{shown(view.shape)} at byte {view.offset:,} does not lie aligned "
                     f"inside memory {view.memory}, of {size:,} bytes"

@@ -100,7 +100,7 @@ class Manifest(Stored):
     RESAVE = "get an intact copy of the file, or save the job again with job.save(path)."
 
     format: Literal["vyre-job"]
-    version: Literal[1, 2, 3]
+    version: Literal[1, 2, 3, 4]
     note: str
     subgroup_size: Annotated[int, Field(ge=1, lt=1 << 32)]
     programs: _Count

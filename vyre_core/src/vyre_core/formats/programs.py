@@ -40,6 +40,8 @@ class BufferEntry(Strict):
     count: int | None = None
     rank: int | None = None
     shape: list[int] | None = Field(None, max_length=MAX_RANK)
+    element_shape: list[int] | None = Field(None, max_length=MAX_RANK)
+    encoding: TypeName | None = None
 
 
 class ScalarEntry(Strict):
@@ -65,7 +67,7 @@ class Document(Stored):
     RESAVE = RESAVE
 
     format: Literal["vyre-program"]
-    version: Literal[1, 2, 3]
+    version: Literal[1, 2, 3, 4]
     name: str
     workgroup: list[int] = Field(min_length=3, max_length=3)
     buffers: list[BufferEntry] = Field(fail_fast=True, max_length=limits.MAX_BUFFERS)
@@ -107,6 +109,10 @@ def _check_size(size: int) -> None:
 
 def _version(program: Program) -> int:
     """The oldest version that holds the program, so that as many readers as possible take it."""
+    if any(len(each.scalars) > 32 for each in (program, *program.functions)) or any(
+        buffer.rank > 3 or buffer.element_shape or buffer.encoding for buffer in program.buffers
+    ):
+        return 4
     if program.can_fail or program.ops & _SINCE_VERSION_3:
         return 3
     has_axes = any(buffer.rank > 1 for buffer in program.buffers)
@@ -133,13 +139,16 @@ def _buffer(buffer: BufferDecl) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": buffer.name, "kind": buffer.kind, "type": buffer.dtype.value}
     entry |= {"binding": buffer.binding, "count": buffer.count}
     entry |= {"rank": buffer.rank, "shape": buffer.shape} if buffer.rank > 1 else {}
+    entry["element_shape"] = buffer.element_shape or None
+    entry["encoding"] = buffer.encoding and buffer.encoding.value
     return {key: value for key, value in entry.items() if value is not None}
 
 
 def _declared(entry: BufferEntry) -> BufferDecl:
     rank, shape = 1 if entry.rank is None else entry.rank, entry.shape and tuple(entry.shape)
+    axes = rank, shape or None, tuple(entry.element_shape or ())
     return BufferDecl(
-        entry.name, entry.kind, entry.type, entry.binding, entry.count, rank, shape or None
+        entry.name, entry.kind, entry.type, entry.binding, entry.count, *axes, entry.encoding
     )
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from vyre_core.errors import InvalidInput, shown
 from vyre_core.ir.types import DataType
 
-VERSION = 3
+VERSION = 4
 
 TypeName = Annotated[DataType, Field(strict=False)]
 

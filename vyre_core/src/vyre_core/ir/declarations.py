@@ -8,11 +8,12 @@ from typing import Literal, get_args
 
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.arguments import is_count, plain_name
-from vyre_core.ir.types import DataType, DataTypeLike, data_type
+from vyre_core.ir.types import DataType, DataTypeLike, value_type
 
 BufferKind = Literal["read", "output", "read_write", "workgroup", "local"]
 
-MAX_RANK = 3
+# Four axes of matrices.
+MAX_RANK = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,10 @@ class BufferDecl:
 
     It has `rank` axes, in row-major order. A bound buffer with several axes takes its shape from
     each step. Any other with several has a fixed `shape`, which multiplies to `count`.
+
+    In an array of vectors, matrices or complex numbers, the last of those axes lie within an
+    element, and have the sizes in `element_shape`. `encoding` is the type of the arrays that it
+    takes, if that is `f16` or another that the IR lacks.
     """
 
     name: str
@@ -30,10 +35,12 @@ class BufferDecl:
     count: int | None = None
     rank: int = 1
     shape: tuple[int, ...] | None = None
+    element_shape: tuple[int, ...] = ()
+    encoding: DataType | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", plain_name(self.name))
-        object.__setattr__(self, "dtype", data_type(self.dtype, InvalidProgram))
+        object.__setattr__(self, "dtype", value_type(self.dtype))
         if type(self.kind) is not str or self.kind not in get_args(BufferKind):
             raise self._refusal("kind", f"use one of {', '.join(get_args(BufferKind))}.")
         if self.is_bound:
@@ -43,6 +50,25 @@ class BufferDecl:
         if self.count is not None or not self.is_bound:
             self._settle("count", least=0 if self.is_bound else 1)
         self._settle_axes()
+        self._settle_element()
+
+    def _settle_element(self) -> None:
+        sizes, encoding = self.element_shape, self.encoding
+        if not (
+            isinstance(sizes, tuple)
+            and len(sizes) < self.rank
+            and all(is_count(size, 1, 1 << 32) for size in sizes)
+            and (self.shape is None or self.shape[self.rank - len(sizes) :] == sizes)
+        ):
+            raise self._refusal("element_shape", "give the sizes of its last axes, but not of all.")
+        object.__setattr__(self, "element_shape", tuple(map(int, sizes)))
+        if encoding is not None and not (
+            isinstance(encoding, DataType)
+            and encoding.is_encoded
+            and encoding.part is self.dtype
+            and (sizes[-1:] == (2,) or not encoding.is_complex)
+        ):
+            raise self._refusal("encoding", "give a type whose parts it holds, or leave it out.")
 
     def _settle_axes(self) -> None:
         if not is_count(self.rank, 1, MAX_RANK + 1):
@@ -77,20 +103,25 @@ class BufferDecl:
         """Whether a step supplies a resource for this buffer."""
         return self.kind not in ("workgroup", "local")
 
+    @property
+    def axes(self) -> int:
+        """The number of axes along which its elements lie."""
+        return self.rank - len(self.element_shape)
+
     @staticmethod
     def read(name: str, binding: int, dtype: DataTypeLike) -> BufferDecl:
         """A resource that the program only loads from."""
-        return BufferDecl(name, "read", data_type(dtype, InvalidProgram), binding)
+        return BufferDecl(name, "read", value_type(dtype), binding)
 
     @staticmethod
     def output(name: str, binding: int, dtype: DataTypeLike) -> BufferDecl:
         """A resource for results. It can be loaded too, and keeps what no lane writes."""
-        return BufferDecl(name, "output", data_type(dtype, InvalidProgram), binding)
+        return BufferDecl(name, "output", value_type(dtype), binding)
 
     @staticmethod
     def read_write(name: str, binding: int, dtype: DataTypeLike) -> BufferDecl:
         """A resource that the program changes in place."""
-        return BufferDecl(name, "read_write", data_type(dtype, InvalidProgram), binding)
+        return BufferDecl(name, "read_write", value_type(dtype), binding)
 
     @staticmethod
     def workgroup(name: str, count: int | tuple[int, ...], dtype: DataTypeLike) -> BufferDecl:
@@ -114,7 +145,7 @@ class BufferDecl:
 def _unbound(
     name: str, kind: BufferKind, size: int | tuple[int, ...], dtype: DataTypeLike
 ) -> BufferDecl:
-    dtype, shape = data_type(dtype, InvalidProgram), size if isinstance(size, tuple) else (size,)
+    dtype, shape = value_type(dtype), size if isinstance(size, tuple) else (size,)
     if len(shape) == 1:
         return BufferDecl(name, kind, dtype, count=shape[0])
     count = math.prod(int(length) for length in shape if is_count(length, 1, 1 << 32))
@@ -130,4 +161,4 @@ class ScalarDecl:
 
     def __init__(self, name: str, dtype: DataTypeLike) -> None:
         object.__setattr__(self, "name", plain_name(name))
-        object.__setattr__(self, "dtype", data_type(dtype, InvalidProgram))
+        object.__setattr__(self, "dtype", value_type(dtype))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from vyre_core.errors import InvalidProgram, shown
 from vyre_core.ir.arguments import is_count
 from vyre_core.ir.operators import ALL_OPERATORS, LANE_VALUES, Operator
-from vyre_core.ir.types import DataType, DataTypeLike, Number, data_type
+from vyre_core.ir.types import DataType, DataTypeLike, Number, value_type
 
 LOADS = frozenset({"load", "masked_load"})
 
@@ -72,7 +72,7 @@ class Expr(metaclass=_Builders):
     @staticmethod
     def literal(value: Number, dtype: DataTypeLike) -> Expr:
         """A constant. It must fit the type; a float is rounded to nearest."""
-        dtype = data_type(dtype, InvalidProgram)
+        dtype = value_type(dtype)
         try:
             return Expr("literal", bits=dtype.to_bits(value), _stated=dtype)
         except ValueError as error:
@@ -167,7 +167,7 @@ def _operator_builder(operator: Operator) -> Callable[..., Expr]:
                 f"call it as {usage}.",
             )
         if converts:
-            return Expr(operator.name, args[:-1], _stated=data_type(args[-1], InvalidProgram))
+            return Expr(operator.name, args[:-1], _stated=value_type(args[-1]))
         return Expr(operator.name, args)
 
     names = ["a", "dtype"] if converts else ["a", "b", "c"][: len(wanted)]

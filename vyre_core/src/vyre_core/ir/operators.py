@@ -137,3 +137,6 @@ LANE_VALUES = (
     "round_index",
 )
 """The names of what a lane knows about its place in a launch. All are u32."""
+
+SECOND_AXIS = "index.shape[1]"
+"""The scalar that parts `gid_z` into the first two places of a launch with four axes."""

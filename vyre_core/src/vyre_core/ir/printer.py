@@ -63,8 +63,10 @@ def _name(name: str) -> str:
 def _declared(item: BufferDecl | ScalarDecl) -> str:
     if isinstance(item, ScalarDecl):
         return f"{_name(item.name)}: {item.dtype}"
-    shape = item.shape or [":" if item.count is None else item.count] * item.rank
-    return f"{_name(item.name)}: {item.kind} {item.dtype}[{', '.join(map(str, shape))}]"
+    axes = [":" if item.count is None else item.count] * item.axes
+    shape = ", ".join(map(str, item.shape or [*axes, *item.element_shape]))
+    holds = f" as {item.encoding}" if item.encoding else ""
+    return f"{_name(item.name)}: {item.kind} {item.dtype}[{shape}]{holds}"
 
 
 class _Printer:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import Expr, typed, walk
-from vyre_core.ir.operators import ALL_OPERATORS, COLLECTIVES
+from vyre_core.ir.operators import ALL_OPERATORS, COLLECTIVES, SECOND_AXIS
 from vyre_core.ir.types import DataType
 
 BOOL, U32, I32, I64 = DataType.BOOL, DataType.U32, DataType.I32, DataType.I64
@@ -78,7 +78,8 @@ def sizes(buffer: BufferDecl) -> tuple[Expr, ...]:
         return tuple(map(number, buffer.shape or (buffer.count,)))
     if buffer.rank == 1:
         return (typed("buffer_len", U32, name=buffer.name),)
-    return tuple([typed("shape", U32, (), buffer.name, axis) for axis in range(buffer.rank)])
+    given = (typed("shape", U32, (), buffer.name, axis) for axis in range(buffer.axes))
+    return *given, *map(number, buffer.element_shape)
 
 
 def likely(condition: Expr) -> Expr:
@@ -197,3 +198,7 @@ def _chosen(condition: Expr, then: Expr, otherwise: Expr) -> Expr | None:
     if then is FALSE:
         return apply("and_", apply("not_", condition), otherwise)
     return apply("and_", condition, then) if otherwise is FALSE else None
+
+
+OUTER_PLACES = tuple([apply(op, lane_value("gid_z"), scalar(SECOND_AXIS)) for op in ("div", "rem")])
+"""A lane's first two places in a launch with four axes."""

@@ -331,7 +331,7 @@ class TypeChecker:
         return self._stated(expr)
 
     def _stated(self, expr: Expr) -> DataType:
-        if not isinstance(expr._stated, DataType):
+        if not isinstance(expr._stated, DataType) or expr._stated.is_encoded:
             raise self._refusal(f"A {expr.op} has no type.", "state its type.")
         return expr._stated
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,13 +12,14 @@ from typing import Any, get_args, get_origin
 import numpy as np
 
 from vyre_core.errors import InvalidInput, pass_on_interruption
+from vyre_core.ir.elements import Element, element_type
 from vyre_core.ir.types import DataType, data_type
-from vyre_core.lang import tables
+from vyre_core.lang import complex_numbers, conversions, records, tables
 from vyre_core.lang.buffers import AnyBuffer, BufferType
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.operations import fold, own_type
+from vyre_core.lang.operations import captured, fold, own_type
 from vyre_core.lang.source import Definition, Site
-from vyre_core.lang.values import Buffer, Term, described
+from vyre_core.lang.values import Buffer, Term, described, is_record, is_static, leaves, rebuilt
 
 
 def resolve(
@@ -36,8 +38,8 @@ def resolve(
             "name a type that exists where the function is defined.",
         ) from None
     if isinstance(annotation, BufferType):
-        return replace(annotation, element=own_type(annotation.element))
-    annotation = own_type(annotation)
+        return replace(annotation, element=_declared(annotation.element))
+    annotation = _declared(annotation)
     generic = get_origin(annotation) or annotation
     if isinstance(generic, type) and issubclass(generic, AnyBuffer):
         return BufferType(generic._kind, generic._axes, None)
@@ -49,6 +51,11 @@ def resolve(
     return DataType.BOOL if annotation is bool else annotation
 
 
+def _declared(annotation: Any) -> Any:
+    """A `bool` buffer takes arrays of `bool8` as well, so the two annotations are one."""
+    return DataType.BOOL if annotation is DataType.BOOL8 else own_type(annotation)
+
+
 def with_element_type(wanted: BufferType) -> str:
     """The annotation that was probably meant by one such as `vy.Read[float]`."""
     access = {"read": "Read", "output": "Write"}.get(wanted.kind, "ReadWrite")
@@ -58,7 +65,9 @@ def with_element_type(wanted: BufferType) -> str:
 
 def _counterpart(foreign: object) -> DataType:
     """Vyre's type for one of NumPy's or Python's, as NumPy reads it. Any other gets f32."""
-    if isinstance(foreign, type) and issubclass(foreign, np.number | np.bool_ | int | float):
+    if isinstance(foreign, type) and issubclass(
+        foreign, np.number | np.bool_ | int | float | complex
+    ):
         with suppress(TypeError, InvalidInput):
             return data_type(np.dtype(foreign))
     return DataType.F32
@@ -68,6 +77,16 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
     """`value` as its annotation describes it. One that means nothing here allows all."""
     if (annotation is int or annotation is float) and value is not None:
         return _plain(b, value, annotation)
+    if annotation is complex and value is not None:
+        return complex_numbers.promoted(b, value)
+    if isinstance(annotation, Element) or (
+        isinstance(annotation, DataType) and annotation.is_encoded
+    ):
+        value = conversions.fitted(b, value, as_value(b, annotation))
+        b.written.update(leaves(value))
+        return value
+    if records.is_class(annotation):
+        return _record(b, value, annotation)
     if isinstance(annotation, DataType):
         if annotation is DataType.BOOL and isinstance(value, bool):
             return value
@@ -91,6 +110,44 @@ def conformed(b: Builder, value: Any, annotation: Any) -> Any:
     return value
 
 
+def as_value(b: Builder, annotation: DataType | Element) -> Element:
+    """The type of a local or of a scalar parameter."""
+    element = element_type(annotation)
+    if element.dtype.is_half:
+        raise b.refusal(
+            f"{element.dtype} is only for the elements of arrays, which load as f32.",
+            f"use vy.f32 here. {element.dtype!r}(x) rounds a value as a store would.",
+        )
+    return element
+
+
+def fields_of(b: Builder | Site, definition: Definition, kind: type) -> dict[str, Any]:
+    """The value of the annotation of each of a record's fields."""
+    names = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+    written = records.fields(kind).items()
+    return {name: resolve(b, definition, annotation, names) for name, annotation in written}
+
+
+def _record(b: Builder, value: Any, kind: type) -> Any:
+    wanted = fields_of(b, b.site.definition, kind)
+    if isinstance(value, kind) and not isinstance(value, tuple):
+        # A captured dataclass stays the object that it is, unless a tuple in it is to be a vector.
+        if not any(isinstance(each, Element) for each in wanted.values()):
+            return value
+        value = records.record(
+            kind, [fold(b, b.captures.attribute, value, name) for name in wanted]
+        )
+    if not (is_record(value) and issubclass(records.class_of(value), kind)):
+        if is_static(value):
+            return value
+        raise b.refusal(
+            f"The annotation asks for a {kind.__name__}, not {described(value)}.",
+            "make the value and the annotation agree.",
+        )
+    pairs = zip(value._fields, value, strict=True)
+    return rebuilt(value, [conformed(b, captured(b, x), wanted.get(name)) for name, x in pairs])
+
+
 def _plain(b: Builder, value: Any, wanted: type[int] | type[float]) -> Any:
     """A value that has a type keeps it, if it is of the right kind."""
     of = b.scalar(value).type
@@ -109,7 +166,7 @@ def _buffer(b: Builder, value: object, wanted: BufferType) -> Buffer:
         problem = f"asks for a buffer, not {described(value)}"
     elif len(value.shape) != wanted.axes:
         problem = f"has {wanted.axes} axes, but {value.name!r} has {len(value.shape)}"
-    elif isinstance(wanted.element, DataType) and wanted.element is not value.dtype:
+    elif isinstance(wanted.element, DataType | Element) and wanted.element != value.dtype:
         problem = f"asks for {wanted.element}, but {value.name!r} holds {value.dtype}"
     elif wanted.kind != "read" and not value.writable:
         problem = f"asks to write, but {value.name!r} is read-only"

@@ -121,3 +121,31 @@ class ReadWrite3(Write3[T]):
     """A buffer of three axes, `a[z, y, x]`, that the kernel changes in place."""
 
     _kind: ClassVar[BufferKind] = "read_write"
+
+
+class Read4(AnyBuffer[T]):
+    """A buffer of four axes, `a[i, j, k, l]`, that the kernel only loads from."""
+
+    _axes = 4
+
+    if TYPE_CHECKING:
+
+        @property
+        def shape(self) -> tuple[int, int, int, int]: ...
+        def __getitem__(self, index: tuple[int, int, int, int]) -> T: ...
+
+
+class Write4(Read4[T]):
+    """A buffer of four axes, `a[i, j, k, l]`, for results. It keeps what no lane writes."""
+
+    _kind: ClassVar[BufferKind] = "output"
+
+    if TYPE_CHECKING:
+
+        def __setitem__(self, index: tuple[int, int, int, int], value: T) -> None: ...
+
+
+class ReadWrite4(Write4[T]):
+    """A buffer of four axes, `a[i, j, k, l]`, that the kernel changes in place."""
+
+    _kind: ClassVar[BufferKind] = "read_write"

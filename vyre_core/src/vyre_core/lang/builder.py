@@ -17,6 +17,7 @@ from vyre_core.ir.types import DataType
 from vyre_core.lang import mismatches, products, widths
 from vyre_core.lang.captures import Captures
 from vyre_core.lang.flow import Flow
+from vyre_core.lang.helpers import LIBRARY
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import (
     FLOAT,
@@ -28,6 +29,7 @@ from vyre_core.lang.values import (
     Term,
     Type,
     is_scalar,
+    rebuilt,
     whole_constant,
 )
 
@@ -62,7 +64,11 @@ class Builder:
 
     Every load and every side effect becomes a statement at the moment that it is evaluated. That
     keeps Python's order, and gives each access to memory its own source line.
+
+    `inline` compiles the call of a helper or of a library function, once a body is being read.
     """
+
+    inline: Callable[[Builder, Any, Sequence[Any], dict[str, Any]], Any]
 
     def __init__(self, site: Site, index: DataType, promoted: dict[_VariableKey, Type]) -> None:
         self.site = site
@@ -87,6 +93,10 @@ class Builder:
     def refusal(self, message: str, fix: str) -> InvalidProgram:
         """The error for the piece of source that is being read."""
         return self.site.refusal(message, fix)
+
+    def library(self, name: str, *args: Any) -> Any:
+        """Call a function of `maths/`."""
+        return self.inline(self, LIBRARY[name], args, {})
 
     def once_typed(self, term: Term, action: Callable[[DataType], None]) -> None:
         """Call `action` with the term's type, for the current piece of source, once it has one."""
@@ -201,7 +211,7 @@ class Builder:
     def frozen(self, value: Any, name: str = "t") -> Any:
         """`value` in a form that is cheap to use again, and that no assignment changes."""
         if isinstance(value, tuple):
-            return tuple([self.frozen(part, name) for part in value])
+            return rebuilt(value, [self.frozen(part, name) for part in value])
         if not isinstance(value, Term):
             return value
         source = value.args[0] if value.op in ("meet", "fit") else value

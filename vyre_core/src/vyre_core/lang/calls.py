@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from vyre_core.ir.elements import Element
 from vyre_core.ir.limits import MAX_REPEAT_NESTING
-from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS, SECOND_AXIS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import equivalents, intrinsics, memory, messages, operations, tables, views
 from vyre_core.lang.builder import Builder
@@ -35,7 +36,6 @@ _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
 def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
     """Call anything but a helper."""
     name = getattr(callee, "__name__", None) or described(callee)
-    callee = operations.own_type(callee)
     if callee is print:
         return messages.print_(b, args, keywords)
     if isinstance(callee, Intrinsic) and name in _KEYWORDS:
@@ -56,9 +56,6 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
     if isinstance(callee, Intrinsic):
         _count(b, f"vy.{name}", args, _ARITIES[name])
         return _intrinsic(b, name, args)
-    if isinstance(callee, DataType):
-        _count(b, name, args, 1)
-        return operations.cast(b, args[0], callee)
     if any(callee is known for known in _ON_TUPLES):
         return _on_tuples(b, callee, args, keywords)
     if len(args) == 1 and (callee is tuple or callee is list):
@@ -112,9 +109,9 @@ def _intrinsic(b: Builder, name: str, args: Sequence[Any]) -> Any:
             b.emit("barrier")
             return None
         case "shared":
-            return memory.shared(b, _type(b, args[0]), args[1])
+            return memory.shared(b, _element(b, args[0]), args[1])
         case "local":
-            return memory.local(b, _type(b, args[0]), args[1])
+            return memory.local(b, _element(b, args[0]), args[1])
         case "cast":
             return operations.cast(b, args[0], _type(b, args[1]))
         case "bitcast":
@@ -135,13 +132,23 @@ def _round_index(b: Builder, levels: int | None) -> Any:
 
 def place(b: Builder, axes: int | None) -> tuple[Any, ...]:
     """`vy.index()`. Each gid has the number of axes as its `number`."""
-    if axes not in (1, 2, 3):
+    if axes not in (1, 2, 3, 4):
         raise b.refusal(
-            "vy.index gives a place on one to three axes.",
-            "write `i = vy.index()`, `i, j = vy.index()` or `i, j, k = vy.index()`.",
+            "vy.index gives a place on one to four axes.",
+            "write `i = vy.index()`, `i, j = vy.index()` or `i, j, k = vy.index()`, and so on.",
         )
-    gids = (b.term(f"gid_{axis}", DataType.U32, number=axes) for axis in "zyx"[-axes:])
+    gids = [b.term(f"gid_{axis}", DataType.U32, number=axes) for axis in "zyx"[-axes:]]
+    if axes == 4:
+        size = b.term("scalar", DataType.U32, name=SECOND_AXIS)
+        gids[:1] = [b.term(op, DataType.U32, gids[0], size) for op in ("div", "rem")]
     return tuple([b.let("index", b.scalar(operations.cast(b, gid, b.index))) for gid in gids])
+
+
+def _element(b: Builder, value: object) -> Element:
+    if isinstance(value, Element):
+        return value
+    dtype = _type(b, value)
+    return Element(DataType.BOOL if dtype is DataType.BOOL8 else dtype)
 
 
 def _type(b: Builder, value: object) -> DataType:
@@ -163,7 +170,7 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
         bounds = b.frozen(tuple(args), "bound")
         return Range(0, *bounds) if len(bounds) == 1 else Range(*bounds)
     if callee is min or callee is max:
-        values = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
+        values = args[0] if len(args) == 1 and tables.is_table(args[0]) else args
         if len(values) < 2 and values is args:
             _count(b, name, values, 2)
         return reduce(lambda x, y: operations.apply(b, name, [x, y], name), b.alike(values))
@@ -176,7 +183,13 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
     if len(args) == 1 and any(callee is known for known in _ROUNDINGS):
         is_float = b.scalar(args[0]).type.final.is_float
         return operations.to_int(b, operations.apply(b, name, args, name) if is_float else args[0])
-    if callee is len and len(args) == 1 and isinstance(args[0], Buffer | tuple):
+    if (
+        callee is len
+        and len(args) == 1
+        and (
+            isinstance(args[0], Buffer) or (isinstance(args[0], tuple) and tables.is_table(args[0]))
+        )
+    ):
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], Row):
         return len(args[0].items)

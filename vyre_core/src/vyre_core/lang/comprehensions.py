@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from vyre_core.ir.types import DataType
-from vyre_core.lang import operations, tables
+from vyre_core.lang import compounds, operations, tables
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.scope import Scope
-from vyre_core.lang.values import Range, Statement, Term, described
+from vyre_core.lang.values import Range, Statement, Term, described, mapped
 
 # A reduction over a longer constant range is a loop.
 _LONGEST_UNROLLED = 64
@@ -55,7 +55,7 @@ def _arithmetic(op: ast.operator, b: Builder, result: Any, item: Any) -> Any:
     """Bools and narrow integers are counted as Python's ints, so that the result does not wrap."""
     if isinstance(item, Term) and (item.type.known is DataType.BOOL or item.type.final.bits < 32):
         item = operations.to_int(b, item)
-    return operations.binary(b, op, result, item)
+    return compounds.binary(b, op, result, item)
 
 
 def _truth(b: Builder, result: Any, item: Any) -> Term | bool:
@@ -112,14 +112,15 @@ class Comprehension:
 
     def _looped(self, depth: int, reduction: Reduction, start: Any, source: Range | range) -> Any:
         b, target = self._b, self._node.generators[depth].target
-        result = b.variable("reduced", start, mutable=True)
-        b.assign(result, start)
+        result = mapped(partial(b.variable, "reduced", mutable=True), start)
+        mapped(b.assign, result, start)
         with b.counting(ast.unparse(target), b.bounds(source), []) as counter:
             if reduction.decisive is not None:
                 is_decided = result if reduction.decisive else operations.negation(b, result)
                 b.emit("if", b.scalar(is_decided), blocks=([Statement("break", b.site)], []))
             self._bind(target, counter)
-            b.assign(result, self._filtered(depth, 0, reduction, result))
+            value = self._filtered(depth, 0, reduction, result)
+            mapped(b.assign, result, b.frozen(value) if isinstance(value, tuple) else value)
         return b.frozen(result)
 
     def _filtered(self, depth: int, place: int, reduction: Reduction, result: Any) -> Any:

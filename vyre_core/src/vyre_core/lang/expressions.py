@@ -9,13 +9,32 @@ from typing import Any
 
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import calls, equivalents, intrinsics, memory, messages, operations, tables
+from vyre_core.lang import (
+    calls,
+    components,
+    compounds,
+    equivalents,
+    intrinsics,
+    memory,
+    messages,
+    operations,
+    tables,
+)
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.comprehensions import Comprehension, Reduction, reduction_for
 from vyre_core.lang.helpers import Helper, LibraryFunction
+from vyre_core.lang.memory import Place
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.source import Site
-from vyre_core.lang.values import Buffer, Term, described, is_static, whole_constant
+from vyre_core.lang.values import (
+    Buffer,
+    Complex,
+    Term,
+    Vector,
+    described,
+    is_static,
+    whole_constant,
+)
 
 Inliner = Callable[[Builder, Helper | LibraryFunction, Sequence[Any], dict[str, Any]], Any]
 
@@ -26,7 +45,7 @@ class Expressions:
     def __init__(self, b: Builder, scope: Scope, inline: Inliner) -> None:
         self._b = b
         self._scope = scope
-        self._inline = inline
+        self._inline = b.inline = inline
         self._definition, _, self._caller = b.site
 
     def site(self, node: ast.expr | ast.stmt | ast.arg) -> Site:
@@ -80,15 +99,37 @@ class Expressions:
 
     def binary(self, op: ast.operator | ast.cmpop, left: Any, right: Any) -> Any:
         """Apply a binary operator, which on floats may be a function of the library."""
-        if call := equivalents.call_for(self._b, op, left, right):
-            return self._called(*call, {})
-        return operations.binary(self._b, op, left, right)
+        if isinstance(op, ast.Eq | ast.NotEq):
+            return self._comparison(op, left, right)
+        return compounds.binary(self._b, op, left, right)
+
+    def located(self, node: ast.expr) -> Any:
+        """Evaluate an expression, but give the `Place` of what lies in a buffer, unloaded."""
+        if not isinstance(node, ast.Attribute | ast.Subscript):
+            return self.value(node)
+        with self._b.at(self.site(node)):
+            return self.inside(self.located(node.value), node)
+
+    def inside(self, owner: Any, node: ast.Attribute | ast.Subscript) -> Any:
+        """The same, given what the node takes an attribute or an item of."""
+        b = self._b
+        if isinstance(node, ast.Attribute):
+            return components.named(b, owner, node.attr) or self._attribute(
+                self._loaded(owner), node.attr
+            )
+        if isinstance(owner, Buffer):
+            return Place(owner, self.element(owner, node.slice))
+        index = self.value(node.slice)
+        return components.indexed(b, owner, index) or self._subscript(self._loaded(owner), index)
+
+    def _loaded(self, value: Any) -> Any:
+        return memory.load(self._b, value) if isinstance(value, Place) else value
 
     def _value(self, node: ast.expr) -> Any:
         b = self._b
         match node:
             case ast.Constant(value):
-                return value
+                return operations.captured(b, value) if isinstance(value, complex) else value
             case ast.Name(name):
                 return self._scope.read(name)
             case ast.Tuple(parts) | ast.List(parts):
@@ -100,16 +141,14 @@ class Expressions:
                     "A generator expression must be used up where it stands, as sum(...) does.",
                     "write it in square brackets, as a list.",
                 )
-            case ast.Attribute(owner, name):
-                return self._attribute(self.value(owner), name)
-            case ast.Subscript(owner, index):
-                return self._subscript(self.value(owner), index)
+            case ast.Attribute(owner) | ast.Subscript(owner):
+                return self._loaded(self.inside(self.located(owner), node))
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self.value(part) for part in (lower, upper, step)))
             case ast.UnaryOp(ast.Not(), operand):
                 return operations.negation(b, self.condition(operand))
             case ast.UnaryOp(op, operand):
-                return operations.unary(b, op, self.value(operand))
+                return compounds.unary(b, op, self.value(operand))
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.value(left), self.value(right))
             case ast.BoolOp():
@@ -145,7 +184,9 @@ class Expressions:
             return getattr(owner, name)
         if isinstance(owner, Term) and owner.type.known and name == "dtype":
             return owner.type.known
-        if not is_static(owner):
+        if (found := compounds.attribute(self._b, owner, name)) is not NotImplemented:
+            return found
+        if not is_static(owner) or isinstance(owner, Complex):
             raise self._b.refusal(
                 f"There is no attribute {name!r} on {described(owner)}.",
                 "use .shape or .dtype of a buffer, or a function such as vy.popcount(x).",
@@ -161,11 +202,8 @@ class Expressions:
             raise self._b.refusal("A format must be a constant.", "write it out, as in {x:.3f}.")
         return messages.shown(self._b, value, spec.template)
 
-    def _subscript(self, owner: Any, node: ast.expr) -> Any:
+    def _subscript(self, owner: Any, index: Any) -> Any:
         b = self._b
-        if isinstance(owner, Buffer):
-            return memory.load(b, owner, self.element(owner, node))
-        index = self.value(node)
         if tables.is_table(owner):
             return tables.item(b, owner, index)
         fix = "pass an array as a parameter, or make constants a tuple."
@@ -205,14 +243,15 @@ class Expressions:
 
     def _comparison(self, op: ast.cmpop, left: Any, right: Any) -> Any:
         b = self._b
-        if is_static((left, right)) and not isinstance(left, DataType):
+        is_compound = isinstance(left, Vector | Complex) or isinstance(right, Vector | Complex)
+        if is_static((left, right)) and not (is_compound or isinstance(left, DataType)):
             return operations.binary(b, op, left, right)
         if isinstance(op, ast.In | ast.NotIn):
             holds = tables.contains(b, right, left)
-        elif isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, tuple):
+        elif isinstance(op, ast.Eq | ast.NotEq) and (is_compound or isinstance(left, tuple)):
             holds = tables.equal(b, left, right)
         else:
-            return operations.binary(b, op, left, right)
+            return compounds.binary(b, op, left, right)
         return holds if isinstance(op, ast.In | ast.Eq) else operations.negation(b, holds)
 
     def _is_zero(self, node: ast.expr, value: object) -> bool:
@@ -233,8 +272,10 @@ class Expressions:
         keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
         if not keywords and (operation := equivalents.operator_for(callee, args)):
             return self.binary(*operation)
-        if not is_static(tuple(args)) and (function := equivalents.function_for(callee)):
-            callee, args = function, equivalents.arguments_for(b, function, args)
+        result = compounds.call(b, callee, args, keywords, partial(self._on_numbers, callee))
+        if result is not NotImplemented:
+            return result
+        callee, args = self._translated(callee, args)
         if (callee is max or callee is intrinsics.max) and len(args) == len(node.args) == 2:
             for place in (0, 1):
                 if self._is_zero(node.args[place], args[place]):
@@ -257,9 +298,19 @@ class Expressions:
             return Comprehension(b, self._scope, self, sources[0]).reduced(reduction, start)
         items = tables.required_items(b, self.value(sources[0]))
         start = self.value(sources[1]) if sources[1:] else reduction.start
-        if callee is sum and is_static((items, start)):
+        is_complex = any(isinstance(each, Complex) for each in (*items, start))
+        if callee is sum and is_static((items, start)) and not is_complex:
             return operations.fold(b, sum, items, start)  # Python may round only once.
         return reduction.over(b, items, start)
+
+    def _translated(self, callee: Any, args: list[Any]) -> tuple[Any, list[Any]]:
+        """The call of Vyre's own function that one of `math` or NumPy stands for."""
+        if not is_static(tuple(args)) and (function := equivalents.function_for(callee)):
+            return function, equivalents.arguments_for(self._b, function, args)
+        return callee, args
+
+    def _on_numbers(self, callee: Any, *args: Any) -> Any:
+        return self._called(*self._translated(callee, list(args)), {})
 
     def _called(self, callee: Any, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
         if isinstance(callee, Helper | LibraryFunction):

@@ -78,13 +78,19 @@ class LibraryFunction(KernelOnly):
     """A function of numbers, such as `vy.exp`, which stays a call in a program.
 
     It has a helper for each float type. `compiled` keeps their programs, once they are needed.
+    Its `result` has the type of its arguments, unless it is given.
     """
 
     def __init__(
-        self, name: str, doc: str | None, make: Callable[[], Mapping[DataType, Helper]]
+        self,
+        name: str,
+        doc: str | None,
+        make: Callable[[], Mapping[DataType, Helper]],
+        result: DataType | None = None,
     ) -> None:
         super().__init__(name, doc)
         self._make = make
+        self.result = result
         self.compiled: dict[DataType, Program] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

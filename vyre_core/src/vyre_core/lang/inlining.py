@@ -19,7 +19,18 @@ from vyre_core.lang.lowering import Lowering
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition, Site
 from vyre_core.lang.statements import Body
-from vyre_core.lang.values import INT, Region, Statement, Term, described, is_scalar, same
+from vyre_core.lang.values import (
+    INT,
+    Complex,
+    Region,
+    Statement,
+    Term,
+    are_alike,
+    described,
+    is_scalar,
+    rebuilt,
+    same,
+)
 
 
 def inline(
@@ -71,7 +82,7 @@ def _library_call(
             f"{name} takes {' or '.join(map(str, function.versions))}, not {operands[0].type}.",
             "convert the argument, as in float(x).",
         )
-    result = b.term("var", operands[0].type, name=name)
+    result = b.term("var", function.result or operands[0].type, name=name)
     statement = b.emit("call", *operands, variable=result)
 
     def choose_version(dtype: DataType) -> None:
@@ -82,7 +93,7 @@ def _library_call(
         b.functions[called.name], statement.name = called, called.name
         b.count_nodes(called.size)
 
-    b.once_typed(result, choose_version)
+    b.once_typed(operands[0] if function.result else result, choose_version)
     return result
 
 
@@ -147,7 +158,7 @@ class _Inlined(Body):
 
     def _variables(self, value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(self._variables, value))
+            return rebuilt(value, map(self._variables, value))
         if not is_scalar(value):
             return value
         return self.b.variable(self.definition.name, value)
@@ -155,7 +166,9 @@ class _Inlined(Body):
     def _hand_over(self, result: Any, value: Any) -> None:
         if isinstance(result, Term) and is_scalar(value):
             self.b.assign(result, value)
-        elif isinstance(result, tuple) and isinstance(value, tuple) and len(result) == len(value):
+        elif isinstance(result, Complex) and is_scalar(value):
+            self._hand_over(result, Complex((value, 0.0)))
+        elif are_alike(result, value):
             for pair in zip(result, value, strict=True):
                 self._hand_over(*pair)
         elif not same(result, value):

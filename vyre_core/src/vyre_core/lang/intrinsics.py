@@ -5,7 +5,8 @@ The compiler takes their meaning from the tables in ir/operators.py.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vyre_core.lang.helpers import KernelOnly
 from vyre_core.lang.signatures import (
@@ -23,6 +24,11 @@ from vyre_core.lang.signatures import (
     Shuffle,
     Unary,
 )
+
+if TYPE_CHECKING:
+    from vyre_core.lang.vector_types import Matrix, Vector
+
+    Vectorial: TypeAlias = Vector | Sequence[float]
 
 
 class Intrinsic(KernelOnly):
@@ -95,6 +101,21 @@ atomic_xor: AtomicUpdate = Intrinsic("atomic_xor", "Bitwise xor; gives the old v
 atomic_compare_exchange: CompareExchange = Intrinsic(
     "atomic_compare_exchange", "Write new if the element is expected; gives the old value."
 )
+
+dot: Callable[[Vectorial, Vectorial], float] = Intrinsic(
+    "dot", "The sum of the components' products."
+)
+cross: Callable[[Vectorial, Vectorial], Any] = Intrinsic(
+    "cross", "The cross product. In 2-D, a number."
+)
+length: Callable[[Vectorial], float] = Intrinsic("length", "sqrt(dot(v, v)).")
+normalize: Callable[[Vectorial], Vector] = Intrinsic(
+    "normalize", "v / length(v), or v if that is 0."
+)
+outer: Callable[[Vectorial, Vectorial], Matrix] = Intrinsic("outer", "The matrix of u[i] * v[j].")
+transpose: Callable[[Matrix], Matrix] = Intrinsic("transpose", "The columns as rows.")
+det: Callable[[Matrix], float] = Intrinsic("det", "The determinant, of up to 4 rows.")
+inverse: Callable[[Matrix], Matrix] = Intrinsic("inverse", "The inverse, of up to 4 rows.")
 
 index: Place = Intrinsic("index", "The lane's place, in the array's order: `i, j = vy.index()`.")
 gid_x: Callable[[], int] = Intrinsic("gid_x", "The lane's index in the launch, along x.")

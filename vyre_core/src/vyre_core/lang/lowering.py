@@ -13,7 +13,7 @@ from vyre_core.lang import edges, expansions
 from vyre_core.lang.builder import literal
 from vyre_core.lang.source import Site
 from vyre_core.lang.values import Statement, Term, whole_constant
-from vyre_core.lang.views import PADDED
+from vyre_core.lang.views import UNCHECKED
 
 _COUNTS = ("lanes_", "num_workgroups_", "workgroup_size_", "subgroup_size")
 
@@ -86,8 +86,8 @@ class Lowering:
             source = check.at(*statement.site.location)
             yield from located([check] if self._is_checked else [], source)
             return
-        is_load = op == "set" and terms[0].op == "load" and terms[0].number != PADDED
-        checked = self._is_checked and (is_load or op in ACCESSES)
+        is_load = op == "set" and terms[0].op == "load" and terms[0].number != UNCHECKED
+        checked = self._is_checked and statement.is_checked and (is_load or op in ACCESSES)
         node = Node(op, statement.name, args, checked=checked)
         if variable is None:
             yield replace(node, blocks=tuple(map(self._block, statement.blocks)))

@@ -10,7 +10,7 @@ from vyre_core.ir.limits import MAX_OPERANDS
 from vyre_core.ir.templates import escaped
 from vyre_core.lang import operations
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.values import Term, described, is_static
+from vyre_core.lang.values import Complex, Term, Vector, described, is_static
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ def shown(b: Builder, value: Any, spec: str = "") -> Text:
         return Text(f"{{:{spec}}}" if spec else "{}", (b.frozen(value),))
     if isinstance(value, Text) and not spec:
         return value
-    if isinstance(value, tuple) and not spec:
-        items = joined([shown(b, item) for item in value], ", ")
+    if isinstance(value, Complex):
+        real, imag = b.alike(value)
+        signed = spec if spec[:1] in ("+", "-", " ") else f"+{spec}"
+        return joined([Text("("), shown(b, real, spec), shown(b, imag, signed), Text("j)")])
+    if isinstance(value, Vector) or (isinstance(value, tuple) and not spec):
+        items = joined([shown(b, item, spec) for item in value], ", ")
         return joined([Text("("), items, Text(",)" if len(value) == 1 else ")")])
     if isinstance(value, Text) or not is_static(value):
         raise b.refusal(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from vyre_core.ir.types import DataType
-from vyre_core.lang.values import Buffer, Row, Type, described
+from vyre_core.lang.values import Buffer, Complex, Row, Type, Vector, described
 
 _WIDE_INTEGERS = (DataType.I32, DataType.U32, DataType.I64, DataType.U64)
 
@@ -48,7 +48,11 @@ def given(value: Type, wanted: Type) -> tuple[str, str]:
 
 def not_a_number(value: object) -> tuple[str, str]:
     """The message and the fix for something else where a number must be."""
-    if isinstance(value, Buffer | Row | tuple | list | np.ndarray):
+    if isinstance(value, Complex):
+        fix = "take z.real, z.imag or abs(z). Start a sum of complex numbers at 0j."
+    elif isinstance(value, Vector):
+        fix = "take a component, as in v.x, or vy.length(v). Start a sum of vectors at vy.vec3()."
+    elif isinstance(value, Buffer | Row | tuple | list | np.ndarray):
         fix = "take one of its elements, as in a[i]."
     elif isinstance(value, slice):
         fix = "loop over the range, and take one element at a time."

@@ -14,20 +14,34 @@ from typing import Any
 import numpy as np
 
 from vyre_core.errors import InvalidInput
+from vyre_core.ir.elements import MOST_COMPONENTS, HostVector
 from vyre_core.ir.limits import MAX_DEPTH
 from vyre_core.ir.operators import COLLECTIVES, OPERATORS
-from vyre_core.ir.types import FLOATS, INTEGERS, NUMBERS, DataType, TypedFloat, TypedInt, data_type
+from vyre_core.ir.types import (
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    DataType,
+    TypedComplex,
+    TypedFloat,
+    TypedInt,
+    data_type,
+)
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.values import (
     FLOAT,
     INT,
+    Complex,
     Kind,
     Statement,
     Term,
+    Vector,
+    are_alike,
     described,
     is_number,
     is_scalar,
     is_static,
+    rebuilt,
     same,
     whole_constant,
     written_constant,
@@ -72,6 +86,14 @@ def captured(b: Builder, value: object) -> Any:
     """A Python object as a value of the language."""
     if isinstance(value, TypedInt | TypedFloat):
         return b.term("literal", value.data_type, number=value.real)
+    if isinstance(value, complex | np.complexfloating):
+        parts = float(value.real), float(value.imag)
+        if isinstance(value, TypedComplex):
+            return Complex([b.typed(part, value.data_type.part) for part in parts])
+        return Complex(parts)
+    if isinstance(value, HostVector) and value.ndim in (1, 2) and 0 < value.size <= MOST_COMPONENTS:
+        b.captures.note_contents(value)
+        return _literal_vector(b, value.tolist(), fold(b, data_type, value.dtype))
     if isinstance(value, np.number | np.bool_):
         return value.item()
     if type(value) is tuple:
@@ -81,6 +103,12 @@ def captured(b: Builder, value: object) -> Any:
             b.tables[id(value)] = b.tables[id(table)] = value, table
         return b.tables[id(value)][1]
     return value
+
+
+def _literal_vector(b: Builder, numbers: Any, dtype: DataType) -> Any:
+    if isinstance(numbers, list):
+        return Vector([_literal_vector(b, each, dtype) for each in numbers])
+    return b.typed(numbers, DataType.F32 if dtype.is_half else dtype)
 
 
 def fold(b: Builder, function: Callable[..., Any], *args: Any) -> Any:
@@ -140,6 +168,10 @@ def truth(b: Builder, value: object) -> Term | bool:
         if (constant := whole_constant(value)) is not None:
             return bool(constant)
         return value if value.type.known is _BOOL else apply(b, "ne", [value, 0])
+    if isinstance(value, Complex):
+        return apply(b, "or_", value)
+    if isinstance(value, Vector):
+        raise b.refusal(f"A condition cannot be {described(value)}.", "write any(v) or all(v).")
     if value is None or callable(value) or isinstance(value, int | float | str | tuple):
         return bool(value)
     raise b.refusal(f"A condition cannot be {described(value)}.", "test a number or a comparison.")
@@ -265,7 +297,7 @@ def as_real(b: Builder, term: Term) -> Term:
 
 def cast(b: Builder, value: object, dtype: DataType) -> Term | bool:
     """`vy.u32(value)` and the like."""
-    if dtype is _BOOL:
+    if dtype is _BOOL or dtype is DataType.BOOL8:
         return truth(b, b.scalar(value))
     if isinstance(value, float) and dtype.is_integer:
         value = fold(b, math.trunc, value)
@@ -291,6 +323,8 @@ def to_int(b: Builder, value: object) -> Term:
 
 def bitcast(b: Builder, value: object, dtype: DataType) -> Term:
     """`vy.bitcast(value, dtype)`. A plain number takes the width of the target."""
+    if dtype.is_encoded:
+        raise b.refusal(f"A bitcast cannot give {dtype}.", "use .view() on the array instead.")
     if b.scalar(value).type == FLOAT:
         value = b.typed(value, DataType.F64 if dtype.bits == 64 else DataType.F32)
     elif isinstance(value, int):
@@ -322,8 +356,10 @@ def choose(
         b.block += blocks[0] + blocks[1]
 
     def merged(first: Any, second: Any) -> Any:
-        if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
-            return tuple(map(merged, first, second))
+        if isinstance(first, Complex) or isinstance(second, Complex):
+            first, second = (Complex((z, 0.0)) if is_scalar(z) else z for z in (first, second))
+        if are_alike(first, second):
+            return rebuilt(first, map(merged, first, second))
         if not is_scalar(first) and same(first, second):
             return first
         if not (is_scalar(first) and is_scalar(second)):

@@ -15,7 +15,7 @@ from vyre_core.lang.bindings import Bindings, Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition
-from vyre_core.lang.values import Term, described, is_scalar
+from vyre_core.lang.values import Term, Vector, described, is_scalar, rebuilt
 
 
 class Scope:
@@ -75,9 +75,10 @@ class Scope:
         b = self._b
         if isinstance(value, tuple):
             parts = enumerate(b.frozen(value, name))
-            return tuple(
-                [self._stored(name, (*path, k), part, keep_constants) for k, part in parts]
-            )
+            if isinstance(value, Vector) and name in _subscripted(self._definition.tree):
+                self.changing |= {name}
+            stored = [self._stored(name, (*path, k), part, keep_constants) for k, part in parts]
+            return rebuilt(value, stored)
         if not is_scalar(value):
             return value
         if isinstance(value, Term) and value.op == "literal":
@@ -101,7 +102,9 @@ class Scope:
             for name, value in Bindings.rebound(before, entry, end):
                 raise self._b.refusal(
                     f"{name!r} is {described(value)}, and this loop makes it something else.",
-                    "use another name. To swap buffers, index one array by the counter's parity.",
+                    "use another name. To swap buffers, index one array by the counter's parity."
+                    if not is_scalar(value)
+                    else "start it as what it will be, such as vy.vec3() or 0j.",
                 )
 
 
@@ -134,6 +137,19 @@ def _survey(function: ast.FunctionDef) -> tuple[frozenset[str], frozenset[str]]:
         read_inside.update(read for read in reads if read.id in assigned)
     changing |= looped & {read.id for read in _names(function, ast.Load) if read not in read_inside}
     return frozenset({*counts, *(name.id for name in stores)}), frozenset(changing)
+
+
+@lru_cache(1024)
+def _subscripted(function: ast.FunctionDef) -> frozenset[str]:
+    """The names of which a part is assigned, as in `v.x = 1` or `m[0][1] += 2`."""
+    names = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+            owner = node.value
+            while isinstance(owner, ast.Attribute | ast.Subscript):
+                owner = owner.value
+            names |= {owner.id} if isinstance(owner, ast.Name) else set()
+    return frozenset(names)
 
 
 def _names(tree: ast.AST, use: type[ast.expr_context]) -> list[ast.Name]:

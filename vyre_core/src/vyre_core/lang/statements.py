@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from vyre_core.lang import jumps, memory, messages, operations, tables
+from vyre_core.lang import (
+    complex_numbers,
+    components,
+    jumps,
+    memory,
+    messages,
+    operations,
+    tables,
+    vectors,
+)
 from vyre_core.lang.annotations import conformed, resolve
 from vyre_core.lang.bindings import Path
 from vyre_core.lang.builder import Builder
+from vyre_core.lang.compounds import Method
 from vyre_core.lang.expressions import Expressions, Inliner
+from vyre_core.lang.memory import Place
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.sums import BEFORE
-from vyre_core.lang.values import Buffer, Range, Region, Statement, Term, described
+from vyre_core.lang.values import Complex, Range, Region, Statement, Term, Vector, described
 
 # These change what the whole function means, even where no lane reaches them.
 _NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
@@ -32,6 +43,14 @@ class _Loop:
     iteration: Region | None = None
     breaks: list[Path] = field(default_factory=list)
     continues: list[Path] = field(default_factory=list)
+
+
+class _Component(NamedTuple):
+    """A part, of some `shape`, of the vector or the matrix that a local holds."""
+
+    name: str
+    shape: tuple[int, ...]
+    positions: tuple[int | Term, ...]
 
 
 class Body:
@@ -90,7 +109,7 @@ class Body:
             case ast.AugAssign():
                 self._update(node)
             case ast.Expr(source):
-                if callable(evaluate(source)):
+                if callable(result := evaluate(source)) or isinstance(result, Method):
                     raise self.b.refusal("This function is not called.", "add the parentheses.")
             case ast.Assert():
                 return self._assert(node)
@@ -138,17 +157,47 @@ class Body:
                     for part, item in zip(parts, [*map(b.frozen, items, names)], strict=True):
                         self._assign(part, item, keep_constants)
                 case _:
-                    memory.store(b, *self._element(target), value)
+                    self._store(self._target(target), value)
 
-    def _element(self, target: ast.expr) -> tuple[Buffer, tuple[Term, ...]]:
-        if isinstance(target, ast.Subscript):
-            buffer = self.expressions.value(target.value)
-            if isinstance(buffer, Buffer):
-                return buffer, self.expressions.element(buffer, target.slice)
-        raise self.b.refusal(
-            "Only names and the elements of buffers can be assigned.",
-            "use a buffer parameter, or vy.local(type, n) for an array of the lane's own.",
-        )
+    def _target(self, node: ast.expr) -> Place | _Component:
+        """Evaluate what is assigned, other than a name."""
+        found = self._part(node) if isinstance(node, ast.Attribute | ast.Subscript) else None
+        if not isinstance(found, Place | _Component):
+            raise self.b.refusal(
+                "Only names, elements of buffers and components of vectors can be assigned.",
+                "use a buffer parameter, or vy.local(type, n) for an array of the lane's own.",
+            )
+        return found
+
+    def _part(self, node: ast.expr) -> Any:
+        b = self.b
+        if not isinstance(node, ast.Attribute | ast.Subscript):
+            value = self.expressions.value(node)
+            is_local = isinstance(node, ast.Name) and self.scope.is_local(node.id)
+            if isinstance(node, ast.Name) and is_local and isinstance(value, Vector):
+                return _Component(node.id, value.shape, ())
+            return value
+        owner = self._part(node.value)
+        if not isinstance(owner, _Component):
+            return self.expressions.inside(owner, node)
+        if isinstance(node, ast.Subscript):
+            index = self.expressions.value(node.slice)
+        elif len(owner.shape) == 1 and node.attr in vectors.COMPONENTS:
+            index = vectors.component(b, owner.shape[0], node.attr)
+        else:
+            return None
+        given = index if isinstance(index, tuple) else (index,)
+        if len(given) > len(owner.shape):
+            raise b.refusal(f"{owner.name!r} has fewer axes than indices.", "give one for each.")
+        more = [components.position(b, *pair) for pair in zip(given, owner.shape, strict=False)]
+        return _Component(owner.name, owner.shape[len(more) :], (*owner.positions, *more))
+
+    def _store(self, target: Place | _Component, value: Any) -> None:
+        if isinstance(target, Place):
+            memory.store(self.b, target, value)
+            return
+        whole, value = self.scope.read(target.name), self.b.frozen(value)
+        self.scope.assign(target.name, components.with_item(self.b, whole, target.positions, value))
 
     def _update(self, node: ast.AugAssign) -> None:
         b, evaluate = self.b, self.expressions.value
@@ -156,12 +205,16 @@ class Body:
             value = self.expressions.binary(node.op, evaluate(node.target), evaluate(node.value))
             self.scope.assign(node.target.id, value)
             return
-        buffer, index = self._element(node.target)
-        index = b.frozen(index, "index")
-        old = memory.load(b, buffer, index)
-        if isinstance(node.op, ast.Add | ast.Sub):
-            old.name = buffer.name + BEFORE
-        memory.store(b, buffer, index, self.expressions.binary(node.op, old, evaluate(node.value)))
+        target, adds = self._target(node.target), isinstance(node.op, ast.Add | ast.Sub)
+        if isinstance(target, _Component):
+            old = tables.item(b, self.scope.read(target.name), target.positions)
+        else:
+            target = replace(target, index=b.frozen(target.index, "index"))
+            old = memory.load(b, target, BEFORE if adds else ".value")
+        value = evaluate(node.value)
+        if adds and isinstance(old, Complex):
+            value = complex_numbers.promoted(b, value)  # Every part of a sum gets a term.
+        self._store(target, self.expressions.binary(node.op, old, value))
 
     def _assert(self, node: ast.Assert) -> bool:
         b = self.b

@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import Node, indices, statements
+from vyre_core.ir.node import Node, indices, refusal, statements
 from vyre_core.ir.program import Program
 from vyre_core.ir.rewrite import rewrite, rewritten
 from vyre_core.ir.sums import are_totals, by_buffer, is_fixed
-from vyre_core.ir.terms import apply, constant
+from vyre_core.ir.terms import OUTER_PLACES, apply, constant
 
 # Ends the name of the variable that holds an element before its `+=` or `-=`.
 BEFORE = ".before"
@@ -41,6 +41,7 @@ def with_sums(program: Program) -> Program:
         return program
     values, chosen = _Values(nodes), dict[str, str]()
     for name, uses in by_buffer(program.body).items():
+        _refuse_sum_of_halves(program, nodes, values, name, uses)
         added = [use for use in uses if isinstance(use, Node) and _is_addition(use)]
         updates = [node for node in added if node.op == "store"]
         # Each `+=` has a load of its own.
@@ -62,6 +63,23 @@ def with_sums(program: Program) -> Program:
         return [replace(node, op=op, args=(*index, apply("neg", term) if is_taken else term))]
 
     return replace(program, body=rewrite(program.body, None, on_node)) if chosen else program
+
+
+def _refuse_sum_of_halves(
+    program: Program, nodes: Sequence[Node], values: _Values, name: str, uses: Sequence[Node | Expr]
+) -> None:
+    """No sum can be made in 16 bits, and plain additions would lose updates."""
+    buffer, stores = program.buffers_by_name[name], [u for u in uses if isinstance(u, Node)]
+    if not (buffer.encoding and buffer.encoding.is_half and buffer.is_bound and stores):
+        return
+    updates = sum(n.op == "let" and _is_before(n.name) and n.args[0].name == name for n in nodes)
+    places = [values.resolved(indices(node)) for node in stores]
+    if len(uses) == 2 * updates and not values.are_owned(places, program):
+        raise refusal(
+            stores[0],
+            f"Several lanes may add into an element of {name!r}, which holds {buffer.encoding}.",
+            f"make the sum in an array of f32, and convert that with .astype({buffer.encoding!r}).",
+        )
 
 
 def _is_before(variable: str) -> bool:
@@ -102,6 +120,9 @@ class _Values:
         """Whether the indices tell lanes apart along each axis on which they read their place."""
         read = {axis for axis in "xyz" if any(f"{of}_{axis}" in program.ops for of in _PLACES)}
         told = set()
+        # The first two places of four axes, together, tell lanes apart along z.
+        columns = [{_uncast(index) for index in column} for column in zip(*places, strict=True)]
+        told |= {"z"} if all({half} in columns for half in OUTER_PLACES) else set()
         for column in zip(*places, strict=True):
             forms = [form for index in column if (form := self._linear(index))]
             if len(forms) == len(column) and len({(f.axis, f.stride, f.rest) for f in forms}) == 1:
@@ -134,6 +155,10 @@ class _Values:
         numbers = (one + other for one, other in zip(first[1:4], second[1:4], strict=True))
         stride, low, high = numbers
         return _Linear(first.axis or second.axis, stride, low, high, first.rest | second.rest)
+
+
+def _uncast(index: Expr) -> Expr:
+    return index.args[0] if index.op == "cast" and index.dtype.bits >= 32 else index
 
 
 def _scaled(form: _Linear, by: int) -> _Linear:

@@ -13,13 +13,25 @@ from vyre_core.ir.limits import MAX_NODES
 from vyre_core.ir.types import DataType
 from vyre_core.lang import operations
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.values import Range, Row, Term, described, is_static, whole_constant
+from vyre_core.lang.values import (
+    Complex,
+    Range,
+    Row,
+    Term,
+    Vector,
+    described,
+    is_static,
+    rebuilt,
+    whole_constant,
+)
 
 MAX_TABLE = 4096
 
 
 def is_table(value: object) -> bool:
     """Whether this has items in an order, and a length that is known."""
+    if isinstance(value, Complex):
+        return False
     return isinstance(value, tuple | list | Row) or bool(_axes(value))
 
 
@@ -80,19 +92,19 @@ def item(b: Builder, table: Any, index: Any) -> Any:
     _note(b, table)
     if is_static(index) and isinstance(table, np.ndarray):
         return operations.fold(b, operator.getitem, table, index)
-    if not (isinstance(index, tuple) and isinstance(table, np.ndarray | Row)):
+    if not (isinstance(index, tuple) and isinstance(table, np.ndarray | Row | Vector)):
         index = (index,)
     positions, part = [], table
     for each in index:
         if not is_table(part):
             raise b.refusal("This table has fewer axes than indices.", "give one for each axis.")
         parts = part.items if isinstance(part, Row) else part
-        positions.append(_position(b, each, len(parts)))
+        positions.append(position_in(b, each, len(parts)))
         part = parts[0] if len(parts) else None
     return _at(b, table, positions)
 
 
-def _position(b: Builder, index: object, length: int) -> Any:
+def position_in(b: Builder, index: object, length: int) -> Any:
     """A constant index, or a term that has been checked against the length."""
     if not isinstance(index, Term):
         return index
@@ -115,6 +127,8 @@ def _at(b: Builder, table: Any, positions: Sequence[Any]) -> Any:
         return _pick(b, [_at(b, each, rest) for each in required_items(b, table)], position)
     parts = table if isinstance(table, tuple) else required_items(b, table)
     found = operations.fold(b, operator.getitem, parts, position)
+    if isinstance(position, slice) and isinstance(table, Vector) and found:
+        return Vector([_at(b, each, rest) for each in found])
     if isinstance(position, slice) and isinstance(table, np.ndarray | Row):
         return Row(tuple([_at(b, each, rest) for each in found]))
     return _at(b, found, rest)
@@ -126,7 +140,12 @@ def _pick(b: Builder, choices: Sequence[Any], position: Term) -> Any:
         rows = [required_items(b, choice) for choice in choices]
         if len(set(map(len, rows))) == 1:
             row = tuple([_pick(b, column, position) for column in zip(*rows, strict=True)])
-            return row if isinstance(choices[0], tuple | list) else Row(row)
+            if isinstance(choices[0], tuple):
+                return rebuilt(choices[0], row)
+            return row if isinstance(choices[0], list) else Row(row)
+    if any(isinstance(choice, Complex) for choice in choices):
+        pairs = (z if isinstance(z, Complex) else (z, 0.0) for z in choices)
+        return Complex([_pick(b, column, position) for column in zip(*pairs, strict=True)])
     terms = b.alike(choices)
     return b.term("pick", terms[0].type, position, *terms)
 
@@ -154,6 +173,10 @@ def _members(b: Builder, container: object) -> Sequence[Any]:
 
 def equal(b: Builder, left: Any, right: Any) -> Any:
     """`left == right`, where both may be tuples."""
+    if isinstance(left, Complex) or isinstance(right, Complex):
+        left, right = (z if isinstance(z, tuple) else (z, 0.0) for z in (left, right))
+    if isinstance(left, Vector) or isinstance(right, Vector):
+        left, right = (items(b, side) or side for side in (left, right))
     if not (isinstance(left, tuple) and isinstance(right, tuple)):
         return operations.truth(b, operations.binary(b, ast.Eq(), left, right))
     if len(left) != len(right):

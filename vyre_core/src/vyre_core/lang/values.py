@@ -1,14 +1,17 @@
 """What the compiler holds while it reads a function.
 
 An expression evaluates to a `Term` if lanes compute it, and otherwise to a Python object that is
-known already: a number, a type, a helper, a `Buffer`, or a tuple of any of these.
+known already: a number, a type, a helper, a `Buffer`, or a tuple of any of these. Vectors, complex
+numbers and records are kinds of tuple, so the IR sees only their parts.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from vyre_core.ir.elements import Element
 from vyre_core.ir.types import DataType
 from vyre_core.lang.source import Site
 
@@ -69,6 +72,7 @@ class Statement:
     name: str = ""
     variable: Term | None = None
     region: Region | None = None
+    is_checked: bool = True
 
 
 @dataclass(eq=False)
@@ -81,12 +85,34 @@ class Region:
 
 @dataclass(frozen=True)
 class Buffer:
-    """A buffer, workgroup memory or a local array."""
+    """A buffer, workgroup memory or a local array. Its `shape` counts whole elements."""
 
     name: str
-    dtype: DataType
+    element: Element
     shape: tuple[Term, ...]
     writable: bool
+
+    @property
+    def dtype(self) -> Any:
+        """The type of an element, as it is annotated."""
+        return self.element if self.element.shape else self.element.dtype
+
+
+class Vector(tuple[Any, ...]):
+    """A vector of terms that have one type, or a matrix, whose items are its rows."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each of its one or two axes."""
+        return (len(self), len(self[0])) if isinstance(self[0], Vector) else (len(self),)
+
+
+class Complex(tuple[Any, ...]):
+    """The real and the imaginary part of a complex number."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +129,45 @@ class Row:
     """A part of a NumPy table that lanes have chosen. As a tuple, `+` would join two of them."""
 
     items: tuple[Any, ...]
+
+
+def is_record(value: object) -> bool:
+    """Whether this is a named tuple. In a kernel, a dataclass becomes one too."""
+    return isinstance(value, tuple) and hasattr(value, "_fields")
+
+
+def kind_of(value: tuple[Any, ...]) -> type[Any]:
+    """The class that says what a tuple's items mean."""
+    return type(value) if isinstance(value, Vector | Complex) or is_record(value) else tuple
+
+
+def rebuilt(value: tuple[Any, ...], parts: Iterable[Any]) -> Any:
+    """A tuple of the same kind, with other items."""
+    return tuple.__new__(kind_of(value), parts)
+
+
+def are_alike(first: Any, second: Any) -> bool:
+    """Whether two values are tuples of one kind and length."""
+    if not (isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second)):
+        return False
+    kinds = {kind_of(first), kind_of(second)}
+    return len(kinds) == 1 or not kinds & {Vector, Complex}
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """All that a tuple holds, at any depth and in order."""
+    if isinstance(value, tuple):
+        for part in value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+def mapped(function: Callable[..., Any], first: Any, *others: Any) -> Any:
+    """A value like `first`, with the function of each leaf and of those beside it in `others`."""
+    if not isinstance(first, tuple):
+        return function(first, *others)
+    return rebuilt(first, [mapped(function, *each) for each in zip(first, *others, strict=True)])
 
 
 def is_number(value: object) -> bool:
@@ -137,7 +202,7 @@ def written_constant(value: object) -> int | None:
 def same(first: object, second: object) -> bool:
     """Whether two values are certainly one."""
     if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(same, first, second))
+        return are_alike(first, second) and all(map(same, first, second))
     return first is second or (isinstance(first, Buffer) and first == second)
 
 
@@ -145,6 +210,13 @@ def described(value: object) -> str:
     """A value in a message."""
     if isinstance(value, Term):
         return f"a value of type {value.type}" if value.type.known else str(value.type)
+    if isinstance(value, Vector):
+        kind = "matrix" if value.shape[1:] else "vector"
+        return f"a {kind} of {' x '.join(map(str, value.shape))}"
+    if isinstance(value, Complex):
+        return "a complex number"
+    if is_record(value):
+        return f"a {type(value).__name__}"
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     if isinstance(value, Buffer):
@@ -153,6 +225,6 @@ def described(value: object) -> str:
         return "a range"
     if isinstance(value, Row):
         return f"a row of {len(value.items)}"
-    if value is None or isinstance(value, DataType):
+    if value is None or isinstance(value, DataType | Element):
         return repr(value)
     return f"a Python {type(value).__name__}"

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 from vyre_core.ir.types import DataType
+from vyre_core.lang import conversions
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.values import Buffer, Term, described
+from vyre_core.lang.values import Buffer, Term, described, leaves, mapped
 
 VIEWS = ("padded", "clamped", "wrapped")
 # The `number` of a load that gives 0 outside its array, even where other accesses are checked.
-PADDED = "padded"
+UNCHECKED = "unchecked"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class View(Buffer):
     """A buffer with a rule, one of `VIEWS`, for indices outside it. A `fill` of None is 0."""
 
     rule: str
-    fill: Term | None
+    fill: Any
 
 
 def view(b: Builder, rule: str, buffer: object, fill: object = 0) -> View:
@@ -30,23 +32,32 @@ def view(b: Builder, rule: str, buffer: object, fill: object = 0) -> View:
         raise b.refusal(
             f"vy.{rule} takes an array, not {given}.", f"give the array itself, as in vy.{rule}(a)."
         )
-    value = b.frozen(b.typed(fill, buffer.dtype), "fill")
-    is_zero = value.op == "literal" and str(value.number) in ("0", "0.0", "False")
-    return View(buffer.name, buffer.dtype, buffer.shape, False, rule, None if is_zero else value)
+    element = buffer.element
+    value = b.frozen(conversions.fitted(b, conversions.spread(b, fill, element), element), "fill")
+    zeros = ("0", "0.0", "False")
+    is_zero = all(part.op == "literal" and str(part.number) in zeros for part in leaves(value))
+    return View(buffer.name, element, buffer.shape, False, rule, None if is_zero else value)
 
 
-def load(b: Builder, source: View, index: Sequence[Term]) -> Term:
-    """The value at an index, which may lie outside."""
-    name, label, pairs = source.name, f"{source.name}.value", zip(index, source.shape, strict=True)
-    if source.rule != "padded":
-        moved = [_moved(b, source.rule, *pair) for pair in pairs]
-        return b.let(label, b.term("load", source.dtype, *moved, name=name))
-    value = b.let(label, b.term("load", source.dtype, *index, name=name, number=PADDED))
+def moved(b: Builder, source: View, index: Sequence[Term]) -> Sequence[Term]:
+    """The index at which a view loads."""
+    if source.rule == "padded":
+        return index
+    return [_moved(b, source.rule, *pair) for pair in zip(index, source.shape, strict=True)]
+
+
+def filled(b: Builder, source: View, index: Sequence[Term], value: Any) -> Any:
+    """A value that has been loaded, or the view's own where the index lies outside."""
     if source.fill is None:
         return value
+    pairs = zip(index, source.shape, strict=True)
     tests = (b.term("is_inside", DataType.BOOL, *pair) for pair in pairs)
     inside = reduce(lambda first, second: b.term("and_", DataType.BOOL, first, second), tests)
-    return b.let(label, b.term("select", source.dtype, inside, value, source.fill))
+
+    def chosen(loaded: Term, fill: Term) -> Term:
+        return b.let(f"{source.name}.value", b.term("select", loaded.type, inside, loaded, fill))
+
+    return mapped(chosen, value, source.fill)
 
 
 def _moved(b: Builder, rule: str, index: Term, size: Term) -> Term:

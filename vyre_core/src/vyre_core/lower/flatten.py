@@ -26,15 +26,16 @@ def flatten(step: Dispatch, device: DeviceInfo) -> Dispatch:
     if program is step.program:
         return step
     views = dict(zip(step.program.bound_buffers, step.views, strict=True))
-    shapes = [size for buffer in _shaped(step.program) for size in views[buffer].shape]
+    shapes = [views[buffer].shape[size.bits] for buffer, size in _open_sizes(step.program)]
     flat = tuple([view._replace(shape=(view.length,)) for view in step.views])
     return replace(step, program=program, views=flat, scalars=(*step.scalars, *shapes))
 
 
-def _shaped(program: Program) -> list[BufferDecl]:
-    """The buffers whose shapes become scalars."""
+def _open_sizes(program: Program) -> list[tuple[BufferDecl, Expr]]:
+    """The sizes that become scalars, each with its buffer."""
     others = dict(program._assumed.same_shapes)
-    return [b for b in program.bound_buffers if b.rank > 1 and b.name not in others]
+    buffers = (buffer for buffer in program.bound_buffers if buffer.name not in others)
+    return [(buffer, size) for buffer in buffers for size in sizes(buffer) if size.op == "shape"]
 
 
 @per_program
@@ -65,17 +66,20 @@ def flattened(program: Program) -> Program:
         return [node]
 
     shapes = {
-        size: scalar(unused_name(program, f"{buffer.name}.shape[{axis}]"))
-        for buffer in _shaped(program)
-        for axis, size in enumerate(sizes(buffer))
+        size: scalar(unused_name(program, f"{buffer.name}.shape[{size.bits}]"))
+        for buffer, size in _open_sizes(program)
     }
     return changed(
         program,
-        buffers=tuple([replace(buffer, rank=1, shape=None) for buffer in program.buffers]),
+        buffers=tuple(map(_with_one_axis, program.buffers)),
         body=substituted(rewrite(program.body, on_expr, on_node), shapes),
         scalars=(*program.scalars, *(ScalarDecl(each.name, U32) for each in shapes.values())),
         lowered=program._assumed._replace(same_shapes=()),
     )
+
+
+def _with_one_axis(buffer: BufferDecl) -> BufferDecl:
+    return replace(buffer, rank=1, shape=None, element_shape=(), encoding=None)
 
 
 def checked_flat_index(program: Program, name: str, index: Sequence[Expr]) -> Expr:

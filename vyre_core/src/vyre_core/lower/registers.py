@@ -8,11 +8,12 @@ from typing import NamedTuple
 from vyre_core.analysis.accesses import SHORT, Access, accesses, plain_value
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.analysis.uniformity import is_known_at_start, is_uniform
+from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import Location, Node, statements
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import Body, rewrite, rewritten, with_parts
-from vyre_core.ir.terms import BOOL, TRUE, apply, load, number, variable
+from vyre_core.ir.terms import BOOL, TRUE, apply, constant, load, number, variable
 from vyre_core.lower.guard import is_inside
 
 
@@ -67,6 +68,16 @@ def elements(
             )
             found |= {(name, use.indices): element for use in group}
     return found
+
+
+def part_of(buffer: BufferDecl, indices: Sequence[Expr]) -> int | None:
+    """The place of an access among the parts of its element, if that is a constant."""
+    place = 0
+    for index, size in zip(indices[buffer.axes :], buffer.element_shape, strict=True):
+        if (at := constant(index)) is None or not 0 <= at < size:
+            return None
+        place = place * size + at
+    return place
 
 
 def _can_cache(use: Access) -> bool:

@@ -22,11 +22,13 @@ def simplify(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with each array bound once, and one name for each shape."""
     step, axes = bound_once(step), axes_of(step.lanes)
     program, overlapping = step.program, aliased(step)
-    firsts: dict[tuple[int, ...], str] = {}
+    firsts: dict[object, str] = {}
     same = [
         (buffer.name, first)
         for buffer, view in zip(program.bound_buffers, step.views, strict=True)
-        if buffer.rank > 1 and (first := firsts.setdefault(view.shape, buffer.name)) != buffer.name
+        if buffer.rank > 1
+        and (first := firsts.setdefault((view.shape, buffer.element_shape), buffer.name))
+        != buffer.name
     ]
     unaliased = [b.name for b in program.bound_buffers if b.name not in overlapping]
     # On a GPU, no later pass has anything to gain from atomics along one axis.

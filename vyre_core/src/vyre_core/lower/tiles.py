@@ -13,13 +13,14 @@ from typing import NamedTuple
 from vyre_core.analysis.accesses import SHORT, accesses, flags, is_owned, is_shared_store
 from vyre_core.analysis.polynomials import Polynomial
 from vyre_core.analysis.uniformity import GIDS, is_uniform_loop, sources
+from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.expr import LOADS
 from vyre_core.ir.node import LOOPS, statements
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions
 from vyre_core.ir.types import Triple
-from vyre_core.lower.registers import elements
+from vyre_core.lower.registers import elements, part_of
 from vyre_core.plan.device import DeviceInfo, axes_of, grid_for
 from vyre_core.plan.plan import Dispatch
 from vyre_core.schedule.ownership import known_values, placements_of
@@ -41,8 +42,8 @@ class Tile(NamedTuple):
 
     A thread runs `lanes`, which along x start `skew` before a multiple of their number, so that
     the vectors of the main buffer are aligned. With `has_phase`, a scalar adds to the skew.
-    `vectors` names the buffers that have them. With `is_aligned`, every row of those starts and
-    ends on a vector's boundary.
+    `vectors` names the buffers that have them, of at most `vector_bytes`. With `is_aligned`, every
+    row of those starts and ends on a vector's boundary.
     With `is_ragged`, the threads at the ends of such a row may have lanes outside the launch.
     """
 
@@ -55,6 +56,12 @@ class Tile(NamedTuple):
     has_phase: bool = False
     is_aligned: bool = False
     is_ragged: bool = False
+    vector_bytes: int = 16
+
+    def width(self, buffer: BufferDecl) -> int:
+        """The numbers in each of a buffer's vectors. Four lanes of `vec3` have three of four."""
+        numbers = self.lanes[0] * math.prod(buffer.element_shape)
+        return math.gcd(numbers, self.vector_bytes // buffer.dtype.itemsize)
 
     def threads(self, lanes: Triple, phase: int) -> Triple:
         """The threads that cover a launch."""
@@ -62,7 +69,10 @@ class Tile(NamedTuple):
 
 
 class _Stream(NamedTuple):
-    """Accesses that go from one element of a buffer to the next along x, from `start` on."""
+    """Accesses that go from one element of a buffer to the next along x, from `start` on.
+
+    `itemsize` is that of a whole element, with all its parts.
+    """
 
     buffer: str
     start: Polynomial
@@ -114,15 +124,17 @@ def _streams(program: Program, owned: frozenset[str]) -> tuple[Sequence[_Stream]
     cached, x, streams = elements(program, owned), GIDS[0], []
     is_lanewise = True
     for name, uses in accesses(program, program._assumed.longest).items():
-        is_written = name in program.written
+        is_written, buffer = name in program.written, program.buffers_by_name[name]
+        size = buffer.dtype.itemsize * math.prod(buffer.element_shape)
         for use in uses:
-            last, size = use.positions[-1], program.buffers_by_name[name].dtype.itemsize
+            last = use.positions[buffer.axes - 1]
             if (
                 (name, use.indices) in cached
                 and last is not None
                 and last.value.coefficient(x) == 1
                 and x not in last.value.without(x).atoms()
-                and not any(x in (sources(index) or ()) for index in use.indices[:-1])
+                and not any(x in (sources(index) or ()) for index in use.indices[: buffer.axes - 1])
+                and part_of(buffer, use.indices) is not None
                 and not (is_written and last.needs)
             ):
                 streams.append(_Stream(name, last.value.without(x), is_written, size))
@@ -136,10 +148,11 @@ def _vectors(
 ) -> tuple[Tile, int]:
     """The tile with a vector's worth of lanes along x, if the rows allow that."""
     program = step.program
-    width = nbytes // max((stream.itemsize for stream in streams), default=4)
+    width = nbytes // max((math.gcd(nbytes, stream.itemsize) for stream in streams), default=4)
     while width > 1 and not _has_room(program, tile, width):
         width //= 2
-    if width == 1 or not streams:
+    buffers = program.buffers_by_name
+    if not streams or (width == 1 and not any(buffers[s.buffer].element_shape for s in streams)):
         return tile._replace(lanes=(width if tile.axes == 1 else 1, 1, 1)), 0
     views = {b.name: view for b, view in zip(program.bound_buffers, step.views, strict=True)}
     main = max(
@@ -149,9 +162,15 @@ def _vectors(
         lanes=(width, 1, 1),
         vectors=frozenset(stream.buffer for stream in streams),
         skew=main.start.constant % width,
+        vector_bytes=nbytes,
     )
+
+    def is_aligned(stream: _Stream, phase: int = 0) -> bool:
+        address = views[stream.buffer].address - phase * stream.itemsize
+        return address % math.gcd(nbytes, width * stream.itemsize) == 0
+
     if tile.axes == 1:
-        phase = views[main.buffer].address // main.itemsize % width
+        phase = next((phase for phase in range(width) if is_aligned(main, phase)), 0)
         # With no phase, the compiler knows which lanes are even: pairs can then share work.
         return wide._replace(has_phase=phase > 0), phase
     values = known_values(step) | dict.fromkeys(GIDS, 0)
@@ -160,9 +179,8 @@ def _vectors(
         rows = [stream.start.at(values | {gid: 1}) for gid in GIDS[1:]]
         # A stride that is not known yet is most likely the width of the launch.
         strides = [step.lanes[0] if row is None or first is None else row - first for row in rows]
-        if any(
-            count % width for count in (view.address // stream.itemsize, view.shape[-1], *strides)
-        ):
+        length = view.shape[buffers[stream.buffer].axes - 1]
+        if not is_aligned(stream) or any(count % width for count in (length, *strides)):
             return tile, 0
     if program._assumed.longest > SHORT or any(stream.start.terms for stream in streams):
         return wide, 0

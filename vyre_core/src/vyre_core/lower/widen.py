@@ -98,7 +98,7 @@ class _Thread:
         )
         self._wraps = Positions(axes, longest, known, made.sizes, made.counts.__contains__)
         self._cached = elements(program, tile.owned)
-        if tile.lanes[0] == 1:
+        if tile.lanes[0] == 1 and not tile.vectors:
             # Without vectors, a store that no load follows gains nothing from waiting.
             loaded = {
                 name
@@ -169,7 +169,7 @@ class _Thread:
         body = substituted(self._lane.body, self._values(place))
         if self._lane.has_loops:
             # A lane that loops through memory would keep the whole launch waiting.
-            single = tile._replace(lanes=(1, 1, 1))
+            single = tile._replace(lanes=(1, 1, 1), vectors=frozenset())
             transfers = Transfers(self._lane, single, self._region, self._made.name("loaded"))
             lane, cached = on_registers(self._lane, self._cached, False), self._elements(place, "")
             body = (

@@ -3,6 +3,7 @@
 Most modules hold factories that take one float type's `Constants` and return a helper for it.
 """
 
+from vyre_core.maths import complexes, halves  # noqa: F401  Kernels find theirs in `LIBRARY`.
 from vyre_core.maths.elementary import clamp, sign
 from vyre_core.maths.floats import (
     acos,

@@ -6,6 +6,7 @@
 from vyre_core.lang.helpers import func
 from vyre_core.lang.intrinsics import (
     bitcast,
+    clz,
     copysign,
     floor,
     fma,
@@ -21,6 +22,7 @@ from vyre_core.lang.scalars import i32, i64, u32, u64
 
 __all__ = [
     "bitcast",
+    "clz",
     "copysign",
     "floor",
     "fma",

@@ -27,6 +27,20 @@ def fill_program(word: DataType) -> Program:
 
 
 @cache
+def pattern_program(dtype: DataType, length: int) -> Program:
+    """Sets each row of that length to the scalars."""
+    names = [f"value{k}" for k in range(length)]
+    row = Expr.gid_x()
+    return Program.wrapped(
+        [BufferDecl("array", "output", dtype, 0, rank=2, element_shape=(length,))],
+        BUILTIN_LANES,
+        [Node.store("array", (row, Expr.u32(k)), Expr.scalar(n)) for k, n in enumerate(names)],
+        [ScalarDecl(name, dtype) for name in names],
+        name="fill",
+    )
+
+
+@cache
 def copy_program(word: DataType) -> Program:
     """Copies each element. `word` is unsigned, so bits pass untouched."""
     return Program.wrapped(

@@ -20,7 +20,8 @@ from vyre_core.errors import (
     shown,
 )
 from vyre_core.ir.arguments import array_shape, is_count, listed
-from vyre_core.ir.types import DataTypeLike, Number, data_type
+from vyre_core.ir.elements import ElementLike, element_type
+from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Plan
 from vyre_core.runtime.call import Call
@@ -32,7 +33,7 @@ from vyre_core.runtime.memory import sharing
 from vyre_core.runtime.memory.array import Array, StridedArray
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.memory.host import byte_view, host_array, storage_bytes
-from vyre_core.runtime.moves import Fill
+from vyre_core.runtime.moves import fill
 from vyre_core.runtime.native import BackendAccess
 from vyre_core.runtime.prepared import Prepared
 from vyre_core.runtime.profile import Profile, Profiler
@@ -104,9 +105,9 @@ class Backend:
 
     # Arrays
 
-    def zeros(self, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
-        """A new array of zeros."""
-        shape, dtype = array_shape(shape), data_type(dtype)
+    def zeros(self, shape: int | Sequence[int], dtype: ElementLike) -> Array:
+        """A new array of zeros. `zeros(n, vy.vec3)` is an `(n, 3)` array of `f32`."""
+        shape, dtype = _laid_out(shape, dtype)
         return Array(self.allocate_resident(math.prod(shape) * dtype.itemsize), dtype, shape)
 
     def zeros_like(self, array: Array | NDArray[Any], dtype: DataTypeLike | None = None) -> Array:
@@ -118,18 +119,20 @@ class Backend:
             )
         return self.zeros(array.shape, data_type(array.dtype if dtype is None else dtype))
 
-    def full(self, shape: int | Sequence[int], value: Number | Array, dtype: DataTypeLike) -> Array:
+    def full(
+        self, shape: int | Sequence[int], value: ArrayLike | Array, dtype: ElementLike
+    ) -> Array:
         """A new array with `value` in every element. It must fit the type, as in `vy.fill`."""
         array = self.empty(shape, dtype)
-        self.run([Fill(array, value)])
+        self.run([fill(array, value)])
         return array
 
-    def empty(self, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:
+    def empty(self, shape: int | Sequence[int], dtype: ElementLike) -> Array:
         """A new array for a result. It is cleared only if that could be seen.
 
         That saves time where its first use stores to every element. Otherwise it is as `zeros`.
         """
-        shape, dtype = array_shape(shape), data_type(dtype)
+        shape, dtype = _laid_out(shape, dtype)
         with self._engine.lock:
             self._engine.enter()
             allocation = self._engine.heap.allocate(
@@ -137,15 +140,21 @@ class Backend:
             )
             return Array(ResidentHandle(self, self._engine.heap, allocation), dtype, shape)
 
-    def array(self, host: ArrayLike, dtype: DataTypeLike | None = None) -> Array:
+    def array(self, host: ArrayLike, dtype: ElementLike | None = None) -> Array:
         """A device copy of host data.
 
         Python numbers and arrays of floats convert to `dtype`. Floats round to a narrower float,
         but a value that overflows is refused, and so is a fraction for an integer type.
         """
-        values, dtype = host_array(host, dtype, converts_floats=True)
-        array = self.zeros(values.shape, dtype)
-        self.upload_resident(array, storage_bytes(values, dtype))
+        element = None if dtype is None else element_type(dtype)
+        values, found = host_array(host, element.dtype if element else None, converts_floats=True)
+        if element and element.shape and values.shape[-len(element.shape) :] != element.shape:
+            raise InvalidInput(
+                f"Host data of shape {values.shape} is not an array of {element}.",
+                f"give data whose shape ends in {element.shape}.",
+            )
+        array = self.zeros(values.shape, found)
+        self.upload_resident(array, storage_bytes(values, found))
         return array
 
     def from_dlpack(self, source: object) -> Array:
@@ -180,9 +189,8 @@ class Backend:
             self._engine.enter()
             allocation = self._engine.heap.allocation_of(array.handle)
             self._engine.heap.clear(allocation)
-            dtype = sharing.shareable(array.dtype).numpy
-            return sharing.sharing(self._engine.driver).expose(
-                allocation.memory, array.byte_offset, dtype, array.shape
+            return sharing.expose(
+                self._engine.driver, allocation.memory, array.byte_offset, array.dtype, array.shape
             )
 
     def run(self, steps: Iterable[Steps], read: Iterable[Readable] = ()) -> list[NDArray[Any]]:
@@ -334,6 +342,14 @@ class Backend:
         """Run `prefix` once and `repeated` `repeat_count` times, and then read the ranges."""
         steps = (*listed(prefix, "prefix steps"), repeat(repeated, repeat_count))
         self.dispatch_resident_sequence_read_ranges_into(steps, ranges, outputs)
+
+
+def _laid_out(shape: object, dtype: object) -> tuple[tuple[int, ...], DataType]:
+    """The shape and the type of an array of such elements."""
+    if isinstance(dtype, DataType):
+        return array_shape(shape), dtype
+    element = element_type(dtype)
+    return array_shape((*array_shape(shape), *element.shape)), element.dtype
 
 
 def uncleared(backend: Backend, shape: int | Sequence[int], dtype: DataTypeLike) -> Array:

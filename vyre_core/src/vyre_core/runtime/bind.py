@@ -25,6 +25,7 @@ from vyre_core.plan.plan import (
     dispatches,
     uses,
 )
+from vyre_core.runtime.byte_bools import for_resources
 from vyre_core.runtime.driver import MemoryDriver
 from vyre_core.runtime.geometry import check_program, launch_lanes
 from vyre_core.runtime.memory.array import Array
@@ -97,6 +98,7 @@ class Binder:
         if workgroup is not None and workgroup != program.workgroup:
             program = _with_workgroup(program, workgroup)
         _check_count(program, len(step.resources))
+        program = for_resources(program, step.resources)
         check_program(program, self._device)
         shapes = step._shapes or [None] * len(step.resources)
         views = tuple(
@@ -137,7 +139,8 @@ class Binder:
         shape = shape_for(buffer, resource, given)
         count = buffer.count if shape is None else math.prod(shape)
         written = buffer.name in program.written
-        view = self._resolver.elements(resource, what, buffer.dtype, count, writable, written)
+        dtype = buffer.encoding or buffer.dtype
+        view = self._resolver.elements(resource, what, dtype, count, writable, written)
         return view if shape is None else view._replace(shape=shape)
 
     def _repeat(self, step: Repeat, body: tuple[PlanStep, ...], label: str) -> Iterator[PlanStep]:
@@ -184,13 +187,15 @@ def shape_for(
     buffer: BufferDecl, resource: object, given: tuple[int, ...] | None
 ) -> tuple[int, ...] | None:
     """The shape of a buffer with several axes: the one that the step gives, or its array's."""
-    if buffer.rank == 1 or given:
-        return given
-    shape: tuple[int, ...] = ()
-    if isinstance(resource, Array):
-        shape = resource.shape
-    elif not isinstance(resource, ResidentHandle):
-        shape = Borrowed(resource).host.shape
+    if buffer.rank == 1:
+        return None
+    shape = given or _shape_of_parts(buffer, resource)
+    if shape[buffer.axes : buffer.rank] != buffer.element_shape:
+        raise InvalidResource(
+            f"Buffer {buffer.name!r} has elements of shape {buffer.element_shape}, but its "
+            f"resource has shape {shape}.",
+            f"give an array of {buffer.rank} axes, whose shape ends in that of an element.",
+        )
     if len(shape) != buffer.rank or max(shape) >= 1 << 32:
         raise InvalidResource(
             f"Buffer {buffer.name!r} has {buffer.rank} axes, but its resource has shape {shape}.",
@@ -198,6 +203,16 @@ def shape_for(
             "step's scalars.",
         )
     return shape
+
+
+def _shape_of_parts(buffer: BufferDecl, resource: object) -> tuple[int, ...]:
+    """An array's shape. The two parts of a complex number are one more axis."""
+    if isinstance(resource, ResidentHandle):
+        return ()
+    array = resource if isinstance(resource, Array) else Borrowed(resource)
+    if array.dtype is buffer.encoding and array.dtype and array.dtype.is_complex:
+        return *(array.shape or (1,)), 2
+    return (1, *array.shape) if array.shape == buffer.element_shape != () else array.shape
 
 
 @per_program

@@ -201,7 +201,7 @@ class Engine:
             is_kept = keys is not None and self._calls.offer(keys, call)
             if call.planned.params:
                 raise InvalidLaunch(
-                    f"The parameter {call.planned.params[0].name!r} has no value.",
+                    f"The parameter {call.planned.params[0].param.name!r} has no value.",
                     "use backend.prepare for steps with vy.param, or give the number itself.",
                 )
             return _finish(call, scalars, outputs)

@@ -14,9 +14,16 @@ from vyre_core.ir.arguments import triple
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, DataTypeLike, data_type
 from vyre_core.lang.captures import Change
-from vyre_core.lang.compiler import compile_kernel
+from vyre_core.lang.compiler import Parameter, compile_kernel
 from vyre_core.plan.plan import SCALAR_BYTES
-from vyre_core.runtime.launch import buffer_shape, check_sizes, default_workgroup, launch_shape
+from vyre_core.runtime.arguments import Arguments
+from vyre_core.runtime.launch import (
+    Shape,
+    buffer_shape,
+    check_sizes,
+    default_workgroup,
+    launch_shape,
+)
 from vyre_core.runtime.launch_axes import check_axes_are_read, check_index_axes, check_lanes_order
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
@@ -60,9 +67,8 @@ class Kernel:
         self.program: Program = compiled.program
         self._index_axes, self._watch = compiled.index_axes, compiled.watch
         self._signature = inspect.signature(function)
-        self._buffers = {k: p for k, p in enumerate(compiled.parameters) if p.axes}
-        self._scalars = [k for k, p in enumerate(compiled.parameters) if not p.axes]
-        self._arity = len(compiled.parameters)
+        self._arguments = Arguments(compiled.parameters)
+        self._arity = len(self._signature.parameters)
         self._packer = ScalarPacker(self.program.scalars)
         functools.update_wrapper(self, function)
 
@@ -107,13 +113,20 @@ class Kernel:
             )
         if self._watch is not None and not self._watch.all_hold():
             self._refuse_change(self._watch.change())
-        shapes = {p.name: buffer_shape(p, args[k]) for k, p in self._buffers.items()}
+        resources, scalars = self._arguments.split(args)
+        pairs = list(zip(self._arguments.buffers, resources, strict=True))
+        shapes = {each.name: buffer_shape(each, given) for each, given in pairs}
         is_given = shape is not None or lanes is not None
+        if over is not None and not is_given and (axes := self._axes_of(over, pairs)):
+            shape, over = axes, None
         shape = launch_shape(lanes, shape, over, shapes)
         check_index_axes(self.program, self._index_axes, shape)
         has_index = self._index_axes is not None
         if has_index and lanes is not None:
             check_lanes_order(self.program, shape, shapes.values())
+        if len(shape) == 4:
+            scalars.append(max(shape[1], 1))
+            shape = (shape[0] * shape[1], *shape[2:])
         check_axes_are_read(self.program, shape, is_given, shapes.values(), has_index)
         x, y, z, *_ = *reversed(shape), 1, 1
         lanes = x, y, z
@@ -122,8 +135,6 @@ class Kernel:
         workgroup = triple(workgroup, "workgroup", 1, InvalidLaunch)
         whole = workgroup if self.program.runs_whole_workgroups else None
         check_sizes(self._index, lanes, whole, list(shapes.values()))
-        scalars = [args[k] for k in self._scalars]
-        resources = [args[k] for k in self._buffers]
         return ResidentDispatchStep(self.program, resources, None, workgroup, scalars, lanes, limit)
 
     def __call__(
@@ -145,10 +156,12 @@ class Kernel:
         if self._watch is not None and not self._watch.all_hold():
             self._refuse_change(self._watch.change())
         # The arrays settle all about a launch but its scalars, so a repeat of one builds no step.
-        arrays = [args[k] for k in self._buffers]
+        arrays, numbers = self._arguments.split(args)
         try:
             on_device: dict[int, Array] = {}
-            scalars = self._packer.pack([args[k] for k in self._scalars], on_device)
+            if self._index_axes == 4:
+                numbers = list(self.step(*args, shape=shape, lanes=lanes, over=over).scalars)
+            scalars = self._packer.pack(numbers, on_device)
             launch: tuple[Any, ...] = (self, shape, lanes, workgroup)
             if self._strides:
                 launch += tuple([scalars[part] for part in self._strides])
@@ -175,6 +188,16 @@ class Kernel:
             f"{self.program.name} was called with no array that is on a device.",
             f"pass arrays from backend.array, or use backend.run([{self.program.name}.step(...)]).",
         )
+
+    def _axes_of(self, over: Any, given: list[tuple[Parameter, Any]]) -> Shape | None:
+        """The shape of `over` in whole elements, if it is an array of vectors, or like one."""
+        whole = getattr(over, "shape", None)
+        same = [(each, array) for each, array in given if array is over]
+        for each, array in same or given:
+            is_like = getattr(array, "shape", ()) == whole and each.axes == self._index_axes
+            if each.element.shape and (same or is_like):
+                return buffer_shape(each, array)
+        return None
 
     def _bind(
         self, args: tuple[Any, ...], named: dict[str, Any], options: tuple[Any, ...]

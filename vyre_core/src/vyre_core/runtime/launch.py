@@ -15,31 +15,46 @@ from vyre_core.runtime.memory.heap import ResidentHandle
 
 Shape = tuple[int, ...]
 
+# The workgroups that a GPU takes along z.
+_MOST_PLANES = 65535
+
 
 def buffer_shape(parameter: Parameter, resource: object) -> Shape:
     """The shape that a buffer parameter gets. Plain bytes are one axis of whole elements."""
-    if isinstance(resource, Array):
-        shape = resource.shape
-    elif isinstance(resource, ResidentHandle):
-        shape = (resource.nbytes // parameter.dtype.itemsize,)
-    else:
+    element, given = parameter.element, resource
+    if not isinstance(given, Array | ResidentHandle):
         try:
-            borrowed = Borrowed(resource)
+            given = Borrowed(resource)
         except InvalidResource as error:
             raise InvalidResource(f"For {parameter.name!r}: {error.message}", error.fix) from None
-        is_typed = borrowed.dtype is not None
-        shape = borrowed.host.shape if is_typed else (borrowed.nbytes // parameter.dtype.itemsize,)
-    shape = shape or (1,)
-    if len(shape) != parameter.axes:
+    if isinstance(given, ResidentHandle) or given.dtype is None:
+        shape: Shape = (given.nbytes // element.dtype.itemsize,)
+    elif element.dtype.is_encoded and given.dtype is not element.dtype:
+        raise InvalidResource(
+            f"{parameter.name!r} takes arrays of {element.dtype}, but was given {given.dtype}.",
+            "convert the values with .astype(), or reinterpret their bits with .view().",
+        )
+    else:
+        shape = given.shape or (1,)
+    if element.shape:
+        shape = (1, *shape) if shape == element.shape else shape
+        if len(shape) <= parameter.axes or shape[parameter.axes :] != element.shape:
+            wanted = ", ".join([*"nmkl"[: parameter.axes], *map(str, element.shape)])
+            raise InvalidResource(
+                f"{parameter.name!r} takes {parameter.axes}-D arrays of {element}, whose shape is "
+                f"({wanted}), but was given shape {shape}.",
+                f"reshape the array, or make one with backend.zeros(shape, {element!r}).",
+            )
+    elif len(shape) != parameter.axes:
         raise InvalidResource(
             f"{parameter.name!r} takes {parameter.axes}-D arrays, but was given shape {shape}.",
             "reshape the array, or change the annotation: vy.Read has one axis, vy.Read2 two.",
         )
-    return shape
+    return shape[: parameter.axes]
 
 
 def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, Shape]) -> Shape:
-    """One to three lengths, x last: those asked for, or else the arrays' common shape."""
+    """One to four lengths, x last: those asked for, or else the arrays' common shape."""
     if (lanes is not None) + (shape is not None) + (over is not None) > 1:
         first = "shape=" if lanes is None else "lanes="
         second = "shape=" if over is None else "over="
@@ -49,9 +64,9 @@ def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, S
         return triple(lanes, "lanes", 0, InvalidLaunch)[:axes][::-1]
     if over is not None:
         shape = getattr(over, "shape", None)
-        if not isinstance(shape, tuple) or len(shape) > 3:
+        if not isinstance(shape, tuple) or len(shape) > 4:
             raise InvalidLaunch(
-                f"over= is {shown(over)}.", "give an array of up to three axes, or use shape=."
+                f"over= is {shown(over)}.", "give an array of up to four axes, or use shape=."
             )
     elif shape is None:
         if len(set(shapes.values())) != 1:
@@ -61,10 +76,10 @@ def launch_shape(lanes: object, shape: object, over: object, shapes: dict[str, S
             )
         return next(iter(shapes.values()))
     lengths = (tuple(shape) or (1,)) if isinstance(shape, tuple | list) else (shape,)
-    if len(lengths) > 3 or not all(is_count(length, 0, 1 << 32) for length in lengths):
+    if len(lengths) > 4 or not all(is_count(length, 0, 1 << 32) for length in lengths):
         raise InvalidLaunch(
             f"The launch's shape is {shown(shape)}.",
-            "give one to three integers, in an array's order, each at least 0 and below 2^32.",
+            "give one to four integers, in an array's order, each at least 0 and below 2^32.",
         )
     return tuple(map(int, lengths))
 
@@ -74,8 +89,8 @@ def default_workgroup(lanes: Triple) -> Triple:
     x, y, z = lanes
     if y == z == 1:
         return 256, 1, 1
-    if y < 4 <= z:
-        return (32, 1, 8) if x > 8 else (4, 1, 64)
+    if y < 4 <= z or z > _MOST_PLANES:
+        return (32, 1, 8) if x > 8 and z <= 8 * _MOST_PLANES else (4, 1, 64)
     return (32, 8, 1) if x > 8 else (4, 64, 1)
 
 

@@ -13,7 +13,7 @@ from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.rewrite import expressions
 from vyre_core.runtime.launch import Shape
 
-_UNPACKED = {1: "i", 2: "i, j", 3: "i, j, k"}
+_UNPACKED = {1: "i", 2: "i, j", 3: "i, j, k", 4: "i, j, k, l"}
 
 
 class _Use(NamedTuple):
@@ -26,8 +26,13 @@ class _Use(NamedTuple):
 
 def check_index_axes(program: Program, index_axes: int | None, shape: Shape) -> None:
     """Require as many axes as the kernel's `vy.index()` has, if it has one."""
+    if index_axes is None and len(shape) == 4:
+        raise InvalidLaunch(
+            f"{program.name} is launched on the shape {shape}, but has no vy.index() of four axes.",
+            f"write `{_UNPACKED[4]} = vy.index()`, or give a shape= of up to three axes.",
+        )
     if index_axes is not None and index_axes != len(shape):
-        example = {1: "rows", 2: "(rows, columns)"}.get(index_axes, "(planes, rows, columns)")
+        example = ("rows", "(rows, columns)", "(planes, rows, columns)", "a.shape")[index_axes - 1]
         raise InvalidLaunch(
             f"{program.name} takes `{_UNPACKED[index_axes]} = vy.index()`, but is launched "
             f"on the shape {shape}.",

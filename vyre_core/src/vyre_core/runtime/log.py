@@ -125,8 +125,11 @@ class Log:
         values = log.from_words(entry[log.ENTRY_HEAD :], [e.dtype for e in shown_values(node)])
         shapes = {each.name: each.shape or (each.count or 0,) for each in program.buffers}
         shapes |= {b.name: v.shape for b, v in zip(program.bound_buffers, step.views, strict=True)}
-        shape = shapes[access_of(node).name] if node.checked else ()
-        return failure(node, values, shape, Lane(step.label, step.lanes, gids, round_index))
+        lane = Lane(step.label, step.lanes, gids, round_index)
+        if not node.checked:
+            return failure(node, values, (), lane)
+        buffer = program.buffers_by_name[access_of(node).name]
+        return failure(node, values, shapes[buffer.name], lane, len(buffer.element_shape))
 
     def _text(self, words: Sequence[int]) -> str:
         count, size = min(words[log.PRINTED], log.MOST_LINES), log.ENTRY_WORDS

@@ -4,13 +4,29 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from vyre_core.ir.types import DataType, Number
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vyre_core.errors import InvalidResource
+from vyre_core.ir.elements import Element, shaped
+from vyre_core.ir.types import DataType, Number, data_type
+from vyre_core.plan.builtins import pattern_program
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.borrowed import Borrowed
 from vyre_core.runtime.memory.heap import ResidentHandle
 from vyre_core.runtime.packing import pack_scalar
-from vyre_core.runtime.steps import Param, Resource, Signature, Step, joined_key, keys_of
+from vyre_core.runtime.steps import (
+    Param,
+    ResidentDispatchStep,
+    Resource,
+    Signature,
+    Step,
+    joined_key,
+    keys_of,
+    scalars_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +50,37 @@ class Fill(Step):
         return Signature(joined_key("fill", keys_of(self.array, *later)), packed)
 
 
-def fill(array: Resource, value: Number | Param | Array) -> Step:
+def fill(array: Resource, value: ArrayLike | Param | Array) -> Step:
     """A step that sets every element of an array, or every byte of a handle, to `value`.
 
-    That may be a one-element array of the same type, which is read when the step starts.
+    That may be a one-element array of the same type, which is read when the step starts. For an
+    array of vectors or matrices, it may be one of those.
     """
-    return Fill(array, value)
+    if isinstance(array, Array | np.ndarray):
+        is_vector = isinstance(value, tuple | list | np.ndarray) and np.asarray(value, object).ndim
+        if is_vector or data_type(array.dtype, InvalidResource) is DataType.C128:
+            return _fill_with_parts(array, value)
+    return Fill(array, value)  # type: ignore[arg-type]
+
+
+def _fill_with_parts(array: Array | NDArray[Any], value: Any) -> Step:
+    """The same, for a value that is more than one scalar."""
+    dtype = data_type(array.dtype)
+    axes = np.asarray(value, object).ndim if isinstance(value, tuple | list | np.ndarray) else 0
+    element = shaped(array.shape[-axes:], dtype) if axes else Element(dtype)
+    parts = scalars_of(value, element, "fill")
+    if dtype.is_half:
+        parts = [int.from_bytes(pack_scalar(part, dtype, "fill"), "little") for part in parts]
+    if isinstance(array, np.ndarray) and not array.flags.c_contiguous:
+        raise InvalidResource(
+            "This value cannot fill a NumPy array that has gaps.", "assign it with NumPy."
+        )
+    rows: Any = array.reshape(-1).view(dtype.part if isinstance(array, Array) else dtype.part.numpy)  # type: ignore[arg-type]
+    rows, program = (
+        rows.reshape(rows.size // len(parts), len(parts)),
+        pattern_program(dtype.part, len(parts)),
+    )
+    return ResidentDispatchStep(program, [rows], scalars=parts, lanes=len(rows))
 
 
 @dataclass(frozen=True, eq=False)

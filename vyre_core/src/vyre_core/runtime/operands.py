@@ -26,7 +26,7 @@ _MAX_PIECE = 1 << 31
 class ParamPlace(NamedTuple):
     """Where one use of a parameter goes in the call's scalars. It `is_nonzero` if it has to be."""
 
-    name: str
+    param: Param
     offset: int
     dtype: DataType
     is_nonzero: bool = False
@@ -59,9 +59,10 @@ class Operands:
                     f"pass a number, or one element of {dtype}, such as backend.zeros(1, "
                     f"{dtype!r}) or values[3:4].",
                 )
-            return self._resolver.elements(value, f"The scalar {name!r}", dtype)
+            view = self._resolver.elements(value, f"The scalar {name!r}", dtype)
+            return view._replace(shape=(1,), dtype=dtype.unsigned) if dtype.is_encoded else view
         if isinstance(value, Param):
-            self.params.append(ParamPlace(value.name, offset, dtype, is_nonzero))
+            self.params.append(ParamPlace(value, offset, dtype, is_nonzero))
         elif is_fixed:
             return dtype.to_bits(value)
         return CallScalar(offset)

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from numbers import Complex
 from typing import Any
 
-from vyre_core.errors import InvalidLaunch
+import numpy as np
+
+from vyre_core.errors import InvalidLaunch, shown
 from vyre_core.ir.declarations import ScalarDecl
+from vyre_core.ir.elements import Element
 from vyre_core.ir.types import DataType
 from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.memory.array import Array
+from vyre_core.runtime.memory.host import refuse_masked
 
 _LEAST_F32 = 2.0**-149
 
@@ -24,6 +29,27 @@ def pack_scalar(value: object, dtype: DataType, name: str) -> bytes:
             f"Bad value for {name!r}: {error}.",
             f"pass a number that fits {dtype}, or declare a type that holds this one.",
         ) from None
+
+
+def parts_of(value: Any, whole: Element, name: str) -> list[Any]:
+    """The numbers in a vector, a matrix or a complex number, in row-major order."""
+    if type(value) is tuple and (len(value),) == whole.shape and not whole.dtype.is_complex:
+        return list(value)
+    refuse_masked(value, InvalidLaunch)
+    # As objects, integers keep all their bits until they are checked against the type.
+    is_host = isinstance(value, tuple | list | np.ndarray | Complex)
+    array = np.asarray(value if is_host else None, object)
+    parts = list(array.flat)
+    if array.shape != whole.shape or not all(
+        isinstance(each, Complex | np.generic) for each in parts
+    ):
+        raise InvalidLaunch(
+            f"{name!r} is a {whole}, but was given {shown(value)}.",
+            f"pass a tuple or a NumPy array of shape {whole.shape}."
+            if whole.shape
+            else "pass a number, such as 1 + 2j.",
+        )
+    return [part for z in parts for part in (z.real, z.imag)] if whole.dtype.is_complex else parts
 
 
 class ScalarPacker:

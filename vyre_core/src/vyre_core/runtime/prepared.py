@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 from numpy.typing import NDArray
 
 from vyre_core.errors import InvalidLaunch, InvalidResource
-from vyre_core.ir.types import Number
 from vyre_core.plan.plan import SCALAR_BYTES
 from vyre_core.runtime.call import Call
 from vyre_core.runtime.engine import Engine
@@ -28,7 +27,7 @@ class Prepared:
         self._engine = engine
         self._call = call
         self._scalars = scalars
-        self._names = {param.name for param in call.planned.params}
+        self._names = {place.param.name for place in call.planned.params}
         self._readout = call.planned.readout
         # The handles inside must outlive the caller's own references to them.
         self._operands = operands
@@ -40,7 +39,7 @@ class Prepared:
             "share the one object, or call backend.prepare again.",
         )
 
-    def __call__(self, /, **params: Number) -> list[NDArray[Any]]:
+    def __call__(self, /, **params: Any) -> list[NDArray[Any]]:
         scalars = self._with(params) if params or self._names else self._scalars
         engine = self._engine
         with engine.lock:
@@ -48,15 +47,16 @@ class Prepared:
             packed = self._call.run(scalars)
         return self._readout.arrays(packed)
 
-    def _with(self, params: dict[str, Number]) -> bytes:
+    def _with(self, params: dict[str, Any]) -> bytes:
         if params.keys() != self._names:
             raise InvalidLaunch(
                 f"The sequence has parameters {sorted(self._names)}, but got {sorted(params)}.",
                 "pass each parameter by its name, as in prepared(dt=0.1).",
             )
         scalars = bytearray(self._scalars)
-        for name, offset, dtype, is_nonzero in self._call.planned.params:
-            scalars[offset : offset + SCALAR_BYTES] = pack_scalar(params[name], dtype, name)
-            if is_nonzero and not params[name]:
-                raise zero_rounds(name)
+        for param, offset, dtype, is_nonzero in self._call.planned.params:
+            value = param.among(params)
+            scalars[offset : offset + SCALAR_BYTES] = pack_scalar(value, dtype, param.name)
+            if is_nonzero and not value:
+                raise zero_rounds(param.name)
         return bytes(scalars)

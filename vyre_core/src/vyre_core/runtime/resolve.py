@@ -132,13 +132,17 @@ class Resolver:
         writable: bool = False,
         written: bool = False,
     ) -> View:
-        """A resource as `count` elements of `dtype`, or as many as it holds."""
+        """A resource as `count` elements of `dtype`, or as many as it holds.
+
+        For an encoded type, those are its parts, and the resource may be of either type.
+        """
         region = self.region(resource, writable, written)
-        if region.dtype not in (None, dtype):
+        if region.dtype not in (None, dtype, dtype.part):
             raise InvalidResource(
                 f"{what} is {dtype}, but its resource is {region.dtype}.",
                 "convert the data's values, or reinterpret its bits with .view().",
             )
+        dtype = dtype.part
         if count is not None:
             if region.nbytes < count * dtype.itemsize:
                 raise InvalidResource(

@@ -5,7 +5,8 @@ These only record what was asked for. The call that receives them does the check
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -16,11 +17,12 @@ from numpy.typing import NDArray
 from vyre_core.analysis.accesses import stride_scalars
 from vyre_core.errors import InvalidLaunch, InvalidProgram, InvalidResource, shown
 from vyre_core.ir.arguments import is_count, listed, plain_name, triple
+from vyre_core.ir.elements import Element
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import Number, Triple
 from vyre_core.runtime.memory.array import Array
 from vyre_core.runtime.memory.heap import ResidentHandle
-from vyre_core.runtime.packing import pack_scalar
+from vyre_core.runtime.packing import pack_scalar, parts_of
 
 Resource: TypeAlias = "ResidentHandle | Array | NDArray[Any] | bytes | bytearray | memoryview"
 Sizes: TypeAlias = int | tuple[int, ...] | list[int]
@@ -30,14 +32,39 @@ MAX_STEPS = 1_000_000
 
 @dataclass(frozen=True)
 class Param:
-    """A scalar that is supplied each time a prepared sequence is called."""
+    """A scalar that is supplied each time a prepared sequence is called.
+
+    If what is supplied is a vector or a complex number, this is the one at `place` of its parts.
+    """
 
     name: str
+    whole: Element | None = None
+    place: int = 0
+
+    def among(self, params: Mapping[str, Any]) -> Any:
+        """Its number, given the value of each parameter."""
+        value = params[self.name]
+        return value if self.whole is None else parts_of(value, self.whole, self.name)[self.place]
 
 
 def param(name: str) -> Param:
     """Stands for a scalar in `backend.prepare`: `vy.param("dt")`, then `prepared(dt=0.1)`."""
     return Param(plain_name(name, InvalidLaunch))
+
+
+def scalars_of(value: object, whole: Element, name: str) -> list[Any]:
+    """The scalars that a step takes for a vector, a matrix or a complex number."""
+    if isinstance(value, Param):
+        return [Param(value.name, whole, place) for place in range(math.prod(whole.parts))]
+    if not isinstance(value, Array):
+        return parts_of(value, whole, name)
+    if value.dtype is not whole.dtype or value.shape not in (whole.shape, (1, *whole.shape)):
+        raise InvalidResource(
+            f"{name!r} is one {whole}, but was given {shown(value)}.",
+            f"pass a value, or one element, such as backend.zeros(1, {whole!r}) or values[3].",
+        )
+    parts = value.reshape(-1).view(whole.dtype.part)
+    return [parts[place] for place in range(parts.size)]
 
 
 # What can stand for a scalar whose value comes later.

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from vyre_core.plan.builtins import BUILTIN_LANES, cast_program, strided_program
+from vyre_core.runtime.conversions import conversion
 from vyre_core.runtime.memory.array import Array, StridedArray
+from vyre_core.runtime.memory.layout import Layout
 from vyre_core.runtime.moves import Copy
 from vyre_core.runtime.steps import Readable, ResidentDispatchStep, Step
 
@@ -27,11 +29,11 @@ def copying(src: Array, dst: Array) -> list[Step]:
 
 def casting(src: Array, dst: Array) -> list[Step]:
     """Steps that convert the elements of `src` to those of `dst`. Neither has gaps."""
-    program, most = cast_program(src.dtype, dst.dtype), _most_lanes(src)
-    return [
-        ResidentDispatchStep(program, [a.reshape(-1)[first : first + most] for a in (src, dst)])
-        for first in range(0, src.size, most)
-    ]
+    is_encoded, most = src.dtype.is_encoded or dst.dtype.is_encoded, _most_lanes(src) // 2
+    program = (conversion if is_encoded else cast_program)(src.dtype, dst.dtype)
+    starts = range(0, src.size, most)
+    pieces = ([a.reshape(-1)[first : first + most] for a in (src, dst)] for first in starts)
+    return [ResidentDispatchStep(program, piece, lanes=piece[0].size) for piece in pieces]
 
 
 def gathered(
@@ -49,7 +51,11 @@ def gathered(
 def _strided(sparse: StridedArray, dense: Array, scatters: bool) -> Iterator[Step]:
     word, first = sparse.dtype.unsigned, 0
     spread, packed = sparse._whole.view(word), dense.reshape(-1).view(word)
-    for piece in sparse._layout.pieces(_most_lanes(dense), _LONGEST):
+    layout = sparse._layout
+    if word.itemsize < sparse.dtype.itemsize:
+        doubled = (2 * stride for stride in layout.strides)
+        layout = Layout(2 * layout.start, (*layout.shape, 2), (*doubled, 1))
+    for piece in layout.pieces(_most_lanes(dense), _LONGEST):
         span, strides = piece.span, [stride % (1 << 32) for stride in piece.strides]
         yield ResidentDispatchStep(
             strided_program(word, len(piece.shape), scatters),

@@ -69,8 +69,8 @@ class Whole:
         """The whole's buffer at a binding, which takes its name from the first to use it."""
         if binding not in self._bound:
             name = fresh_name(declared.name, self._taken)
-            self._bound[binding] = BufferDecl(
-                name, "read_write", declared.dtype, binding, rank=declared.rank
+            self._bound[binding] = replace(
+                declared, name=name, kind="read_write", binding=binding, count=None, encoding=None
             )
         return self._bound[binding]
 

@@ -168,7 +168,10 @@ class _Reader:
         ]
         check_effects(launches, grid, flag if self._loop.flag else "")
         words = {field.buffer: field.word for field in grid.fields}
-        buffers = [replace(b, dtype=words.get(b.name, b.dtype)) for b in self._declared.buffers]
+        buffers = [
+            replace(b, dtype=words.get(b.name, b.dtype), encoding=None)
+            for b in self._declared.buffers
+        ]
         declared = changed(self._declared, buffers=tuple(buffers))
         views = [
             v._replace(dtype=b.dtype) for b, v in zip(buffers, self._views.values(), strict=True)

@@ -75,7 +75,9 @@ def restated(error: vy.CheckFailed, sources: Sequence[Source]) -> vy.CheckFailed
     node = list(statements(program.body))[place]
     values = [_number(word, e.dtype) for word, e in zip(words[6:], _shown(node), strict=True)]
     shape = _shape(program, shapes, node) if node.checked else ()
-    return failure(node, values, shape, Lane(label, lanes, gids, round_index))
+    name = node.args[0].name if node.op == "let" else node.name
+    within = program.buffers_by_name[name].element_shape if node.checked else ()
+    return failure(node, values, shape, Lane(label, lanes, gids, round_index), len(within))
 
 
 def _access(node: Node) -> Node | Expr:

@@ -17,10 +17,12 @@ from vyre_core.formats.manifest import (
     View,
     WhenEntry,
 )
+from vyre_core.ir.declarations import BufferDecl
 from vyre_core.ir.program import Program
 from vyre_core.ir.types import DataType, Number, word_type
 from vyre_core.runtime.backend import Backend
 from vyre_core.runtime.bind import Binder, shape_for
+from vyre_core.runtime.byte_bools import has_byte_bools
 from vyre_core.runtime.jobs.snapshot import Snapshot
 from vyre_core.runtime.memory.array import Array, StridedArray
 from vyre_core.runtime.memory.borrowed import check_overlaps
@@ -77,7 +79,7 @@ def capture(
     ]
     manifest = Manifest(
         format="vyre-job",
-        version=3,
+        version=4,
         note="",
         subgroup_size=backend.device.subgroup_size,
         programs=len(encoder.programs),
@@ -104,7 +106,7 @@ def _resolve(
     for read in reads:
         read_region(resolver, read)
     check_overlaps((loan.source, loan.is_written) for loan in resolver.loans.values())
-    names = {param.name for param in binder.operands.params}
+    names = {place.param.name for place in binder.operands.params}
     if not isinstance(params, Mapping) or params.keys() != names:
         raise InvalidLaunch(
             f"The sequence has parameters {sorted(names)}, but params= is {shown(params)}.",
@@ -181,16 +183,17 @@ class _Encoder:
         return DispatchEntry(
             kind="dispatch",
             program=self.programs.setdefault(program, len(self.programs)),
-            resources=[
-                self._view(resource, buffer.dtype, shape_for(buffer, resource, given))
-                for buffer, resource, given in resources
-            ],
+            resources=[self._bound(*each) for each in resources],
             scalars=[self._scalar(value, scalar.dtype) for value, scalar in scalars],
             grid=grid,
             workgroup=workgroup,
             lanes=lanes,
             limit=self._word(step.limit),
         )
+
+    def _bound(self, buffer: BufferDecl, resource: object, given: tuple[int, ...] | None) -> View:
+        dtype = DataType.BOOL8 if has_byte_bools(buffer, resource) else buffer.dtype
+        return self._view(resource, dtype, shape_for(buffer, resource, given))
 
     def _view(
         self, resource: object, dtype: DataType, shape: tuple[int, ...] | None = None
@@ -205,6 +208,6 @@ class _Encoder:
         if isinstance(value, Array):
             return self._view(value, dtype)
         name, number = (
-            (value.name, self._params[value.name]) if isinstance(value, Param) else ("", value)
+            (value.name, value.among(self._params)) if isinstance(value, Param) else ("", value)
         )
         return hex(int.from_bytes(pack_scalar(number, dtype, name), "little"))

@@ -109,7 +109,7 @@ class Snapshot:
 
     def _elements(self, array: StridedArray, memories: list[bytearray]) -> NDArray[np.generic]:
         memory, start = self._places[array.handle._allocation]
-        (first, shape, strides), word = array._layout, array.dtype.unsigned.numpy
+        (first, shape, strides), word = array._layout, np.dtype(f"V{array.dtype.itemsize}")
         start += array._whole.byte_offset + first * word.itemsize
         return np.ndarray(
             shape, word, memories[memory], start, [word.itemsize * s for s in strides]

@@ -30,9 +30,11 @@ from vyre_core.runtime.memory.layout import Layout
 
 if TYPE_CHECKING:
     # To a type checker an array can be passed wherever a kernel declares a buffer.
-    from vyre_core.lang.buffers import ReadWrite
+    from vyre_core.lang.buffers import ReadWrite, ReadWrite2, ReadWrite3, ReadWrite4
 
-    _Buffer = ReadWrite[Any]
+    class _Buffer(ReadWrite[Any], ReadWrite2[Any], ReadWrite3[Any], ReadWrite4[Any]):  # type: ignore[misc]
+        pass
+
 else:
     _Buffer = object
 
@@ -147,6 +149,9 @@ class Array(_Buffer):
     def __float__(self) -> float:
         return float(self._element())
 
+    def __complex__(self) -> complex:
+        return complex(self._element())
+
     def __format__(self, spec: str) -> str:
         return format(self._element(), spec) if spec else str(self)
 
@@ -233,7 +238,7 @@ class Array(_Buffer):
         """A copy on the device, with each value converted as a kernel's cast converts it.
 
         Integers wrap and floats round, as in NumPy. A float that becomes an integer is truncated
-        and clamped to the range, and NaN gives 0.
+        and clamped to the range, and NaN gives 0. A complex number stays complex.
         """
         if data_type(dtype) is self._dtype:
             return self.copy()
@@ -348,7 +353,7 @@ class StridedArray(Array):
         )
 
     def _store(self, values: NDArray[Any]) -> None:
-        self.backend._copy(self.backend.array(values), self)
+        self.backend._copy(self.backend.array(values, self._dtype), self)
 
     def free(self) -> None:
         """Raises `InvalidResource`."""

@@ -37,6 +37,7 @@ class Borrowed:
         self._element = data_type(self.host.dtype, InvalidResource)
         is_bytes = isinstance(source, memoryview) and source.format == "B"
         self.dtype: DataType | None = None if is_bytes else self._element
+        self.shape: tuple[int, ...] = self.host.shape
         self.nbytes = self.host.size * self._element.itemsize
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vyre_core.errors import BackendError, InvalidInput
-from vyre_core.ir.types import NUMBERS, DataType, DataTypeLike, data_type
+from vyre_core.ir.types import DataType, DataTypeLike, data_type, rounded
 
 
 def host_array(
@@ -21,7 +21,7 @@ def host_array(
     """
     dtype = None if wanted is None else data_type(wanted)
     try:
-        if dtype is not None and isinstance(host, list | tuple | range | int | float):
+        if dtype is not None and isinstance(host, list | tuple | range | int | float | complex):
             return _converted(host, dtype, converts_floats), dtype
         # A file's variable, or a lazy array, may turn into a masked array.
         array = np.asanyarray(memoryview(host) if isinstance(host, bytes) else host)
@@ -31,10 +31,11 @@ def host_array(
             "pass a NumPy array, or lists of equal length whose numbers fit the type.",
         ) from None
     refuse_masked(host if isinstance(host, list | tuple) else array)
-    if converts_floats and array.dtype.kind == "f" and dtype in NUMBERS:
-        assert dtype is not None
+    if converts_floats and dtype is not None and _converts(array.dtype, dtype):
         return _from_floats(np.asarray(array), dtype), dtype
     found = data_type(array.dtype)
+    if (found, dtype) == (DataType.BOOL, DataType.BOOL8):
+        found = DataType.BOOL8
     if dtype not in (None, found):
         raise InvalidInput(
             f"The host array is {found}, but {dtype} is needed.",
@@ -57,12 +58,19 @@ def refuse_masked(host: object, error: type[BackendError] = InvalidInput) -> Non
         )
 
 
+def _converts(source: np.dtype[Any], target: DataType) -> bool:
+    if source.kind == "c":
+        return target.is_complex
+    return (source.kind == "f" or source.name == "bfloat16") and target.numpy.kind != "b"
+
+
 def _from_floats(floats: NDArray[Any], dtype: DataType) -> NDArray[Any]:
     if floats.dtype == dtype.numpy:
         return floats
     with np.errstate(all="ignore"):
-        converted = floats.astype(dtype.numpy)
-        if dtype.is_float:
+        floats = floats.astype(np.float32) if floats.itemsize == 2 else floats
+        converted = rounded(floats, dtype)
+        if not dtype.is_integer:
             is_lost = np.isinf(converted) & np.isfinite(floats)
             fault, fix = "too large for", "scale or clip the values first, or use a wider type."
         else:
@@ -86,6 +94,10 @@ def _converted(numbers: Any, dtype: DataType, converts_floats: bool) -> NDArray[
     if converts_floats and dtype.is_integer:
         flat = (
             int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in flat
+        )
+    if dtype.is_complex:
+        return np.array([dtype.from_bits(dtype.to_bits(z)) for z in flat], dtype.numpy).reshape(
+            values.shape
         )
     bits = np.array([dtype.to_bits(value) for value in flat], dtype.unsigned.numpy)
     return from_storage(bits.view(dtype.storage), dtype).reshape(values.shape)

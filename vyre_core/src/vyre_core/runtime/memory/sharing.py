@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from vyre_core.errors import BackendError, InvalidResource, Unsupported, pass_on_interruption
 from vyre_core.ir.types import DataType, data_type
 from vyre_core.runtime.driver import Memory, MemoryDriver
+from vyre_core.runtime.memory.bfloats import BFLOAT, UNSIGNED, Relabelled
 from vyre_core.runtime.memory.host import refuse_masked
 
 
@@ -39,7 +41,8 @@ class SharingDriver(MemoryDriver, Protocol):
     ) -> Any:
         """An object with `__dlpack__` and `__dlpack_device__` that views the memory.
 
-        It and its consumers keep the memory alive, even after `free`.
+        It and its consumers keep the memory alive, even after `free`. For `bool` arrays, it
+        also takes the index `[..., 0]`.
         """
 
 
@@ -56,8 +59,13 @@ def sharing(driver: MemoryDriver) -> SharingDriver:
 def adopt(driver: MemoryDriver, source: object) -> tuple[Adopted, DataType]:
     """Another library's array and its type, if Vyre can use its memory as it is."""
     refuse_masked(source, InvalidResource)
+    given = source
+    if isinstance(source, np.ndarray) and source.dtype.name == "bfloat16":
+        return adopt(driver, source.view(np.uint16))[0], DataType.BF16
+    if "bfloat16" in str(getattr(source, "dtype", "bfloat16")) and hasattr(source, "__dlpack__"):
+        given = Relabelled(source, BFLOAT, UNSIGNED)
     try:
-        adopted = sharing(driver).adopt(source)
+        adopted = sharing(driver).adopt(given)
     except BackendError:
         raise
     except Exception as error:
@@ -67,17 +75,23 @@ def adopt(driver: MemoryDriver, source: object) -> tuple[Adopted, DataType]:
             "pass a contiguous array on the backend's device, or copy it with backend.array.",
         ) from error
     try:
-        return adopted, shareable(data_type(adopted.dtype, InvalidResource))
+        found = data_type(adopted.dtype, InvalidResource)
     except BackendError:
         driver.free(adopted.memory)
         raise
+    if isinstance(given, Relabelled) and given.has_changed:
+        return adopted, DataType.BF16
+    return adopted, DataType.BOOL8 if found is DataType.BOOL else found
 
 
-def shareable(dtype: DataType) -> DataType:
-    """The type, if other libraries lay it out as Vyre does."""
+def expose(
+    driver: MemoryDriver, memory: Memory, byte_offset: int, dtype: DataType, shape: tuple[int, ...]
+) -> Any:
+    """An array as other libraries take it."""
+    view = partial(sharing(driver).expose, memory, byte_offset)
+    if dtype is DataType.BF16:
+        return Relabelled(view(np.dtype(np.uint16), shape), UNSIGNED, BFLOAT)
     if dtype is DataType.BOOL:
-        raise InvalidResource(
-            "A bool array cannot be shared: an element is 4 bytes in Vyre and 1 elsewhere.",
-            "share a view of it, as vy.u32 on the way out or as uint8 on the way in.",
-        )
-    return dtype
+        # A store writes 0 or 1, so the first of an element's four bytes is its value.
+        return view(dtype.numpy, (*shape, dtype.itemsize))[..., 0]
+    return view(dtype.numpy, shape)
