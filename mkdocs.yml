@@ -54,6 +54,8 @@ nav:
   - docs/index.md
   - docs/install.md
   - docs/tutorial.md
+  - docs/gallery.md
+  - docs/migrating.md
   - Writing programs:
       - docs/language.md
       - docs/launching.md

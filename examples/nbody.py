@@ -24,35 +24,23 @@ DT = 0.02
 SOFTENING = 0.2  # keeps the pull finite when two bodies meet
 
 
-@vy.func
-def pull(position: vy.Read2[vy.f32], i: vy.i32) -> tuple[vy.f32, vy.f32, vy.f32]:
-    """The acceleration of body i, where the masses add up to 1."""
-    x, y, z = position[i, 0], position[i, 1], position[i, 2]
-    ax, ay, az = 0.0, 0.0, 0.0
-    for j in range(len(position)):
-        dx, dy, dz = position[j, 0] - x, position[j, 1] - y, position[j, 2] - z
-        square = dx**2 + dy**2 + dz**2 + SOFTENING**2
-        strength = 1.0 / (square * vy.sqrt(square))
-        ax, ay, az = ax + strength * dx, ay + strength * dy, az + strength * dz
-    bodies = vy.f32(len(position))
-    return ax / bodies, ay / bodies, az / bodies
-
-
 @vy.kernel
-def kick(position: vy.Read2[vy.f32], velocity: vy.ReadWrite2[vy.f32], dt: vy.f32) -> None:
-    """Change the velocities, with a lane for each body."""
+def kick(position: vy.Read[vy.vec3], velocity: vy.ReadWrite[vy.vec3], dt: float) -> None:
+    """Let all the bodies pull on each. Their masses add up to 1."""
     i = vy.index()
-    ax, ay, az = pull(position, i)
-    velocity[i, 0] += dt * ax
-    velocity[i, 1] += dt * ay
-    velocity[i, 2] += dt * az
+    pull = vy.vec3()
+    for j in range(len(position)):
+        d = position[j] - position[i]
+        square = vy.dot(d, d) + SOFTENING**2
+        pull += d * (1.0 / (square * vy.sqrt(square)))
+    velocity[i] += pull * (dt / len(position))
 
 
 @vy.kernel
-def drift(position: vy.ReadWrite2[vy.f32], velocity: vy.Read2[vy.f32], dt: vy.f32) -> None:
-    """Change the positions, with a lane for each coordinate."""
-    i, axis = vy.index()
-    position[i, axis] += dt * velocity[i, axis]
+def drift(position: vy.ReadWrite[vy.vec3], velocity: vy.Read[vy.vec3], dt: float) -> None:
+    """Move each body."""
+    i = vy.index()
+    position[i] += velocity[i] * dt
 
 
 def cloud(bodies: int) -> list[NDArray[np.float32]]:
@@ -66,7 +54,7 @@ def compute(backend: vy.Backend, bodies: int = BODIES, steps: int = STEPS) -> li
     position, velocity = (backend.array(start) for start in cloud(bodies))
     # Moving is a step apart, since no body may move while another is still looking at it.
     half_drift = drift.step(position, velocity, DT / 2)
-    leapfrog = [half_drift, kick.step(position, velocity, DT, shape=bodies), half_drift]
+    leapfrog = [half_drift, kick.step(position, velocity, DT), half_drift]
     return backend.run([vy.repeat(leapfrog, times=steps)], read=[position, velocity])
 
 

@@ -1,5 +1,7 @@
 """Every example gives the same bits on the GPU as on the reference."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,12 @@ import conjugate_gradients as cg
 import frames
 import heat
 import histogram
+import ising
+import lattice_boltzmann as lbm
+import lennard_jones
 import matmul
 import nbody
+import options
 import pagerank
 import vyre_core as vy
 from vyre_algorithms.graph import HostGraph
@@ -39,6 +45,10 @@ EXAMPLES = {
     "frames": lambda backend: [v for _, v in frames.simulate(backend, 256, 25, 7)],
     "heat": heat.compute,
     "histogram": histogram.compute,
+    "ising": lambda backend: ising.simulate(backend, ising.DRAWN, 32, 10),
+    "lattice_boltzmann": lambda b: list(islice(lbm.simulate(b, *lbm.tunnel(10), 0.01, 7), 2)),
+    "lennard_jones": lambda backend: list(lennard_jones.simulate(backend, 4, 10, 3))[-1],
+    "options": lambda backend: [*options.prices(backend, 5000), options.first_paths(backend, 9)],
     "matmul": matmul.compute,
     "nbody": nbody.compute,
 }
