@@ -26,6 +26,7 @@ from suite.rows import (
     stencils,
     sums,
     transfers,
+    values,
 )
 from suite.table import heading, lines_of
 
@@ -111,6 +112,14 @@ ROWS = {
         "A small kernel into a new array", small.into_a_new_array, {small.CUPY: 1 / 3}
     ),
     "map": Row("One map, 2^28", maps.one_map),
+    "vec3": Row("A map over vec3, 2^26", values.vectors, {grids.COPY: 0.9}),
+    "f16": Row("A map over f16, 2^28", values.halves, {grids.COPY: 0.9}),
+    "nbody": Row(
+        "N-body with vectors, 2^16",
+        values.bodies,
+        # Equal code differs by a percent or two from run to run.
+        dict.fromkeys((values.ROWS_OF_THREE, values.COLUMNS), 0.98),
+    ),
     "chain2": Row("Two maps in a chain, 2^28", maps.two_maps, {RAW: 1.55}),
     "chain8": Row(
         "Eight maps in place, 2^26", partial(maps.in_place, count=1 << 26, chain=8), {GRAPH: 6}

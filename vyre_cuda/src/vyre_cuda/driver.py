@@ -155,7 +155,12 @@ def _describe(context: Context) -> DeviceInfo:
         max_allocation_bytes=int(check(cu.cuDeviceTotalMem(context.device))),
     )
     device = DeviceInfo(
-        name, limits, CUDA.subgroup_size, vector_bytes=16, has_watchdog=context.has_watchdog
+        name,
+        limits,
+        CUDA.subgroup_size,
+        vector_bytes=16,
+        has_watchdog=context.has_watchdog,
+        converts_halves=True,
     )
     # Before sm_60 there is no atomic addition of f64.
     lacking = {"atomics64"} if context.architecture < 60 else set()

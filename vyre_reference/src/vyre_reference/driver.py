@@ -34,6 +34,7 @@ class ReferenceDriver(HostMemory):
             1 if lower == "cpu" else subgroup_size,
             cpu_cores=2 if lower == "cpu" else 0,
             vector_bytes=16 if lower in ("cpu", "gpu") else 0,
+            converts_halves=lower == "gpu",
         )
         self._machine_type = RaceMachine if races else Machine
         self._bounds, self._nans = bounds, nans

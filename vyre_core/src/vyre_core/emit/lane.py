@@ -177,6 +177,8 @@ class _Lane:
                 return operators.cast(args[0], expr.args[0].dtype, dtype)
             case "bitcast":
                 return from_word(to_word(args[0], expr.args[0].dtype), dtype)
+            case "from_f16" | "to_f16":
+                return f"vy_{expr.op}({args[0]})"
             case "subgroup_shuffle":
                 return _shuffled(args[0], dtype, f"(u32){args[1]} % at.subgroup_size")
             case "subgroup_add" | "subgroup_min" | "subgroup_max":

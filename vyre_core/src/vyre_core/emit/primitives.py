@@ -47,6 +47,8 @@ def _for_width(bits: int) -> dict[str, _Primitive]:
     return {f"{name}{bits}": primitive for name, primitive in table.items()}
 
 
+_HALF = "union { u16 word; _Float16 real; } both;"
+
 # Each calls only those above it.
 _PRIMITIVES = {
     **_for_width(32),
@@ -54,6 +56,10 @@ _PRIMITIVES = {
     "mulhi64": _Primitive("u64", "u64 a, u64 b", "return (unsigned __int128)a * b >> 64;"),
     # Every 8- and 16-bit result passes through this as 32 bits.
     "before_narrowing": _Primitive("u32", "u32 a", "return a;"),
+    "from_f16": _Primitive("f32", "u16 a", f"{_HALF} both.word = a; return both.real;"),
+    "to_f16": _Primitive(
+        "u16", "f32 a", f"{_HALF} both.real = a; return a != a ? 0x7E00 : both.word;"
+    ),
     "ballot": _Primitive("u64", "bool a", "return a;"),
 }
 

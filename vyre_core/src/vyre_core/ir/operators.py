@@ -140,3 +140,9 @@ LANE_VALUES = (
 
 SECOND_AXIS = "index.shape[1]"
 """The scalar that parts `gid_z` into the first two places of a launch with four axes."""
+
+HALF_CONVERSIONS = {
+    "from_f16": (DataType.U16, DataType.F32),
+    "to_f16": (DataType.F32, DataType.U16),
+}
+"""The types of the operand and of the result of two expressions that only lowering makes."""

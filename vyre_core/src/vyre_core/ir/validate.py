@@ -20,7 +20,14 @@ from vyre_core.ir.node import (
     indices,
     refusal,
 )
-from vyre_core.ir.operators import ALL_OPERATORS, ATOMICS, COLLECTIVES, LANE_VALUES, Operator
+from vyre_core.ir.operators import (
+    ALL_OPERATORS,
+    ATOMICS,
+    COLLECTIVES,
+    HALF_CONVERSIONS,
+    LANE_VALUES,
+    Operator,
+)
 from vyre_core.ir.templates import check_template
 from vyre_core.ir.types import INTEGERS, NUMBERS, DataType
 
@@ -46,7 +53,7 @@ _EXPRESSIONS: dict[str, int | None] = {
     **dict.fromkeys(("literal", "var", "scalar", "buffer_len", "shape", *LANE_VALUES), 0),
     "outer_round": 0,
     **{name: len(operator.operands) for name, operator in ALL_OPERATORS.items()},
-    "likely": 1,
+    **dict.fromkeys(("likely", *HALF_CONVERSIONS), 1),
 }
 
 LOWERED_OPS = frozenset(
@@ -58,6 +65,7 @@ LOWERED_OPS = frozenset(
         "next_round",
         "likely",
         "record",
+        *HALF_CONVERSIONS,
         *TOTALS - SUMS,
     }
 )
@@ -313,6 +321,9 @@ class TypeChecker:
             case "likely":
                 self._expect("A condition", types[0], [DataType.BOOL])
                 return DataType.BOOL
+            case op if op in HALF_CONVERSIONS:
+                self._expect(f"The operand of {op}", types[0], HALF_CONVERSIONS[op][:1])
+                return HALF_CONVERSIONS[op][1]
             case op if op in ALL_OPERATORS:
                 return self._result(ALL_OPERATORS[op], expr, types)
         return DataType.U32

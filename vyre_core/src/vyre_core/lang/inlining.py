@@ -86,10 +86,7 @@ def _library_call(
     statement = b.emit("call", *operands, variable=result)
 
     def choose_version(dtype: DataType) -> None:
-        if dtype not in function.compiled:
-            version = function.versions[dtype]
-            function.compiled[dtype] = _function(b.site, version, dtype, f"{name}_{dtype}")
-        called = function.compiled[dtype]
+        called = compiled(function, dtype)
         b.functions[called.name], statement.name = called, called.name
         b.count_nodes(called.size)
 
@@ -97,7 +94,16 @@ def _library_call(
     return result
 
 
-def _function(call: Site, helper: Helper, dtype: DataType, name: str) -> Program:
+def compiled(function: LibraryFunction, dtype: DataType) -> Program:
+    """A library function's program for arguments of one type."""
+    if dtype not in function.compiled:
+        name = f"{function.__name__}_{dtype}"
+        function.compiled[dtype] = _function(function.versions[dtype], dtype, name)
+    return function.compiled[dtype]
+
+
+def _function(helper: Helper, dtype: DataType, name: str) -> Program:
+    call = Site(helper.definition, helper.definition.tree)
     names = helper.definition.signature.parameters
 
     def read(b: Builder) -> list[Statement]:
@@ -118,7 +124,7 @@ def _unlocated(body: Sequence[Node]) -> tuple[Node, ...]:
 def _refuse_recursion(b: Builder, definition: Definition) -> None:
     site: Site | None = b.site
     while site is not None:
-        if site.definition is definition:
+        if site.definition is definition and site.node is not definition.tree:
             raise b.refusal(
                 f"{definition.name} calls itself, and helpers are inlined.",
                 "write a loop, with vy.local(type, n) for a stack if it needs one.",

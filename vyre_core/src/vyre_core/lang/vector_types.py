@@ -90,11 +90,17 @@ if TYPE_CHECKING:
         def __matmul__(self, other: Any) -> Any: ...
 
     vec2: TypeAlias = Vector
+    """A vector of 2 `f32`."""
     vec3: TypeAlias = Vector
+    """A vector of 3 `f32`."""
     vec4: TypeAlias = Vector
+    """A vector of 4 `f32`."""
     mat2: TypeAlias = Matrix
+    """A 2 by 2 matrix of `f32`."""
     mat3: TypeAlias = Matrix
+    """A 3 by 3 matrix of `f32`."""
     mat4: TypeAlias = Matrix
+    """A 4 by 4 matrix of `f32`."""
 else:
     vec2, vec3, vec4 = (Element(DataType.F32, (n,)) for n in (2, 3, 4))
     mat2, mat3, mat4 = (Element(DataType.F32, (n, n)) for n in (2, 3, 4))

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from vyre_core.analysis.normal_form import unused_name
-from vyre_core.ir.expr import Expr
+from vyre_core.ir.expr import Expr, typed
 from vyre_core.ir.node import Node
+from vyre_core.ir.operators import HALF_CONVERSIONS
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import renamed, rewrite, substituted
 from vyre_core.ir.terms import apply, cast, constant, number, scalar, variable
+from vyre_core.lang.helpers import LIBRARY
+from vyre_core.lang.inlining import compiled
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
 
 def inline(step: Dispatch, device: DeviceInfo) -> Dispatch:
     """The launch with each library function's statements in place of its calls."""
-    return replace(step, program=inlined(step.program)) if step.program.functions else step
+    if not step.program.functions:
+        return step
+    return replace(step, program=inlined(step.program, device.converts_halves))
 
 
 def expand(step: Dispatch, device: DeviceInfo) -> Dispatch:
@@ -26,14 +32,17 @@ def expand(step: Dispatch, device: DeviceInfo) -> Dispatch:
 
 
 @per_program
-def inlined(program: Program) -> Program:
+def inlined(program: Program, converts_halves: bool = False) -> Program:
     """See `inline`."""
     functions = {function.name: function for function in program.functions}
     calls = iter(range(1 << 62))
+    native = {name: _conversion(each) for name, each in functions.items() if converts_halves}
 
     def on_node(node: Node) -> list[Node]:
         if node.op != "call":
             return [node]
+        if op := native.get(node.name):
+            return [Node.let(str(node.result), typed(op, HALF_CONVERSIONS[op][1], node.args))]
         function, prefix = functions[node.name], f"{unused_name(program, 'call')}{next(calls)}."
         # A parameter and a variable of a function may have one name.
         parameters = {
@@ -49,6 +58,14 @@ def inlined(program: Program) -> Program:
         if functions
         else program
     )
+
+
+def _conversion(function: Program) -> str | None:
+    """The expression that a function is. A stored program may have another of the same name."""
+    op = function.name.rpartition("_")[0]
+    library: Any = LIBRARY.get(op)
+    is_it = op in HALF_CONVERSIONS and function == compiled(library, HALF_CONVERSIONS[op][0])
+    return op if is_it else None
 
 
 @per_program

@@ -35,6 +35,9 @@ class DeviceInfo:
     itself how many cores a launch gets. Core then leaves small repeats as they are.
 
     A GPU that `has_watchdog` drives a display, whose system ends any launch that takes seconds.
+
+    A device that `converts_halves` gets the expressions `from_f16` and `to_f16`, in place of the
+    integer arithmetic that they stand for.
     """
 
     name: str
@@ -45,6 +48,7 @@ class DeviceInfo:
     vector_bytes: int = 0
     has_watchdog: bool = False
     has_cheap_launches: bool = False
+    converts_halves: bool = False
 
 
 def axes_of(lanes: Triple) -> int:

@@ -39,6 +39,8 @@ _FOR_ANY_TYPE: dict[str, Callable[..., Values]] = {
     "not_": np.logical_not,
     "select": _select,
     "likely": np.asarray,
+    "from_f16": lambda bits: bits.view(np.float16).astype(np.float32),
+    "to_f16": lambda x: np.where(np.isnan(x), np.nan, x).astype(np.float16).view(np.uint16),
 }
 
 
