@@ -271,3 +271,13 @@ def test_each_lane_of_four_axes_owns_its_element(backend, shape):
 def test_a_launch_of_four_axes_needs_an_index_of_four(backend):
     with pytest.raises(vy.InvalidLaunch, match="takes `i, j, k, l = "):
         number(backend.zeros((2, 2, 2, 2), vy.i32), shape=(4, 2, 2))
+
+
+def test_launches_of_four_axes_are_fused_only_where_they_part_the_lanes_alike():
+    with vy.open_backend("reference", lower="gpu", optimize=True, check=True) as backend:
+        a = backend.zeros((4, 4, 3, 8), vy.i32)
+        assert "fused," in backend.explain([number.step(a), number.step(a)])
+        steps = [number.step(a, shape=(2, 4, 3, 8)), number.step(a, shape=(4, 2, 3, 8))]
+        assert "not fused" in backend.explain(steps)
+        (got,) = backend.run([number.step(a), number.step(a)], [a])
+    assert got[3, 2, 1].tolist() == [2 * (3210 + m) for m in range(8)]

@@ -52,6 +52,7 @@ class CpuDriver(HostMemory):
             cpu_cores=threads,
             vector_bytes=host().vector_bytes,
             has_cheap_launches=True,
+            converts_halves="+f16c" in host().features.split(","),
         )
         compiler = Compiler()
         self._kernel = lru_cache(_KERNELS_KEPT)(

@@ -106,7 +106,7 @@ _PRIMITIVES = {
     # They cannot see through this, and so do all arithmetic in 32 bits.
     "before_narrowing": 'asm("" : "+r"(a)); return a;',
     "from_f16": 'f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(a)); return r;',
-    "to_f16": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"(a)); return a != a ? 0x7E00 : r;',
+    "to_f16": 'u16 r; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(r) : "f"(a)); return a!=a ? 0x7E00 : r;',
     "ballot": "return __ballot_sync(~0u, a);",
 }
 

@@ -12,8 +12,10 @@ from vyre_core.analysis.positions import Axis, Position, Positions, periods
 from vyre_core.analysis.uniformity import GIDS, is_uniform, sources
 from vyre_core.ir.expr import Expr, walk
 from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
+from vyre_core.ir.operators import SECOND_AXIS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.sums import by_buffer
+from vyre_core.ir.terms import apply, uncast
 from vyre_core.ir.types import Triple
 
 # Two sizes of this and a small offset add up within i32, which saves most tests for overflow.
@@ -33,9 +35,12 @@ class Access(NamedTuple):
 
 class Placement(NamedTuple):
     """On one `axis` of a buffer, every access falls at the lane's `gid` times `strides`, plus
-    `offset`."""
+    `offset`.
 
-    axis: int
+    In a launch of four axes, `axis` may be two of them and the size by which they part `gid_z`.
+    """
+
+    axis: int | Triple
     strides: Triple
     offset: int
 
@@ -87,7 +92,7 @@ def placements(
 
     `values` has those of the launch's sizes and scalars that are known.
     """
-    found = []
+    found = _parted(uses, values)
     for axis in range(len(uses[0].indices) if uses else 0):
         if (value := _common_value(uses, axis)) is None:
             continue
@@ -102,6 +107,20 @@ def placements(
         if any((x, y, z)) and _is_one_to_one((x, y, z), lanes):
             found.append(Placement(axis, (x, y, z), offset % (1 << 32)))
     return frozenset(found)
+
+
+def _parted(uses: Sequence[Access], values: Mapping[Expr, int]) -> list[Placement]:
+    """The two axes, if any, on which every access is at the lane's first two places of four."""
+    columns = [
+        {*map(uncast, column)} for column in zip(*(use.indices for use in uses), strict=True)
+    ]
+    axes = {index: axis for axis, (index, *others) in enumerate(columns) if not others}
+    return [
+        Placement((axis, axes[rest], values[index.args[1]]), (0, 0, 1), 0)
+        for index, axis in axes.items()
+        if index.op == "div" and index.args[0] is GIDS[2] and values.get(index.args[1])
+        if (rest := apply("rem", *index.args)) in axes
+    ]
 
 
 def is_owned(found: frozenset[Placement], lanes: Triple) -> bool:
@@ -134,7 +153,7 @@ def stride_scalars(program: Program) -> tuple[int, ...]:
     for expr in walk(index for use in uses for index in use.indices):
         for near, end in (expr.args, expr.args[::-1]) if expr.op in _EDGES else ():
             atoms += (sources(end) or ()) if _is_a_neighbour(near) and is_uniform(end) else ()
-    names = {atom.name for atom in atoms if atom.op == "scalar"}
+    names = {SECOND_AXIS, *(atom.name for atom in atoms if atom.op == "scalar")}
     return tuple([place for place, scalar in enumerate(program.scalars) if scalar.name in names])
 
 

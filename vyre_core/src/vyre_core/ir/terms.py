@@ -102,6 +102,11 @@ def cast(expr: Expr, dtype: DataType) -> Expr:
     return typed("cast", dtype, (expr,))
 
 
+def uncast(index: Expr) -> Expr:
+    """An index without any conversion that keeps its low 32 bits."""
+    return index.args[0] if index.op == "cast" and index.dtype.bits >= 32 else index
+
+
 def apply(op: str, *given: Expr | int) -> Expr:
     """An operator that converts nothing. A Python integer takes the other operands' type."""
     row = ALL_OPERATORS[op]

@@ -15,7 +15,7 @@ from vyre_core.ir.node import Node, indices, refusal, statements
 from vyre_core.ir.program import Program
 from vyre_core.ir.rewrite import rewrite, rewritten
 from vyre_core.ir.sums import are_totals, by_buffer, is_fixed
-from vyre_core.ir.terms import OUTER_PLACES, apply, constant
+from vyre_core.ir.terms import OUTER_PLACES, apply, constant, uncast
 
 # Ends the name of the variable that holds an element before its `+=` or `-=`.
 BEFORE = ".before"
@@ -121,7 +121,7 @@ class _Values:
         read = {axis for axis in "xyz" if any(f"{of}_{axis}" in program.ops for of in _PLACES)}
         told = set()
         # The first two places of four axes, together, tell lanes apart along z.
-        columns = [{_uncast(index) for index in column} for column in zip(*places, strict=True)]
+        columns = [{uncast(index) for index in column} for column in zip(*places, strict=True)]
         told |= {"z"} if all({half} in columns for half in OUTER_PLACES) else set()
         for column in zip(*places, strict=True):
             forms = [form for index in column if (form := self._linear(index))]
@@ -155,10 +155,6 @@ class _Values:
         numbers = (one + other for one, other in zip(first[1:4], second[1:4], strict=True))
         stride, low, high = numbers
         return _Linear(first.axis or second.axis, stride, low, high, first.rest | second.rest)
-
-
-def _uncast(index: Expr) -> Expr:
-    return index.args[0] if index.op == "cast" and index.dtype.bits >= 32 else index
 
 
 def _scaled(form: _Linear, by: int) -> _Linear:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from vyre_core.analysis.normal_form import unused_name
 from vyre_core.ir.expr import Expr, typed
-from vyre_core.ir.node import UNCHECKED, Node, indices
+from vyre_core.ir.node import UNCHECKED, Node, declared_names, indices, statements
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import rewrite
-from vyre_core.ir.terms import TRUE, all_of, is_below, number, variable
+from vyre_core.ir.terms import TRUE, all_of, constant, is_below, number, variable
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 
@@ -21,21 +22,42 @@ def guard(step: Dispatch, device: DeviceInfo) -> Dispatch:
     return replace(step, program=guarded(step.program))
 
 
-def is_inside(program: Program, name: str, index: Sequence[Expr]) -> Expr:
-    """Whether indices lie inside the first axes of a buffer."""
+def is_inside(
+    program: Program, name: str, index: Sequence[Expr], known: Container[tuple[Expr, Expr]] = ()
+) -> Expr:
+    """Whether indices lie inside the first axes of a buffer. Some are `known` to be below theirs."""
     buffer, longest = program.buffers_by_name[name], program._assumed.longest
     bound = longest if buffer.count is None else buffer.count
-    return all_of(is_below(*pair, bound) for pair in zip(index, program._sizes(name), strict=False))
+    pairs = zip(index, program._sizes(name), strict=False)
+    return all_of(is_below(*pair, bound) for pair in pairs if pair not in known)
+
+
+def _counted(program: Program) -> set[tuple[Expr, Expr]]:
+    """Each counter that runs within an axis, as in `for j in range(len(a))`, with that size."""
+    nodes = list(statements(program.body))
+    declared = Counter(name for node in nodes for name in declared_names(node))
+    found = set()
+    for loop in (node for node in nodes if node.op == "loop" and declared[node.name] == 1):
+        start, stop = loop.args
+        size = stop.args[0] if stop.op == "cast" else stop
+        if (
+            size.op in ("shape", "buffer_len")
+            and (first := constant(start)) is not None
+            and first >= 0
+        ):
+            found.add((variable(loop.name, start.dtype), size))
+    return found
 
 
 @per_program
 def guarded(program: Program) -> Program:
     """See `guard`."""
+    counted = _counted(program)
 
     def on_expr(expr: Expr) -> Expr:
         if expr.op != "load":
             return expr
-        mask = is_inside(program, expr.name, expr.args)
+        mask = is_inside(program, expr.name, expr.args, counted)
         return typed("masked_load", expr.dtype, (*expr.args, mask), expr.name)
 
     def on_node(node: Node) -> list[Node]:

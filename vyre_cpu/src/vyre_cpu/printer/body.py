@@ -175,6 +175,8 @@ class Body:
                 return cast(out, args[0], expr.args[0].dtype, dtype)
             case "bitcast":
                 return from_word(out, to_word(out, args[0], expr.args[0].dtype), dtype)
+            case "from_f16" | "to_f16":
+                return operation(out, expr.op, dtype, args)
         if not args:
             return self._given[expr.op, expr.name]
         common = expr.args[OPERATORS[expr.op].operands.index("T")].dtype

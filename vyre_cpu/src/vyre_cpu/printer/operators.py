@@ -44,6 +44,12 @@ def operation(out: Function, op: str, dtype: DataType, operands: Sequence[Value]
     """An operator whose operands are of `dtype`, but for a condition or a count."""
     if op == "select":
         return out.select(*operands)
+    if op == "from_f16":
+        return out.convert("fpext", out.convert("bitcast", operands[0], "half"), "float")
+    if op == "to_f16":
+        bits = out.convert("bitcast", out.convert("fptrunc", operands[0], "half"), "i16")
+        is_nan = out.binary("fcmp uno", operands[0], operands[0])
+        return out.select(is_nan, constant(0x7E00, DataType.U16), bits)
     if op.startswith("subgroup"):  # A subgroup is one lane.
         return out.convert("zext", operands[0], "i64") if "ballot" in op else operands[0]
     return (_on_floats if dtype.is_float else _on_integers)(out, op, dtype, operands)
