@@ -61,6 +61,7 @@ nav:
       - docs/launching.md
       - docs/types.md
       - docs/errors.md
+      - docs/values.md
       - docs/maths.md
       - docs/random.md
       - docs/arrays.md

@@ -1,6 +1,7 @@
 """Vectors and matrices in kernels, in helpers and in arrays."""
 
 import math
+import os
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import vyre_core as vy
 from vyre_conformance.cases import more_types, vectors
+from vyre_core.lower import interior, tiles
 
 RANDOM = np.random.default_rng(0)
 GRAVITY = vy.vec3(0, -10, 0)
@@ -25,6 +27,59 @@ def fall(x: vy.ReadWrite[vy.vec3], by: vy.vec3):
 def test_the_cases_hold_after_lowering_with_the_race_checker(case, lower):
     with vy.open_backend("reference", lower=lower, check=True, optimize=True) as backend:
         case.check(backend)
+
+
+def random_launch(seed):
+    """A map or a stencil over two kinds of vector, on arrays that start anywhere."""
+    random = np.random.default_rng(seed)
+    types = [vy.f32, vy.f64, vy.u8, vy.i16, vy.f16]
+    first, second = (vy.vec(random.integers(1, 7), types[random.integers(5)]) for _ in "ab")
+    back, ahead, part, mode = random.integers(0, 3, 4).tolist()
+    view = [vy.padded, vy.clamped, vy.wrapped][random.integers(3)]
+
+    @vy.func
+    def update(a, out, here, before, after):
+        total = vy.f32(view(a)[before]) + 2 * vy.f32(view(a)[after].x)
+        if mode == 0:
+            out[here] = second([total[k % len(total)] for k in range(len(out[here]))])
+        elif mode == 1:
+            out[after] = second(vy.f32(out[after]) + total[-1])
+        elif total.x > 60:
+            out[here][part % len(second())] = second(total.x).x
+
+    @vy.kernel(outside="zero")
+    def line(a: vy.Read[first], out: vy.ReadWrite[second]):
+        i = vy.index()
+        update(a, out, i, i - back, i + ahead)
+
+    @vy.kernel(outside="zero")
+    def plane(a: vy.Read2[first], out: vy.ReadWrite2[second]):
+        i, j = vy.index()
+        update(a, out, (i, j), (i - part, j - back), (i, j + ahead))
+
+    shape = [(203,), (128,), (17, 48), (9, 50)][random.integers(4)]
+    starts = (random.integers(0, 5, 2) * random.integers(2)).tolist()
+
+    def run(backend):
+        arrays = []
+        for vector, start in zip((first, second), starts, strict=True):
+            values = np.arange(start + math.prod(shape) * vector.shape[0]) * 7 % 41
+            whole = backend.array(values.astype(vector.dtype.numpy))
+            arrays.append(whole[start:].reshape(*shape, -1))
+        step = (line, plane)[len(shape) - 1].step(*arrays)
+        return backend.run([step, step], [whole])[0].tobytes()
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("VYRE_SEQUENCES", "20"))))
+def test_wide_accesses_to_vectors_change_no_bit(backend, monkeypatch, seed):
+    monkeypatch.setattr(tiles, "_LEAST_THREADS", 1)
+    monkeypatch.setattr(interior, "_FEW_THREADS", 0)
+    run = random_launch(seed)
+    with vy.open_backend("reference", lower="gpu", check=True, optimize=True) as lowered:
+        assert run(lowered) == run(backend)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])
@@ -133,6 +188,13 @@ def test_sizes_count_whole_elements(backend, capsys):
     assert (a.shape, a.dtype) == ((3, 5, 2, 2), vy.f32)
     show(a, b, over=b)
     assert capsys.readouterr().out == "3 (3, 5) mat2 ((1.0, 2.0), (3.0, 4.0)) (5.0, 6.0)\n"
+
+
+def test_the_shape_of_an_array_of_vectors_gives_a_lane_to_each(backend):
+    x = backend.zeros(2, vy.vec3)
+    for size in {}, {"shape": 2}, {"shape": x.shape}, {"over": x}, {"over": np.zeros((2, 3))}:
+        fall(x, (1, 2, 3), **size)
+    assert x.numpy().tolist() == [[5, 10, 15]] * 2
 
 
 def test_lanes_may_use_different_components_of_one_element():

@@ -163,3 +163,20 @@ def test_an_error_on_a_worker_keeps_its_type_and_fix(near):
 def test_bad_arguments_are_refused_at_once(arrays, options, text):
     with pytest.raises(vy.InvalidInput, match=text):
         map_blocks(lambda src, dst: [], *arrays, **options)
+
+
+@pytest.mark.parametrize("dtype", [vy.f32, vy.f16], ids=str)
+def test_blocks_hold_vectors_and_halves(dtype):
+    vector = vy.vec(3, dtype)
+
+    @vy.kernel
+    def turn(src: vy.Read[vector], dst: vy.Write[vector]):
+        i = vy.index()
+        dst[i] = vy.cross(vy.padded(src)[i - 1], (0, 0, 1))
+
+    host = noise(20, 3).astype(dtype.numpy)
+    lazy = map_blocks(
+        lambda *each: [turn.step(*each)], da.from_array(host, (7, 3)), inner="reference"
+    )
+    wanted = np.cross(np.vstack([0 * host[:1], host[:-1]]), np.array([0, 0, 1], host.dtype))
+    np.testing.assert_array_equal(lazy.compute(scheduler="sync"), wanted, strict=True)

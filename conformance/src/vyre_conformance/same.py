@@ -60,7 +60,9 @@ def _result(fn: Callable[[Backend], object], backend: Backend) -> Any:
 def _on_host(path: str, value: object) -> Any:
     """A copy that outlives the backend, and that the function's next run cannot change."""
     if isinstance(value, Array):
-        return value.numpy()
+        return _on_host(path, value.numpy())
+    if isinstance(value, np.ndarray | np.generic | complex) and np.iscomplexobj(value):
+        return _on_host(path, {"real": value.real, "imag": value.imag})
     if isinstance(value, np.ndarray | np.generic) and _is_plain(value.dtype):
         return np.array(value, value.dtype.newbyteorder("="))
     if isinstance(value, bytes | bytearray | memoryview):
@@ -76,13 +78,13 @@ def _on_host(path: str, value: object) -> Any:
     kind = f"array of {value.dtype}" if isinstance(value, np.ndarray) else type(value).__name__
     raise InvalidInput(
         f"{path} cannot be compared: its type is {kind}.",
-        "return vy.Arrays, NumPy arrays of real numbers, bytes or numbers, "
+        "return vy.Arrays, NumPy arrays of numbers, bytes or numbers, "
         "or lists, tuples and dicts of them.",
     )
 
 
 def _is_plain(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "buif" and dtype.itemsize <= 8
+    return (dtype.kind in "buif" or dtype.name == "bfloat16") and dtype.itemsize <= 8
 
 
 def _has_values(value: Any) -> bool:

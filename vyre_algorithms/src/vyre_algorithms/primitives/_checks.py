@@ -21,6 +21,11 @@ def check_array(
         )
     if array.ndim != 1:
         raise vy.InvalidResource(f"{name} has {array.ndim} axes.", f"pass {name}.reshape(-1).")
+    if array.dtype is vy.DataType.C128:
+        raise vy.InvalidResource(
+            f"{name} holds c128, and no element may have more than 8 bytes.",
+            "work on the indices, and then gather the values in a kernel.",
+        )
     if beside is not None and array.backend is not beside.backend:
         raise vy.InvalidResource(
             f"{name} belongs to another backend.", "make all the arrays on one backend."

@@ -34,4 +34,7 @@ def agrees(results: list[NDArray[Any]], wanted: list[NDArray[Any]], judge: str) 
 
 
 def _bits(array: NDArray[Any]) -> NDArray[Any]:
+    if array.itemsize > 8:
+        parts = _bits(np.stack([array.real, array.imag])).astype(object)
+        return np.asarray(parts[0] | parts[1] << 64)
     return array.view(f"u{array.itemsize}")

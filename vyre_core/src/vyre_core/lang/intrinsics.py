@@ -11,14 +11,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vyre_core.lang.helpers import KernelOnly
 from vyre_core.lang.signatures import (
     Allocate,
+    Analytic,
     AtomicLoad,
     AtomicUpdate,
     Binary,
     CompareExchange,
     Convert,
     Edges,
+    OfThree,
+    OfTwo,
     Pad,
     Place,
+    Real,
     Round,
     Select,
     Shuffle,
@@ -60,13 +64,13 @@ reverse_bits: Callable[[int], int] = Intrinsic("reverse_bits", "The bits in reve
 popcount: Callable[[int], int] = Intrinsic("popcount", "How many bits are set.")
 clz: Callable[[int], int] = Intrinsic("clz", "How many zeros lead.")
 ctz: Callable[[int], int] = Intrinsic("ctz", "How many zeros trail.")
-sqrt: Callable[[float], float] = Intrinsic("sqrt", "The square root, correctly rounded.")
-fma: Callable[[float, float, float], float] = Intrinsic("fma", "a * b + c, rounded once.")
-copysign: Callable[[float, float], float] = Intrinsic("copysign", "a with the sign of b.")
-floor: Callable[[float], float] = Intrinsic("floor", "x rounded down, as a float.")
-ceil: Callable[[float], float] = Intrinsic("ceil", "x rounded up, as a float.")
-trunc: Callable[[float], float] = Intrinsic("trunc", "x rounded toward zero, as a float.")
-round: Callable[[float], float] = Intrinsic("round", "The nearest whole float, ties to even.")
+sqrt: Analytic = Intrinsic("sqrt", "The square root, correctly rounded.")
+fma: OfThree = Intrinsic("fma", "a * b + c, rounded once.")
+copysign: OfTwo = Intrinsic("copysign", "a with the sign of b.")
+floor: Real = Intrinsic("floor", "x rounded down, as a float.")
+ceil: Real = Intrinsic("ceil", "x rounded up, as a float.")
+trunc: Real = Intrinsic("trunc", "x rounded toward zero, as a float.")
+round: Real = Intrinsic("round", "The nearest whole float, ties to even.")
 is_nan: Callable[[float], bool] = Intrinsic("is_nan", "Whether x is NaN.")
 is_inf: Callable[[float], bool] = Intrinsic("is_inf", "Whether x is infinite.")
 is_finite: Callable[[float], bool] = Intrinsic("is_finite", "Whether x is finite.")

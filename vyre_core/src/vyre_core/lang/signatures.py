@@ -2,27 +2,79 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
 from vyre_core.ir.types import DataType
-from vyre_core.lang.buffers import AnyBuffer, ReadWrite, ReadWrite2, ReadWrite3
+from vyre_core.lang.buffers import AnyBuffer, ReadWrite, ReadWrite2, ReadWrite3, ReadWrite4
+
+if TYPE_CHECKING:
+    from vyre_core.lang.vector_types import Shaped
 
 N = TypeVar("N", int, float)
+S = TypeVar("S", bound="Shaped")
 T = TypeVar("T")
 B = TypeVar("B", bound=AnyBuffer[Any])
-Index: TypeAlias = int | tuple[int, int] | tuple[int, int, int]
+Index: TypeAlias = int | tuple[int, int] | tuple[int, int, int] | tuple[int, int, int, int]
 
 
 class Unary(Protocol):
     """Takes a number, and gives one of its type."""
 
+    @overload
     def __call__(self, x: N, /) -> N: ...
+    @overload
+    def __call__(self, x: S, /) -> S: ...
+
+
+class Real(Protocol):
+    """A function of a float, or of each component."""
+
+    @overload
+    def __call__(self, x: float, /) -> float: ...
+    @overload
+    def __call__(self, x: S, /) -> S: ...
+
+
+class Analytic(Protocol):
+    """The same, which also takes a complex number."""
+
+    @overload
+    def __call__(self, x: float, /) -> float: ...
+    @overload
+    def __call__(self, x: complex, /) -> complex: ...
+    @overload
+    def __call__(self, x: S, /) -> S: ...
+
+
+class OfTwo(Protocol):
+    """A function of two floats, or of each component."""
+
+    @overload
+    def __call__(self, a: float, b: float, /) -> float: ...
+    @overload
+    def __call__(self, a: S, b: S | float, /) -> S: ...
+    @overload
+    def __call__(self, a: float, b: S, /) -> S: ...
+
+
+class OfThree(Protocol):
+    """A function of three numbers, or of each component."""
+
+    @overload
+    def __call__(self, a: N, b: N, c: N, /) -> N: ...
+    @overload
+    def __call__(self, a: S, b: S | float, c: S | float, /) -> S: ...
 
 
 class Binary(Protocol):
     """Takes two numbers of one type, and gives a third."""
 
+    @overload
     def __call__(self, a: N, b: N, /) -> N: ...
+    @overload
+    def __call__(self, a: S, b: S | float, /) -> S: ...
+    @overload
+    def __call__(self, a: float, b: S, /) -> S: ...
 
 
 class Select(Protocol):
@@ -73,7 +125,7 @@ class Edges(Protocol):
 class Pad(Protocol):
     """Gives an array that has a value everywhere outside."""
 
-    def __call__(self, array: B, value: float = 0) -> B: ...
+    def __call__(self, array: B, value: complex | Shaped | tuple[float, ...] = 0) -> B: ...
 
 
 class Round(Protocol):
@@ -97,5 +149,7 @@ class Allocate(Protocol):
     def __call__(self, dtype: type[T], shape: tuple[int, int]) -> ReadWrite2[T]: ...
     @overload
     def __call__(self, dtype: type[T], shape: tuple[int, int, int]) -> ReadWrite3[T]: ...
+    @overload
+    def __call__(self, dtype: type[T], shape: tuple[int, int, int, int]) -> ReadWrite4[T]: ...
     @overload
     def __call__(self, dtype: DataType, shape: int | tuple[int, ...]) -> Any: ...

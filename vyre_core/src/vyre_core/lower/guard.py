@@ -25,7 +25,7 @@ def guard(step: Dispatch, device: DeviceInfo) -> Dispatch:
 def is_inside(
     program: Program, name: str, index: Sequence[Expr], known: Container[tuple[Expr, Expr]] = ()
 ) -> Expr:
-    """Whether indices lie inside the first axes of a buffer. Some are `known` to be below theirs."""
+    """Whether indices lie inside the first axes of a buffer. `known` pairs of index and size do."""
     buffer, longest = program.buffers_by_name[name], program._assumed.longest
     bound = longest if buffer.count is None else buffer.count
     pairs = zip(index, program._sizes(name), strict=False)

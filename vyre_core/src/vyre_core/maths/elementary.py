@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from vyre_core.lang.helpers import LIBRARY
 from vyre_core.maths import language as vy
@@ -11,19 +11,28 @@ from vyre_core.maths.arithmetic import Unary
 from vyre_core.maths.constants import Constants
 
 if TYPE_CHECKING:
+    from vyre_core.lang.vector_types import Shaped
+
     Number = TypeVar("Number", int, float)
-else:
-    Number = Any
+    Vectorial = TypeVar("Vectorial", bound=Shaped)
 
 
+@overload
+def sign(x: Number) -> Number: ...
+@overload
+def sign(x: Vectorial) -> Vectorial: ...
 @vy.func
-def sign(x: Number) -> Number:
+def sign(x: Any) -> Any:
     """1 above zero, -1 below it, 0 for either zero, and NaN for NaN."""
     return 1 if x > 0 else -1 if x < 0 else abs(x)
 
 
+@overload
+def clamp(x: Number, low: Number, high: Number) -> Number: ...
+@overload
+def clamp(x: Vectorial, low: Vectorial | float, high: Vectorial | float) -> Vectorial: ...
 @vy.func
-def clamp(x: Number, low: Number, high: Number) -> Number:
+def clamp(x: Any, low: Any, high: Any) -> Any:
     """`min(max(x, low), high)`."""
     return min(max(x, low), high)
 

@@ -119,10 +119,10 @@ def _make_small_cosine(constants: Constants) -> Unary:
     return small_cosine
 
 
-_fraction = for_both_types("fraction", _make_fraction)
-_radius = for_both_types("radius", _make_radius)
-_small_sine = for_both_types("small_sine", _make_small_sine)
-_small_cosine = for_both_types("small_cosine", _make_small_cosine)
+_fraction: Binary = for_both_types("fraction", _make_fraction)
+_radius: Unary = for_both_types("radius", _make_radius)
+_small_sine: Unary = for_both_types("small_sine", _make_small_sine)
+_small_cosine: Unary = for_both_types("small_cosine", _make_small_cosine)
 
 
 @vy.func

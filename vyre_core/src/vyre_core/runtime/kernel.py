@@ -117,8 +117,10 @@ class Kernel:
         pairs = list(zip(self._arguments.buffers, resources, strict=True))
         shapes = {each.name: buffer_shape(each, given) for each, given in pairs}
         is_given = shape is not None or lanes is not None
-        if over is not None and not is_given and (axes := self._axes_of(over, pairs)):
-            shape, over = axes, None
+        if lanes is None and (over is None or shape is None):
+            whole = getattr(over, "shape", shape)
+            if elements := self._in_elements(whole, over, pairs):
+                shape, over = elements, None
         shape = launch_shape(lanes, shape, over, shapes)
         check_index_axes(self.program, self._index_axes, shape)
         has_index = self._index_axes is not None
@@ -189,9 +191,12 @@ class Kernel:
             f"pass arrays from backend.array, or use backend.run([{self.program.name}.step(...)]).",
         )
 
-    def _axes_of(self, over: Any, given: list[tuple[Parameter, Any]]) -> Shape | None:
-        """The shape of `over` in whole elements, if it is an array of vectors, or like one."""
-        whole = getattr(over, "shape", None)
+    def _in_elements(
+        self, whole: Any, over: Any, given: list[tuple[Parameter, Any]]
+    ) -> Shape | None:
+        """A shape without the axes within an element, if it is that of an array of vectors."""
+        if not isinstance(whole, tuple):
+            return None
         same = [(each, array) for each, array in given if array is over]
         for each, array in same or given:
             is_like = getattr(array, "shape", ()) == whole and each.axes == self._index_axes

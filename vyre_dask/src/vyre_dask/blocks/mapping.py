@@ -156,11 +156,12 @@ def _halos(halo: Any, axes: int) -> Sequence[int | None]:
 
 
 def _element(dtype: object) -> vy.DataType:
-    for element in vy.DataType:
+    for element in (*vy.DataType, vy.DataType.F16, vy.DataType.BF16):
         if dtype is element or dtype in (element.numpy, element.numpy.newbyteorder()):
             return element
     raise vy.InvalidInput(
-        f"Vyre has no type for {dtype!r}.", "use bool, integers, float32 or float64."
+        f"A block has no type for {dtype!r}.",
+        "use bool, integers or floats. Stack the parts of complex numbers as vectors of two.",
     )
 
 
