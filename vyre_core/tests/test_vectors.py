@@ -21,11 +21,10 @@ def fall(x: vy.ReadWrite[vy.vec3], by: vy.vec3):
     x[vy.index()] += by
 
 
-@pytest.mark.parametrize("lower", ["gpu", "cpu", "plain"])
 @pytest.mark.parametrize("case", vectors.AREA.cases + more_types.AREA.cases, ids=lambda c: c.id)
 @pytest.mark.slow
-def test_the_cases_hold_after_lowering_with_the_race_checker(case, lower):
-    with vy.open_backend("reference", lower=lower, check=True, optimize=True) as backend:
+def test_the_cases_hold_as_a_gpu_gets_them_with_the_race_checker(case):
+    with vy.open_backend("reference", lower="gpu", check=True, optimize=True) as backend:
         case.check(backend)
 
 

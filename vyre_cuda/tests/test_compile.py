@@ -67,6 +67,20 @@ def test_tiled_repeats_and_sums_compile_as_they_are_lowered():
     compile_all({generate(program, CUDA).text for program in driver.programs}, 90)
 
 
+def test_maps_over_vectors_and_halves_are_wide_and_convert_natively():
+    @vy.kernel
+    def narrow(x: vy.Read[vy.vec3], out: vy.ReadWrite[vy.f16]):
+        i = vy.index()
+        out[i] *= vy.length(x[i])
+
+    with vy.Backend(driver := Lowering(), optimize=True) as backend:
+        narrow(backend.zeros(64, vy.vec3), backend.zeros(64, vy.f16))
+    (source,) = (generate(program, CUDA).text for program in driver.programs)
+    assert "cvt.rn.f16.f32" in source
+    assert "vy_u32x4" in source
+    compile_all([source], 90)
+
+
 def test_the_rest_of_the_suite_compiles():
     programs = suite_programs(
         case for case in all_cases("quick") if case.area not in ("matrix", "random")

@@ -145,3 +145,19 @@ def test_memory_that_vyre_would_misread_is_refused(gpu):
     for source in (np.ones(2), cupy.ones((2, 3)).T):
         with pytest.raises(vy.InvalidResource):
             gpu.from_dlpack(source)
+
+
+@pytest.mark.parametrize("dtype", [vy.f16, vy.c64, vy.c128, vy.bool8, vy.bool_], ids=str)
+def test_cupy_shares_halves_complex_numbers_and_bools(gpu, dtype):
+    ours = gpu.array([1, 0, 0], dtype)
+    theirs = cupy.from_dlpack(ours)
+    theirs[2] = 1
+    assert (theirs.dtype, ours.numpy().tolist()) == (dtype.numpy, [1, 0, 1])
+    assert gpu.from_dlpack(theirs.copy()).astype(vy.c64).numpy().tolist() == [1, 0, 1]
+
+
+def test_bf16_crosses_dlpack(gpu):
+    ours = gpu.array([1.5, -2], vy.bf16)
+    with vy.open_backend("cuda") as other:
+        theirs = other.from_dlpack(ours)
+        assert (theirs.dtype, theirs.numpy().tolist()) == (vy.bf16, [1.5, -2])
