@@ -148,7 +148,7 @@ def test_a_rebuild_that_was_interrupted_is_finished_before_its_rows_are_read(mon
         egraph.rebuild()
         egraph.reset()
         with monkeypatch.context() as patch:
-            patch.setattr(egraph._rebuilder, "run", interrupt)
+            patch.setattr(egraph._store.rebuilder, "run", interrupt)
             with pytest.raises(KeyboardInterrupt):
                 egraph.rebuild()
         assert egraph.download().view == EGraphView(1, 0, 1)

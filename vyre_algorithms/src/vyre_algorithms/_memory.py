@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from numpy.typing import NDArray
 
 import vyre_core as vy
 
@@ -18,6 +21,11 @@ class Memory:
     def zeros(self, length: int, dtype: vy.DataType | type) -> vy.Array:
         """A new array, which `free` will free."""
         self._arrays.append(self._backend.zeros(length, dtype))
+        return self._arrays[-1]
+
+    def array(self, values: NDArray[Any]) -> vy.Array:
+        """A copy of the values, which `free` will free."""
+        self._arrays.append(self._backend.array(values))
         return self._arrays[-1]
 
     def free(self) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vyre_core as vy
-from vyre_algorithms._integers import Words, check_offsets, checked_words, one_axis
+from vyre_algorithms._integers import MAX_U32, Words, check_offsets, checked_words, one_axis
 from vyre_core.plugin import shown
 
 MAX_ROWS = 2**31 - 1  # the hash table has two slots a row, and a u32 numbers them
@@ -94,6 +94,15 @@ def checked_pairs(pairs: Any, class_count: int) -> Words:
         for index, pair in enumerate(pairs):
             checked_words(f"pairs[{index}]", pair, most=class_count - 1)
     return array.astype(np.uint32, copy=False).reshape(-1, 2)
+
+
+def check_fits(count: int, what: str) -> None:
+    """Refuse an array of scratch that a u32 cannot index."""
+    if count >= MAX_U32:
+        raise vy.OutOfMemory(
+            f"Saturation would need {count:,} {what}, which 32 bits cannot number.",
+            "lower node_limit, or give fewer rules at a time.",
+        )
 
 
 def is_cost(value: object) -> bool:

@@ -48,6 +48,7 @@ def canonicalise(
     child_offsets: vy.Read[vy.u32],
     child_counts: vy.Read[vy.u32],
     children: vy.ReadWrite[vy.u32],
+    is_new: vy.Write[vy.u32],
     parents: vy.ReadWrite[vy.u32],
     woken_by: vy.Write[vy.u32],
     table: vy.Write[vy.u64],
@@ -60,7 +61,9 @@ def canonicalise(
         return
     row = queue[k]
     for edge in range(child_offsets[row], child_offsets[row] + child_counts[row]):
-        children[edge] = find(parents, children[edge])
+        root = find(parents, children[edge])
+        if root != children[edge]:
+            children[edge], is_new[row] = root, 1
     woken_by[row] = NONE
     table[2 * k] = EMPTY
     table[2 * k + 1] = EMPTY
@@ -115,18 +118,40 @@ def intern(
         unite(parents, a, b)
 
 
+@kernel
+def rehome(
+    classes: vy.ReadWrite[vy.u32],
+    is_new: vy.Write[vy.u32],
+    parents: vy.ReadWrite[vy.u32],
+    count: vy.Read[vy.u32],
+    first: vy.u32,
+) -> None:
+    """Move each row to its class's root."""
+    row = first + vy.index()
+    if row < count[0]:
+        root = find(parents, classes[row])
+        if root != classes[row]:
+            classes[row], is_new[row] = root, 1
+
+
 def closure_steps(
     passes: Passes, worklist: Worklist, parents: vy.Array, twins: vy.Array, table: vy.Array
 ) -> list[vy.Step]:
     """Steps that merge classes to the fixed point. `table` is scratch, of two u64 a row.
 
-    They leave `twins` as a union-find whose sets are the equal rows. Every child is a root.
+    They leave `twins` as a union-find whose sets are the equal rows. Every class and child is a
+    root, and a row in which one has changed `is_new`.
     """
     image = passes.image
     edges = image.child_offsets, image.child_counts, image.children
     results = twins, parents, worklist.changed
     work = [
-        *worklist.each(canonicalise, *edges, parents, worklist.woken_by, table),
+        *worklist.each(canonicalise, *edges, image.is_new, parents, worklist.woken_by, table),
         *worklist.each(intern, image.classes, image.ops, *edges, table, *results, HASH_MASK),
     ]
-    return [count_up.step(twins), *worklist.first_round(work), worklist.later_rounds(work)]
+    return [
+        count_up.step(twins),
+        *worklist.first_round(work),
+        worklist.later_rounds(work),
+        *passes.rows(rehome, image.classes, image.is_new, parents),
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -36,19 +37,25 @@ def columns_of(document: Document) -> tuple[Columns, tuple[str, ...], tuple[str,
     return columns, class_ids, tuple(op for op, _ in op_numbers)
 
 
-def nodes_of(columns: Columns, node_ids: Sequence[str], operators: Sequence[str]) -> Document:
-    """The nodes of an e-graph that was built from arrays. A child is its class's first node."""
+def nodes_of(
+    columns: Columns,
+    node_ids: Sequence[str],
+    class_ids: Sequence[str],
+    operators: Sequence[str],
+    first_row: int = 0,
+) -> Document:
+    """The nodes of rows that no document has. A child is its class's first node."""
     classes, names = columns.classes.tolist(), list(node_ids)
     firsts = dict(zip(reversed(classes), reversed(names), strict=True))
     return {
         name: {
             "op": operators[columns.ops[row]],
             "children": [firsts[child] for child in columns.children_of(row)],
-            "eclass": str(classes[row]),
+            "eclass": class_ids[classes[row]],
             "cost": float(columns.costs[row]),
             "subsumed": bool(columns.subsumed[row]),
         }
-        for row, name in enumerate(names)
+        for row, name in enumerate(names[first_row:], first_row)
     }
 
 
@@ -62,6 +69,32 @@ def merged_document(
     if "class_data" in document:
         merged["class_data"] = _merged_data(document["class_data"], leaders)
     return merged
+
+
+def grown_document(document: Document, added: Document) -> Document:
+    """The document with more nodes. A new class gets the type that its operators have elsewhere.
+
+    Otherwise those would be different operators when the document is read again.
+    """
+    grown = {**document, "nodes": {**document["nodes"], **added}}
+    class_data = document.get("class_data", {})
+    types = {name: data["type"] for name, data in class_data.items() if "type" in data}
+    if not types:
+        return grown
+    known = {node["eclass"] for node in document["nodes"].values()}
+    neighbours: dict[object, list[object]] = defaultdict(list)
+    for node in grown["nodes"].values():
+        symbol = node["op"], len(node.get("children", ()))
+        neighbours[node["eclass"]].append(symbol)
+        neighbours[symbol] += [node["eclass"]] * (node["eclass"] not in known)
+    queue: list[object] = list(types)
+    for each in queue:
+        for other in neighbours[each]:
+            if other not in types:
+                types[other] = types[each]
+                queue.append(other)
+    new = {name: {"type": types[name]} for name in queue if isinstance(name, str)}
+    return {**grown, "class_data": {**new, **class_data}}
 
 
 def _merged_nodes(nodes: Document, kept: Sequence[str], leaders: Mapping[str, str]) -> Document:

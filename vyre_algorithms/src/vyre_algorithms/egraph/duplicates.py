@@ -1,7 +1,7 @@
 """Keeps one row from each set of equal rows, and closes the gaps that the others leave.
 
 The cheapest stays, and the first if they cost the same. A subsumed row stays only if all are
-subsumed, so no class loses a term.
+subsumed, so no class loses a term. A row that has just been added never displaces another.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.egraph.costs import NO_RANK, lower, rank_of
-from vyre_algorithms.egraph.image import Image
+from vyre_algorithms.egraph.image import Image, Rows
 from vyre_algorithms.egraph.passes import NONE, Passes, kernel
 from vyre_algorithms.egraph.union_find import find
 from vyre_algorithms.primitives import scan_steps
@@ -21,13 +21,17 @@ def bid(
     subsumed: vy.Read[vy.u32],
     twins: vy.ReadWrite[vy.u32],
     bids: vy.ReadWrite[vy.u64],
+    first_added: vy.u32,
     count: vy.Read[vy.u32],
     first: vy.u32,
 ) -> None:
     """Find each set's least cost among its usable rows, and after it that of the subsumed."""
     row = first + vy.index()
-    if row < count[0]:
-        lower(bids, 2 * find(twins, row) + subsumed[row], rank_of(costs[row]))
+    if row >= count[0]:
+        return
+    leader = find(twins, row)
+    if row < first_added or row == leader:
+        lower(bids, 2 * leader + subsumed[row], rank_of(costs[row]))
 
 
 @kernel
@@ -69,19 +73,22 @@ def measure(
 
 
 @kernel
-def move_column(
+def move_rows(
     places: vy.Read[vy.u32],
-    old: vy.Read[vy.u32],
-    new: vy.Write[vy.u32],
-    width: vy.u32,
+    child_places: vy.Read[vy.u32],
+    old: Rows,
+    new: Rows,
     count: vy.Read[vy.u32],
     first: vy.u32,
 ) -> None:
-    """Move the `width` words of each row that stays to its place."""
+    """Move each row that stays to its place."""
     row = first + vy.index()
     if row < count[0] and places[row] != places[row + 1]:
-        for word in range(width):
-            new[places[row] * width + word] = old[row * width + word]
+        place = places[row]
+        new.classes[place], new.ops[place] = old.classes[row], old.ops[row]
+        new.child_offsets[place], new.child_counts[place] = child_places[row], old.child_counts[row]
+        new.costs[place], new.subsumed[place] = old.costs[row], old.subsumed[row]
+        new.origins[place], new.is_new[place] = old.origins[row], old.is_new[row]
 
 
 @kernel
@@ -118,7 +125,12 @@ def recount(
 
 
 def drop_steps(
-    passes: Passes, twins: vy.Array, bids: vy.Array, spare: Image, memory: Memory
+    passes: Passes,
+    twins: vy.Array,
+    bids: vy.Array,
+    spare: Image,
+    first_added: vy.Array | int,
+    memory: Memory,
 ) -> list[vy.Step]:
     """Steps that drop rows, and leave NONE as the class of those no longer in use.
 
@@ -130,27 +142,17 @@ def drop_steps(
     steps = [
         vy.fill(bids, NO_RANK),
         vy.fill(keepers, NONE),
-        *passes.rows(bid, image.costs, image.subsumed, twins, bids),
+        *passes.rows(bid, image.costs, image.subsumed, twins, bids, first_added),
         *passes.rows(award, image.costs, image.subsumed, twins, bids, keepers),
         *passes.rows(measure, image.child_counts, twins, keepers, places, child_places),
         *scan_steps(places, places, exclusive=True),
         *scan_steps(child_places, child_places, exclusive=True),
         vy.fill(spare.classes, NONE),
     ]
-    for old, new in (
-        (image.costs, spare.costs),
-        (image.classes, spare.classes),
-        (image.ops, spare.ops),
-        (child_places, spare.child_offsets),
-        (image.child_counts, spare.child_counts),
-        (image.subsumed, spare.subsumed),
-        (image.origins, spare.origins),
-    ):
-        width = old.dtype.itemsize // 4
-        steps += passes.rows(move_column, places, old.view(vy.u32), new.view(vy.u32), width)
     edges = image.child_offsets, image.children, image.owners
     return [
         *steps,
+        *passes.rows(move_rows, places, child_places, image.rows, spare.rows),
         *passes.edges(move_children, places, child_places, *edges, spare.children, spare.owners),
         vy.copy(image.counts, spare.counts),
         recount.step(places, child_places, spare.counts, shape=1),

@@ -23,8 +23,8 @@ _GENERATED_NAMES = ("@", "$__expr_")
 _PROBE = "__vyre_probe"
 
 
-def document_of(egraph: Any) -> Document:
-    """The constructors' rows and the values in an `egglog.EGraph` or `egglog.bindings.EGraph`."""
+def document_of(egraph: Any) -> tuple[Document, set[str]]:
+    """The constructors' rows and the values in an e-graph, and the unextractable constructors."""
     # egglog's Python layer gives operators names that clash, so this asks the layer below.
     egraph = getattr(egraph, "_egraph", egraph)
     if not hasattr(egraph, "serialize"):
@@ -37,7 +37,8 @@ def document_of(egraph: Any) -> Document:
     rows = {name: node for name, node in nodes.items() if name.startswith("function-")}
     values = {node["eclass"]: node for name, node in nodes.items() if name.startswith("primitive-")}
     value_sorts = {class_data[eclass]["type"] for eclass in values}
-    extractable, functions = _classify(egraph, {row["op"] for row in rows.values()}, value_sorts)
+    tables = {row["op"] for row in rows.values()}
+    extractable, functions = _classify(egraph, tables, value_sorts)
 
     for eclass, value in values.items():
         value["cost"] = float(class_data[eclass]["type"] in _BASE_SORTS)
@@ -60,7 +61,8 @@ def document_of(egraph: Any) -> Document:
         if "let" in data
         and not all(name.startswith(_GENERATED_NAMES) for name in data["let"].split(", "))
     ]
-    return merged_document(document, kept, {eclass: eclass for eclass in class_data})
+    unextractable = tables - extractable - functions
+    return merged_document(document, kept, {eclass: eclass for eclass in class_data}), unextractable
 
 
 def _apply_set_costs(rows: Document, nodes: Document, values: Document) -> None:

@@ -6,7 +6,8 @@ import vyre_core as vy
 from vyre_algorithms._memory import Memory
 from vyre_algorithms.egraph.passes import Passes, kernel
 from vyre_algorithms.egraph.union_find import count_up
-from vyre_algorithms.primitives import scan_steps, sort_steps
+from vyre_algorithms.primitives import scan_steps
+from vyre_algorithms.primitives._sort import sort_small_steps
 
 
 @kernel
@@ -53,13 +54,13 @@ def name_groups(
         group_classes[group] = sorted_classes[group_offsets[group]]
 
 
-def regroup_steps(passes: Passes, memory: Memory) -> list[vy.Step]:
+def regroup_steps(passes: Passes, class_count: int, memory: Memory) -> list[vy.Step]:
     """Steps that bring the groups up to date. Rows that are not in use must have the class NONE."""
     image, rows = passes.image, passes.image.group_rows
     sorted_classes, groups = memory.zeros(len(rows), vy.u32), memory.zeros(len(rows) + 1, vy.u32)
     return [
         count_up.step(rows),
-        *sort_steps(image.classes, sorted_classes, values=rows, out_values=rows),
+        *sort_small_steps(image.classes, sorted_classes, rows, rows, class_count),
         *passes.rows(mark_starts, sorted_classes, groups),
         *scan_steps(groups, groups, exclusive=True),
         *passes.rows(place_groups, groups, image.group_offsets, image.group_count),

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import os
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,14 @@ import vyre_core as vy
 from vyre_algorithms._integers import MAX_U32, Words, checked_words
 from vyre_algorithms._text_files import checked_path, read_utf8, reading, writing
 from vyre_algorithms.egraph.columns import Columns, check_have_rows, checked_columns
-from vyre_algorithms.egraph.convert import columns_of, merged_document, nodes_of
+from vyre_algorithms.egraph.convert import columns_of, grown_document, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
 from vyre_algorithms.egraph.from_egglog import document_of
-from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order
+from vyre_algorithms.egraph.names import Numerals, checked_operators, class_order, with_more
+from vyre_algorithms.egraph.passes import NONE
 from vyre_algorithms.egraph.resident import Resident
+from vyre_algorithms.egraph.syntax import Term, read_terms
+from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
 from vyre_core.plugin import shown
 
@@ -53,7 +56,8 @@ class HostEGraph:
     class_ids: Sequence[str]
     operators: Sequence[str]
     root_ids: tuple[str, ...]
-    _document: Document | None = None
+    _source: Callable[[], Document] | None = None  # A download's document is made on demand.
+    _unextractable: Sequence[str] = ()
     _leaders: Words | None = None  # In a download, the class that each has been merged into.
 
     @classmethod
@@ -85,6 +89,25 @@ class HostEGraph:
         return cls(columns, *ids, names, tuple(Numerals(roots)))
 
     @classmethod
+    def from_terms(
+        cls, terms: Iterable[str], costs: Mapping[str, float] | None = None
+    ) -> HostEGraph:
+        """A class for each distinct subterm, with the terms as roots. Operators cost 1 by default.
+
+        For example:
+
+            HostEGraph.from_terms(["(* (+ a b) 2)"], costs={"*": 4})
+        """
+        return cls._from_terms(read_terms(terms), checked_operator_costs(costs))
+
+    @classmethod
+    def _from_terms(cls, terms: Iterable[Term], costs: Mapping[str, float]) -> HostEGraph:
+        vocabulary = Vocabulary(checked_columns([], [], [0], [], None, None), ())
+        columns, tops = vocabulary.rows(terms, 0, costs)
+        ids = Numerals(range(len(columns.classes)))
+        return cls(columns, ids, ids, tuple(vocabulary.operators), tuple(map(str, tops)))
+
+    @classmethod
     def from_json(cls, text: str) -> HostEGraph:
         """The e-graph in egraph-serialize JSON. Classes are numbered by id, shorter ids first."""
         if not isinstance(text, str):
@@ -100,13 +123,22 @@ class HostEGraph:
 
         Extraction follows egglog's: it heeds `:unextractable` and `set_cost`, and uses no function.
         """
-        return cls._from_document(document_of(egraph))
+        return cls._from_document(*document_of(egraph))
 
     @classmethod
-    def _from_document(cls, document: Document) -> HostEGraph:
+    def _from_document(cls, document: Document, unextractable: Iterable[str] = ()) -> HostEGraph:
         columns, class_ids, operators = columns_of(document)
         roots = tuple(document.get("root_eclasses", ()))
-        return cls(columns, tuple(document["nodes"]), class_ids, operators, roots, document)
+        unextractable = tuple(unextractable)
+        return cls(
+            columns,
+            tuple(document["nodes"]),
+            class_ids,
+            operators,
+            roots,
+            partial(dict, document),
+            unextractable,
+        )
 
     def __repr__(self) -> str:
         view = self.view
@@ -142,7 +174,7 @@ class HostEGraph:
     def to_json(self) -> str:
         """The e-graph as egraph-serialize JSON, with all that it was read with."""
         document = self._document or {
-            "nodes": nodes_of(self.columns, self.node_ids, self.operators),
+            "nodes": nodes_of(self.columns, self.node_ids, self.class_ids, self.operators),
             "root_eclasses": self.root_ids,
         }
         return json.dumps(document, indent=1) + "\n"
@@ -152,19 +184,46 @@ class HostEGraph:
         with writing(path) as stream:
             stream.write(self.to_json())
 
-    def _rebuilt(self, columns: Columns, origins: Words, leaders: Words) -> HostEGraph:
-        """What is left with the nodes `origins`, now that class c is part of `leaders[c]`."""
-        merged = replace(self, columns=columns, _leaders=leaders)
-        if self._document is None:
-            assert isinstance(self.node_ids, Numerals)
-            roots = tuple(Numerals(leaders[self.roots]))
-            return replace(merged, node_ids=self.node_ids.only(origins), root_ids=roots)
-        kept = tuple(self.node_ids[origin] for origin in origins.tolist())
-        ids = self.class_ids
-        leader_ids = {name: ids[leader] for name, leader in zip(ids, leaders.tolist(), strict=True)}
-        document = merged_document(self._document, kept, leader_ids)
-        roots = tuple(document.get("root_eclasses", ()))
-        return replace(merged, node_ids=kept, root_ids=roots, _document=document)
+    def _rebuilt(
+        self, columns: Columns, origins: Words, leaders: Words, operators: Sequence[str]
+    ) -> HostEGraph:
+        """The nodes `origins` and then new ones, now that class c is part of `leaders[c]`."""
+        kept, old_nodes, old_classes = origins[origins != NONE], self.node_ids, self.class_ids
+        if isinstance(old_nodes, Numerals):
+            kept_ids: Sequence[str] = old_nodes.only(kept)
+            taken = old_nodes[-1:], old_classes[-1:]
+        else:
+            kept_ids = tuple(old_nodes[origin] for origin in kept.tolist())
+            named = (self._document or {}).get("class_data", ())
+            taken = old_nodes, [*old_classes[-1:], *self.root_ids, *named]
+        class_ids = with_more(old_classes, len(leaders) - len(old_classes), taken[1])
+        numbers = map(self._class_number, self.root_ids)
+        roots = zip(self.root_ids, numbers, strict=True)
+        merged = replace(
+            self,
+            columns=columns,
+            node_ids=with_more(kept_ids, len(origins) - len(kept), taken[0]),
+            class_ids=class_ids,
+            operators=operators if isinstance(operators, Numerals) else tuple(operators),
+            root_ids=tuple(root if k is None else class_ids[leaders[k]] for root, k in roots),
+            _leaders=leaders,
+        )
+        return replace(merged, _source=self._source and partial(merged._document_after, len(kept)))
+
+    def _document_after(self, kept: int) -> Document:
+        """The document of a download that still has its upload's, and so many of its nodes."""
+        assert self._document is not None
+        assert self._leaders is not None
+        ids, node_ids = list(self.class_ids), list(self.node_ids)
+        leaders = dict(zip(ids, (ids[leader] for leader in self._leaders.tolist()), strict=True))
+        document = merged_document(self._document, node_ids[:kept], leaders)
+        if kept == len(node_ids):
+            return document
+        return grown_document(document, nodes_of(self.columns, node_ids, ids, self.operators, kept))
+
+    @cached_property
+    def _document(self) -> Document | None:
+        return self._source() if self._source else None
 
     @cached_property
     def _roots(self) -> list[int]:

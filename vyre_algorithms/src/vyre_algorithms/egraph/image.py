@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,19 @@ from vyre_algorithms.egraph.columns import Columns
 from vyre_algorithms.egraph.waves import EGraphView
 
 _ALIGNMENT = 32  # in words: each column starts a cache line
+
+
+class Rows(NamedTuple):
+    """An image's columns with an entry for each row, as one parameter of a kernel."""
+
+    classes: vy.ReadWrite[vy.u32]
+    ops: vy.ReadWrite[vy.u32]
+    child_offsets: vy.ReadWrite[vy.u32]
+    child_counts: vy.ReadWrite[vy.u32]
+    costs: vy.ReadWrite[vy.f64]
+    subsumed: vy.ReadWrite[vy.u32]
+    origins: vy.ReadWrite[vy.u32]
+    is_new: vy.ReadWrite[vy.u32]
 
 
 @dataclass(frozen=True)
@@ -31,11 +45,17 @@ class Image:
     child_counts: vy.Array
     subsumed: vy.Array
     origins: vy.Array
+    is_new: vy.Array
     children: vy.Array
     owners: vy.Array
     group_classes: vy.Array
     group_offsets: vy.Array
     group_rows: vy.Array
+
+    @property
+    def rows(self) -> Rows:
+        """The columns with an entry for each row."""
+        return Rows(*(getattr(self, name) for name in Rows._fields))
 
     @property
     def row_count(self) -> vy.Array:
@@ -82,6 +102,7 @@ def pack(columns: Columns, view: EGraphView) -> Words:
         "child_counts": child_counts,
         "subsumed": columns.subsumed,
         "origins": rows,
+        "is_new": 1,
         "children": columns.children,
         "owners": np.repeat(rows, child_counts),
         "group_classes": sorted_classes[group_starts],
@@ -92,6 +113,12 @@ def pack(columns: Columns, view: EGraphView) -> Words:
     for name, place in _layout(view).items():
         words[place] = contents[name]
     return words
+
+
+def copy_steps(old: Image, new: Image) -> list[vy.Step]:
+    """Steps that copy an image to the start of each column of one that is no smaller."""
+    columns = [(getattr(old, name), getattr(new, name)) for name in vars(old) if name != "words"]
+    return [vy.copy(source, target[: len(source)]) for source, target in columns]
 
 
 def unpack(image: Image, view: EGraphView) -> tuple[Columns, Words]:
@@ -107,7 +134,7 @@ def unpack(image: Image, view: EGraphView) -> tuple[Columns, Words]:
 
 def _layout(view: EGraphView) -> dict[str, slice]:
     rows, groups = view.row_count, view.eclass_group_count
-    by_row = ("classes", "ops", "child_offsets", "child_counts", "subsumed", "origins")
+    by_row = ("classes", "ops", "child_offsets", "child_counts", "subsumed", "origins", "is_new")
     lengths = {
         "counts": 3,
         "costs": 2 * rows,

@@ -131,12 +131,16 @@ def publish(
     origins: vy.Read[vy.u32],
     costs: vy.Write[vy.f64],
     nodes: vy.Write[vy.i32],
+    by_origin: vy.bool_,
 ) -> None:
-    """Give every class, merged or not, its root's cost and the number that its row was given."""
+    """Give every class, merged or not, its root's cost and row, or that row's origin."""
     eclass = vy.index()
     root = find(parents, eclass)
     costs[eclass] = cost_of(settled[root])
-    nodes[eclass] = -1 if settled[root] == NO_RANK else vy.i32(origins[chosen[root]])
+    if settled[root] == NO_RANK:
+        nodes[eclass] = -1
+    else:
+        nodes[eclass] = vy.i32(origins[chosen[root]] if by_origin else chosen[root])
 
 
 class Extractor:
@@ -190,9 +194,7 @@ class Extractor:
                 return None
         return int(culprit[0])
 
-    def publish(self, costs: vy.Array, nodes: vy.Array) -> None:
+    def publish(self, costs: vy.Array, nodes: vy.Array, by_origin: bool) -> None:
         """Write the settled cost and the chosen node of every class."""
-        origins = self._passes.image.origins
-        publish(
-            self._parents, self._settled, self._chosen, origins, costs, nodes, shape=costs.shape
-        )
+        choices = self._settled, self._chosen, self._passes.image.origins
+        publish(self._parents, *choices, costs, nodes, by_origin, shape=costs.shape)

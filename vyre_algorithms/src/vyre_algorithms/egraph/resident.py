@@ -1,10 +1,11 @@
-"""An e-graph that is uploaded once, and then merged, rebuilt and extracted from on the device."""
+"""An e-graph that is uploaded once, and then grown, merged and extracted from on the device."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -16,12 +17,16 @@ from vyre_algorithms._memory import Memory
 from vyre_algorithms.egraph.columns import checked_pairs
 from vyre_algorithms.egraph.extraction import Extraction
 from vyre_algorithms.egraph.host_protocol import Host
-from vyre_algorithms.egraph.image import Image, image_over, image_words, pack, unpack
-from vyre_algorithms.egraph.passes import Passes
-from vyre_algorithms.egraph.rebuild import Rebuilder
-from vyre_algorithms.egraph.relax import Extractor
+from vyre_algorithms.egraph.image import Image, pack, unpack
+from vyre_algorithms.egraph.reports import Progress, SaturationReport, reporter
+from vyre_algorithms.egraph.rule_tables import RuleTables
+from vyre_algorithms.egraph.rules import Rule, checked_rewrites
+from vyre_algorithms.egraph.saturation import Saturation, checked_limits
+from vyre_algorithms.egraph.store import Store
+from vyre_algorithms.egraph.syntax import read_term, read_terms
 from vyre_algorithms.egraph.union_find import count_up, find_roots, unite_pairs
-from vyre_algorithms.egraph.waves import EGraphLaunchConfig, EGraphView, plan_egraph_kernel_work
+from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs
+from vyre_algorithms.egraph.waves import EGraphKernelPlan, EGraphLaunchConfig, EGraphView
 
 HostT = TypeVar("HostT", bound=Host)
 
@@ -32,19 +37,14 @@ class Resident(Generic[HostT]):
     def __init__(self, host: HostT, backend: vy.Backend, config: EGraphLaunchConfig) -> None:
         self.host = host
         self.backend = backend
-        self.plan = plan_egraph_kernel_work(host.view, config)
-        self._memory = Memory(backend)
-        self._rebuilder: Rebuilder | None = None
-        self._extractor: Extractor | None = None
-        self._needs_rebuild = False
-        self._is_freed = False
+        self._store = Store(backend, config, host.view, len(host.class_ids))
+        self._vocabulary: Vocabulary | None = None
+        self._needs_rebuild = self._is_closed = self._has_grown = self._is_freed = False
         self._lock = threading.RLock()
-        with self._memory.freed_on_error():
-            words = self._memory.zeros(image_words(host.view), vy.u32)
-            self._parents = self._memory.zeros(len(host.class_ids), vy.u32)
-            self.image: Image = image_over(words, host.view)
+        with ExitStack() as cleanup:
+            cleanup.callback(self.free)
             self.reset()
-        self._passes = Passes(self.plan, self.image)
+            cleanup.pop_all()
 
     def __repr__(self) -> str:
         return f"<ResidentEGraph from {self.host.view.row_count} nodes on {self.backend.name}>"
@@ -56,36 +56,92 @@ class Resident(Generic[HostT]):
         self.free()
 
     @property
+    def image(self) -> Image:
+        """The columns. An e-graph that grows moves to new ones."""
+        return self._store.image
+
+    @property
+    def plan(self) -> EGraphKernelPlan:
+        """The waves that cover the image."""
+        return self._store.plan
+
+    @property
     def view(self) -> EGraphView:
-        """The image's sizes, read from the device. Only a rebuild changes them."""
+        """The image's sizes, read from the device. A union alone does not change them."""
         with self._in_use():
-            return EGraphView(*self.image.counts.numpy().tolist())
+            return self._store.view
 
     def union(self, pairs: ArrayLike | Iterable[tuple[int | str, int | str]]) -> None:
         """Merge each pair of classes. `rebuild` then merges what follows from that."""
-        checked = checked_pairs(with_numbers(pairs, self.host.eclass), len(self._parents))
+        checked = checked_pairs(with_numbers(pairs, self.host.eclass), self._store.class_count)
         with self._in_use():
             if len(checked):
                 on_device = self.backend.array(checked)
                 self._needs_rebuild = True
-                unite_pairs(self._parents, on_device, shape=len(checked))
+                unite_pairs(self._store.parents, on_device, shape=len(checked))
 
     def find(self, classes: ArrayLike | Iterable[int | str]) -> vy.Array:
         """A new u32 array of the least class that each one has been merged with."""
         members = self._checked_classes("classes", classes)
         with self._in_use():
-            roots, count = self.backend.array(members), self.backend.array([len(members)], vy.u32)
-            find_roots(self._parents, roots, count, 0, shape=roots.shape)
+            roots = self.backend.array(members)
+            find_roots(self._store.parents, roots, shape=roots.shape)
         return roots
 
     def rebuild(self) -> None:
         """Merge the classes of equal rows until none are left, keep the cheapest, and regroup."""
         with self._in_use():
-            if self._rebuilder is None:
-                self._rebuilder = Rebuilder(self._passes, self._parents, self.host.view)
             self._needs_rebuild = True  # Ctrl-C may leave it half done.
-            self._rebuilder.run()
-            self._needs_rebuild = False
+            self._store.rebuild()
+            self._needs_rebuild, self._is_closed = False, True
+
+    def add(self, terms: Iterable[str], costs: Mapping[str, float] | None = None) -> list[int]:
+        """Add terms such as `"(+ a b)"`, rebuild, and give the class of each.
+
+        A new node has the cost that `costs` gives its operator, or else the operator's usual one.
+        """
+        parsed, by_operator = read_terms(terms), checked_operator_costs(costs)
+        with self._in_use():
+            self._close()
+            rows, tops = self._symbols.rows(parsed, self._store.class_count, by_operator)
+            self._has_grown = True
+            return list(self._store.add(rows)[tops].tolist())
+
+    def equal(self, a: str, b: str) -> bool:
+        """Whether the merges so far make two terms equal. Neither need be there, or is added."""
+        terms = read_term("a", a), read_term("b", b)
+        with self._in_use():
+            self._close()
+            rows, tops = deepcopy(self._symbols).rows(terms, self._store.class_count, {})
+            with self._store.additions_undone():
+                first, second = self._store.add(rows)[tops]
+        return bool(first == second)
+
+    def saturate(
+        self,
+        rules: Iterable[Rule],
+        *,
+        iterations: int = 30,
+        node_limit: int = 10**7,
+        time_limit: float | None = None,
+        costs: Mapping[str, float] | None = None,
+        progress: Progress = True,
+    ) -> SaturationReport:
+        """Apply all matches of the rules and rebuild, until nothing changes or a limit is reached.
+
+        It never adds a node past `node_limit`. `time_limit` is in seconds.
+        `costs` is as for `add`. `progress` shows a line on a terminal, or is a function that gets
+        each `IterationReport`.
+        """
+        rewrites, by_operator = checked_rewrites(rules), checked_operator_costs(costs)
+        limits = checked_limits(iterations, node_limit, time_limit)
+        with self._in_use(), reporter(progress) as report:
+            tables = RuleTables(rewrites, self._symbols, by_operator)
+            saturation = Saturation(self._store, tables, limits)
+            self._has_grown = True
+            saturation.reserve()
+            self._close()
+            return saturation.run(report)
 
     def extract(self, roots: ArrayLike | Iterable[int | str] | None = None) -> Extraction:
         """The cheapest term of every class. It rebuilds first only if a union has come since.
@@ -94,22 +150,21 @@ class Resident(Generic[HostT]):
         `InvalidInput`, which names the class.
         """
         tops = self.host.roots if roots is None else self._checked_classes("roots", roots).tolist()
-        result = Memory(self.backend)
+        result, store = Memory(self.backend), self._store
         with self._rebuilt(), result.freed_on_error():
-            self._check_have_nodes(tops)
-            if self._extractor is None:
-                has_negative_costs = bool((self.host.columns.costs < 0).any())
-                self._extractor = Extractor(self._passes, self._parents, has_negative_costs)
-            if (culprit := self._extractor.relax()) is not None:
+            host = self.download() if self._has_grown else self.host
+            self._check_have_nodes(host, tops)
+            extractor = store.extractor(bool((host.columns.costs < 0).any()))
+            if (culprit := extractor.relax()) is not None:
                 raise vy.InvalidInput(
-                    f"The class {self.host.class_ids[culprit]!r} is on a cycle of negative cost, "
+                    f"The class {host.class_ids[culprit]!r} is on a cycle of negative cost, "
                     "so it has no cheapest term.",
                     "raise the cost of a node on the cycle, or mark one as subsumed.",
                 )
-            costs = result.zeros(len(self._parents), vy.f64)
-            nodes = result.zeros(len(self._parents), vy.i32)
-            self._extractor.publish(costs, nodes)
-        return Extraction(self.host, tops, costs, nodes)
+            costs = result.zeros(store.class_count, vy.f64)
+            nodes = result.zeros(store.class_count, vy.i32)
+            extractor.publish(costs, nodes, by_origin=not self._has_grown)
+        return Extraction(host, tops, costs, nodes)
 
     def download(self) -> HostT:
         """The e-graph as it is now. It rebuilds first only if a union has come since.
@@ -118,28 +173,38 @@ class Resident(Generic[HostT]):
         """
         with self._rebuilt():
             columns, origins = unpack(self.image, self.view)
-            leaders = self.find(np.arange(len(self._parents))).numpy()
-        return self.host._rebuilt(columns, origins, leaders)
+            leaders = self.find(np.arange(self._store.class_count)).numpy()
+            operators = self._symbols.operators if self._has_grown else self.host.operators
+            return self.host._rebuilt(columns, origins, leaders, operators)
 
     def reset(self) -> None:
-        """Undo every union and rebuild, by uploading `host` again. Prepared sequences are kept."""
+        """Undo every change, by uploading `host` again. Unless it has grown, its plans are kept."""
+        host = self.host
         with self._in_use():
-            self.image.words.upload(pack(self.host.columns, self.host.view))
-            if self.host._leaders is None:
-                count_up(self._parents)
+            if self._store.has_room:
+                grown, config = self._store, self._store.config
+                self._store = Store(self.backend, config, host.view, len(host.class_ids))
+                grown.free()
+            self.image.words.upload(pack(host.columns, host.view))
+            if host._leaders is None:
+                count_up(self._store.parents)
             else:
-                self._parents.upload(self.host._leaders)
-            self._needs_rebuild = False
+                self._store.parents.upload(host._leaders)
+            self._vocabulary = None
+            self._needs_rebuild = self._is_closed = self._has_grown = False
 
     def free(self) -> None:
         """Free the e-graph and its scratch memory now. Results stay valid."""
         with self._lock:
             self._is_freed = True
-            for work in (self._rebuilder, self._extractor):
-                if work:
-                    work.memory.free()
-            self._rebuilder = self._extractor = None
-            self._memory.free()
+            self._store.free()
+
+    @property
+    def _symbols(self) -> Vocabulary:
+        if self._vocabulary is None:
+            host = self.host
+            self._vocabulary = Vocabulary(host.columns, host.operators, host._unextractable)
+        return self._vocabulary
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -156,18 +221,23 @@ class Resident(Generic[HostT]):
                 self.rebuild()
             yield
 
+    def _close(self) -> None:
+        """Rebuild, unless the last change was one. An upload may not be closed under congruence."""
+        if self._needs_rebuild or not self._is_closed:
+            self.rebuild()
+
     def _checked_classes(self, name: str, classes: object) -> Words:
         numbers = with_numbers(classes, self.host.eclass)
-        return checked_words(name, numbers, most=len(self._parents) - 1)
+        return checked_words(name, numbers, most=self._store.class_count - 1)
 
-    def _check_have_nodes(self, roots: list[int]) -> None:
+    def _check_have_nodes(self, host: Host, roots: list[int]) -> None:
         """Refuse a number in a gap between the classes, unless it has been merged with one."""
-        if self.host._has_rows[roots].all():
+        if host._has_rows[roots].all():
             return
         classes = self.image.group_classes[: self.view.eclass_group_count].numpy()
         has_nodes = np.isin(self.find(roots).numpy(), classes)
         if not has_nodes.all():
             raise vy.InvalidInput(
-                f"The root class {self.host.class_ids[roots[has_nodes.argmin()]]!r} has no nodes.",
+                f"The root class {host.class_ids[roots[has_nodes.argmin()]]!r} has no nodes.",
                 "give classes that have rows.",
             )

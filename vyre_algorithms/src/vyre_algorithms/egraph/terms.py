@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 # Each node's children. A node comes after all of its own.
 Dag = Mapping[int, Sequence[int]]
 
-_BINDER = "let*"
-_BARE = re.compile(r"""[^\s()\[\]{}"'`,;|\\#$][^\s()\[\]{}"'`,;|\\]*""")
+BINDER = "let*"
+_BARE = re.compile(r"""[^\s()\[\]{}"'`,;|\\#$?][^\s()\[\]{}"'`,;|\\]*""")
 
 
 def reachable(roots: Iterable[int], children_of: Callable[[int], Sequence[int]]) -> Dag:
@@ -54,12 +54,12 @@ def s_expression(root: int, dag: Dag, operator_of: Callable[[int], str]) -> str:
         return "".join(pieces)
 
     bindings = " ".join(f"({name} {spell(node)})" for node, name in names.items())
-    return f"({_BINDER} ({bindings}) {spell(root)})" if names else spell(root)
+    return f"({BINDER} ({bindings}) {spell(root)})" if names else spell(root)
 
 
 def atom(text: str) -> str:
     """Text as one token: bare if it cannot be taken for syntax, or else a JSON string."""
     if not text.isprintable():
         return json.dumps(text)
-    is_bare = _BARE.fullmatch(text) and text not in (_BINDER, ".")
+    is_bare = _BARE.fullmatch(text) and text not in (BINDER, ".")
     return text if is_bare else json.dumps(text, ensure_ascii=False)

@@ -54,13 +54,14 @@ def unite_pairs(parents: vy.ReadWrite[vy.u32], pairs: vy.Read2[vy.u32]) -> None:
 
 
 @kernel
-def find_roots(
-    parents: vy.ReadWrite[vy.u32],
-    members: vy.ReadWrite[vy.u32],
-    count: vy.Read[vy.u32],
-    first: vy.u32,
-) -> None:
+def find_roots(parents: vy.ReadWrite[vy.u32], members: vy.ReadWrite[vy.u32]) -> None:
     """Replace each member with its root."""
-    k = first + vy.index()
-    if k < count[0]:
-        members[k] = find(parents, members[k])
+    k = vy.index()
+    members[k] = find(parents, members[k])
+
+
+@kernel
+def flatten(parents: vy.ReadWrite[vy.u32]) -> None:
+    """Hang each member straight from its root."""
+    member = vy.index()
+    vy.atomic_min(parents, member, find(parents, member))

@@ -59,10 +59,18 @@ def sort_steps(
     return list(_passes(keys.dtype, [keys, values], [out, out_values]))
 
 
+def sort_small_steps(
+    keys: vy.Array, out: vy.Array, values: vy.Array, out_values: vy.Array, bound: int
+) -> list[vy.Step]:
+    """`sort_steps` in fewer passes, for u32 keys that are below `bound` or have every bit set."""
+    key_bytes = max(1, -(-bound.bit_length() // 8))
+    return list(_passes(keys.dtype, [keys, values], [out, out_values], key_bytes))
+
+
 def _passes(
-    dtype: vy.DataType, sources: list[vy.Array], results: list[vy.Array]
+    dtype: vy.DataType, sources: list[vy.Array], results: list[vy.Array], key_bytes: int = 8
 ) -> Iterator[vy.Step]:
-    """The steps of a sort. Each list holds the keys, and then any values."""
+    """The steps of a sort by the low bytes. Each list holds the keys, and then any values."""
     sources, results = _as_words(sources), _as_words(results)
     spares = [_like(array) for array in sources]
     backend = sources[0].backend
@@ -82,7 +90,7 @@ def _passes(
     scan_table = scan_steps(table, table, exclusive=True)
     no_values = [] if value else [backend.empty(0, dtype.unsigned)]
 
-    for byte in range(dtype.itemsize):
+    for byte in range(min(dtype.itemsize, key_bytes)):
         targets = results if byte % 2 else spares
         arrays = (*sources, *no_values, *targets, *no_values)
         yield count.step(sources[0], table, 8 * byte, lanes=lanes)

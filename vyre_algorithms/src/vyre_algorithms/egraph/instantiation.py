@@ -1,0 +1,106 @@
+"""Applies matches: finds or drafts each node of a right side, and merges its top with the match.
+
+Until a commit, look-ups see none of the merges. Those go to a copy of the union-find, so the drafts
+do not depend on the order of the lanes, and the work can be given up.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+import vyre_core as vy
+from vyre_algorithms.egraph.costs import lower
+from vyre_algorithms.egraph.hash_cons import (
+    HAS_MERGED,
+    Drafts,
+    HashCons,
+    intern,
+)
+from vyre_algorithms.egraph.matching import Cells, Search, divide, find_match, variables_agree
+from vyre_algorithms.egraph.passes import NONE, kernel
+from vyre_algorithms.egraph.relations import Relations, bisect
+from vyre_algorithms.egraph.rule_tables import (
+    FIRST_NODE,
+    NODE_REGISTER,
+    RESULT,
+    Tables,
+)
+from vyre_algorithms.egraph.union_find import unite
+
+BLOCK = 128
+
+
+class Wave(NamedTuple):
+    """`size` turns from `first`, of which a lane takes a `run`. A turn applies one match.
+
+    Blocks of matches are dealt into `piles`, each of `height` blocks, and turns go through one pile
+    after another. So the first turns sample the whole e-graph, and find most of its merges.
+    """
+
+    first: vy.u64
+    size: vy.u32
+    run: vy.u32
+    piles: vy.u64
+    height: vy.u64
+
+    @vy.func
+    def match(self, k: vy.u32) -> vy.u64:
+        """The match of the wave's kth turn. There may be no such match."""
+        turn = self.first + vy.u64(k)
+        pile, place = divide(turn // BLOCK, self.height)
+        return (place * self.piles + pile) * BLOCK + turn % BLOCK
+
+
+@cache
+def apply_kernel(atom_count: int, register_count: int) -> vy.Kernel:
+    """The kernel for rules of up to so many atoms and registers."""
+
+    @kernel
+    def apply_matches(
+        tables: Tables,
+        relations: Relations,
+        cells: Cells,
+        rule_starts: vy.Read[vy.u64],
+        known: HashCons,
+        drafts: Drafts,
+        leaders: vy.Read[vy.u32],
+        needs: vy.ReadWrite[vy.u32],
+        parents: vy.ReadWrite[vy.u32],
+        wave: Wave,
+        most_nodes: vy.u32,
+    ) -> None:
+        """Take a run of the wave's turns. `needs` gets each draft's first turn and node."""
+        registers, lasts = vy.local(vy.u32, register_count), vy.local(vy.u32, atom_count)
+        lows, highs = vy.local(vy.u32, atom_count), vy.local(vy.u32, atom_count)
+        kinds, nths = vy.local(vy.u8, atom_count), vy.local(vy.u64, atom_count)
+        search = Search(registers, lows, highs, kinds, nths, lasts)
+        start, rule, match = vy.index() * wave.run, vy.u32(0), vy.u64(0)
+        for k in range(start, min(start + wave.run, wave.size)):
+            match += 1
+            is_next = k != start and match % BLOCK != 0 and match < rule_starts[rule + 1]
+            if not is_next:
+                match = wave.match(k)
+                if match >= rule_starts[len(rule_starts) - 1]:
+                    continue
+                rule = bisect(rule_starts, 0, len(rule_starts), match + 1) - 1
+            find_match(tables, relations, cells, search, rule, match - rule_starts[rule], is_next)
+            if not variables_agree(tables, registers, rule):
+                continue
+
+            first_node = tables.rules[rule, FIRST_NODE]
+            for n in range(tables.rules[rule + 1, FIRST_NODE] - first_node):
+                eclass = intern(known, drafts, tables, registers, leaders, first_node + n)
+                if eclass == NONE:
+                    return
+                if eclass >= drafts.first_class:
+                    lower(needs, eclass - drafts.first_class, k * most_nodes + n)
+                registers[tables.rules[rule, NODE_REGISTER] + n] = eclass
+
+            matched, result = leaders[registers[0]], leaders[registers[tables.rules[rule, RESULT]]]
+            if result != matched:
+                unite(parents, result, matched)
+                if not vy.atomic_load(known.tallies, HAS_MERGED):
+                    vy.atomic_store(known.tallies, HAS_MERGED, 1)
+
+    return apply_matches

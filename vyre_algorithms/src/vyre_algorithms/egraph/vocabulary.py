@@ -1,0 +1,112 @@
+"""Finds the operator that a symbol of a term or a rule stands for, and numbers new ones."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import vyre_core as vy
+from vyre_algorithms.egraph.columns import COST_FIX, Columns, is_cost
+from vyre_algorithms.egraph.names import Numerals
+from vyre_algorithms.egraph.syntax import Term
+from vyre_algorithms.egraph.terms import atom
+from vyre_core.plugin import shown
+
+
+class Symbol(NamedTuple):
+    """An operator's number at one arity, and what a new row of it is like."""
+
+    op: int
+    arity: int
+    cost: float = 1.0
+    is_unextractable: bool = False
+
+
+class Vocabulary:
+    """An e-graph's `operators`, and those that have come since. A new row costs what is usual."""
+
+    def __init__(
+        self, columns: Columns, operators: Sequence[str], unextractable: Iterable[str] = ()
+    ) -> None:
+        self.operators = operators if isinstance(operators, Numerals) else list(operators)
+        self._unextractable = set(unextractable)
+        self._symbols: dict[tuple[str, int], list[Symbol]] = defaultdict(list)
+        self._numbers: dict[str, int] = {}
+        keys = columns.ops.astype(np.uint64) << 32 | np.diff(columns.child_offsets)
+        order = np.lexsort((columns.costs, keys))
+        kinds, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        medians = columns.costs[order[starts + (counts - 1) // 2]]
+        for kind, cost in zip(kinds.tolist(), medians.tolist(), strict=True):
+            op, arity = divmod(kind, 1 << 32)
+            name = operators[op]
+            self._symbols[name, arity].append(Symbol(op, arity, cost, name in self._unextractable))
+        if isinstance(self.operators, list):
+            self._numbers = {name: op for op, name in enumerate(operators)}
+
+    def symbol(self, name: str, arity: int, costs: Mapping[str, float]) -> Symbol:
+        """The symbol with this text and arity. `costs` has the last word on what its rows cost."""
+        quoted = json.dumps(name, ensure_ascii=False)
+        if name not in self._numbers and quoted in self._numbers and atom(name) != name:
+            name = quoted  # egglog's strings keep their quotes.
+        found = self._symbols[name, arity]
+        if not found:
+            found.append(Symbol(self._number(name), arity, 1.0, name in self._unextractable))
+        if len(found) > 1:
+            raise vy.InvalidInput(
+                f"The operator {shown(name)} is in classes of {len(found)} types.",
+                "give it a name for each type, so that a term or a rule can say which it means.",
+            )
+        return found[0]._replace(cost=float(costs[name])) if name in costs else found[0]
+
+    def rows(
+        self, terms: Iterable[Term], first_class: int, costs: Mapping[str, float]
+    ) -> tuple[Columns, list[int]]:
+        """A row in a class of its own for each distinct subterm, and the row of each term."""
+        rows: dict[tuple[Symbol, tuple[int, ...]], int] = {}
+        tops = []
+        for term in terms:
+            places: list[int] = []
+            for node in term:
+                symbol = self.symbol(node.name, len(node.children), costs)
+                children = tuple(first_class + places[child] for child in node.children)
+                places.append(rows.setdefault((symbol, children), len(rows)))
+            tops.append(places[-1])
+        columns = Columns(
+            np.arange(first_class, first_class + len(rows), dtype=np.uint32),
+            np.array([symbol.op for symbol, _ in rows], np.uint32),
+            np.cumsum([0, *(symbol.arity for symbol, _ in rows)], dtype=np.uint32),
+            np.array([child for _, children in rows for child in children], np.uint32),
+            np.array([symbol.cost for symbol, _ in rows], np.float64),
+            np.array([symbol.is_unextractable for symbol, _ in rows], np.bool_),
+        )
+        return columns, tops
+
+    def _number(self, name: str) -> int:
+        if isinstance(self.operators, list):
+            if name not in self._numbers:
+                self._numbers[name] = len(self.operators)
+                self.operators.append(name)
+            return self._numbers[name]
+        is_numeral = name.isdecimal() and len(name) <= 10 and name == str(int(name))
+        if is_numeral and int(name) < len(self.operators):
+            return int(name)
+        raise vy.InvalidInput(
+            f"The e-graph's operators are numbers, and {shown(name)} is not one.",
+            "write the numbers, or give from_arrays the names of the operators.",
+        )
+
+
+def checked_operator_costs(costs: object) -> Mapping[str, float]:
+    """A cost for each of some operators. None gives none."""
+    if costs is None:
+        return {}
+    if not isinstance(costs, Mapping) or not all(isinstance(name, str) for name in costs):
+        raise vy.InvalidInput(f"costs is {shown(costs)}.", 'give a dict, such as {"*": 4}.')
+    for name, cost in costs.items():
+        if not is_cost(cost):
+            raise vy.InvalidInput(f"costs[{shown(name)}] is {shown(cost)}.", COST_FIX)
+    return costs
