@@ -49,7 +49,7 @@ def a_store_rounds_once_to_the_nearest_half(
     expect_bits("bits", backend.array(given).astype(dtype).numpy().view(np.uint16), wanted)
 
 
-@AREA.case(("atomics64", "f64"), dtype=(DataType.C64, DataType.C128))
+@AREA.case(("atomics64",), dtype=(DataType.C64, DataType.C128))
 def complex_arithmetic_is_that_of_the_parts(backend: Backend, dtype: DataType) -> None:
     """A product, a scalar parameter and a sum."""
     number: Any = dtype

@@ -80,7 +80,7 @@ def _scatter(
     m[0] += vy.outer(f[i], f[i])
 
 
-@AREA.case((*_FLOATS, "atomics64", "f64"))
+@AREA.case((*_FLOATS, "atomics64"))
 def additions_of_vectors_are_sums(backend: Backend) -> None:
     """No update is lost."""
     random = np.random.default_rng(1)

@@ -125,7 +125,9 @@ def finishing_totals(
 ) -> Dispatch:
     """The launch in which so many subgroups round totals. `arrays` are theirs and the scratch."""
     size = together(device)
-    program = finish_total(found.layout, size, found.copies, "f64" in device.capabilities)
+    # A driver of seven methods gets f64 only where the user has asked for it.
+    estimates = bool(device.vector_bytes) and "f64" in device.capabilities
+    program = finish_total(found.layout, size, found.copies, estimates)
     program = _unchecked(program) if device.vector_bytes else program
     lanes, sizes = (subgroups * size, 1, 1), (found.start, found.cells)
     return Dispatch(program, arrays, lanes, sizes, None, label)

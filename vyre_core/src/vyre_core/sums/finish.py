@@ -115,11 +115,11 @@ def _rounding_cells(of: Layout) -> Program:
 
 
 @cache
-def finish_total(of: Layout, subgroup: int, copies: int, has_f64: bool) -> Program:
+def finish_total(of: Layout, subgroup: int, copies: int, estimates: bool) -> Program:
     """Its subgroups share out the `cells`, whose copies follow each other from `start` on.
 
     Each lane adds up the copies of a word or of a few. Then all the lanes round alike. No access to
-    `words` falls outside them.
+    `words` falls outside them. One that `estimates` needs f64.
     """
     real: Any = of.dtype
     size, pitch, rows = of.words, of.pitch, -(-of.words // subgroup)
@@ -175,7 +175,7 @@ def finish_total(of: Layout, subgroup: int, copies: int, has_f64: bool) -> Progr
         flags, place = u32(header), u32(header >> PLACE_AT)
         if flags != 0 or high != 0:
             old = from_lane(out[place] if lane == 0 and not is_alone else old, 0)
-            new = estimate(held, high, old) if has_f64 else real(0)
+            new = estimate(held, high, old) if estimates else real(0)
             if new == 0 or is_large:
                 new = rounded(held, 0, 0, low, high, old) if high != 0 else old
             if lane == 0:
