@@ -8,6 +8,7 @@ import numpy as np
 
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import flatten
 from vyre_algorithms.egraph import congruence, drafts
 from vyre_algorithms.egraph.columns import check_fits
 from vyre_algorithms.egraph.hash_cons import CHILDREN, KEPT, TAKEN, Drafts, HashCons, enter_rows
@@ -18,7 +19,6 @@ from vyre_algorithms.egraph.passes import NONE
 from vyre_algorithms.egraph.rule_tables import RuleTables
 from vyre_algorithms.egraph.rules import MAX_OPERATORS, MAX_SYMBOLS
 from vyre_algorithms.egraph.store import Store, uninterrupted
-from vyre_algorithms.egraph.union_find import flatten
 from vyre_algorithms.egraph.waves import EGraphView
 from vyre_algorithms.primitives import scan_steps
 from vyre_algorithms.primitives._runs import is_a_cpu

@@ -7,8 +7,8 @@ round needs a hash table of the woken rows alone, and no entry is ever stale.
 from __future__ import annotations
 
 import vyre_core as vy
+from vyre_algorithms._union_find import count_up, find, unite
 from vyre_algorithms.egraph.passes import NONE, Passes, kernel
-from vyre_algorithms.egraph.union_find import count_up, find, unite
 from vyre_algorithms.egraph.worklist import Worklist
 from vyre_algorithms.primitives.bitset import insert
 

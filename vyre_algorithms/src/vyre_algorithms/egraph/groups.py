@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import count_up
 from vyre_algorithms.egraph.passes import Passes, kernel
-from vyre_algorithms.egraph.union_find import count_up
 from vyre_algorithms.primitives import scan_steps
 from vyre_algorithms.primitives._sort import sort_small_steps
 

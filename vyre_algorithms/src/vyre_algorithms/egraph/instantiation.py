@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 import vyre_core as vy
+from vyre_algorithms._union_find import unite
 from vyre_algorithms.egraph.costs import lower
 from vyre_algorithms.egraph.hash_cons import (
     HAS_MERGED,
@@ -26,7 +27,6 @@ from vyre_algorithms.egraph.rule_tables import (
     RESULT,
     Tables,
 )
-from vyre_algorithms.egraph.union_find import unite
 
 BLOCK = 128
 

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import find
 from vyre_algorithms.egraph.costs import lower
 from vyre_algorithms.egraph.passes import NONE, Passes, kernel
-from vyre_algorithms.egraph.union_find import find
 from vyre_algorithms.primitives import scan_steps
 
 

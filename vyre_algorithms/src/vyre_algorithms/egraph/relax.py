@@ -12,10 +12,10 @@ from __future__ import annotations
 
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import find
 from vyre_algorithms.egraph.costs import NO_RANK, add, cost_of, lower, rank_of
 from vyre_algorithms.egraph.cycles import ROUNDS_BETWEEN_SEARCHES, until_a_cycle
 from vyre_algorithms.egraph.passes import NONE, Passes, kernel
-from vyre_algorithms.egraph.union_find import find
 from vyre_algorithms.egraph.worklist import Worklist
 from vyre_algorithms.primitives.bitset import insert
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 import vyre_core as vy
 from vyre_algorithms._integers import Words, checked_words, with_numbers
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import count_up, find_roots, unite_pairs
 from vyre_algorithms.egraph.columns import checked_pairs
 from vyre_algorithms.egraph.extraction import Extraction
 from vyre_algorithms.egraph.host_protocol import Host
@@ -24,7 +25,6 @@ from vyre_algorithms.egraph.rules import Rule, checked_rewrites
 from vyre_algorithms.egraph.saturation import Saturation, checked_limits
 from vyre_algorithms.egraph.store import Store
 from vyre_algorithms.egraph.syntax import read_term, read_terms
-from vyre_algorithms.egraph.union_find import count_up, find_roots, unite_pairs
 from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs
 from vyre_algorithms.egraph.waves import EGraphKernelPlan, EGraphLaunchConfig, EGraphView
 

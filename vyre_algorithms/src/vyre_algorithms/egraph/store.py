@@ -12,13 +12,13 @@ import numpy as np
 import vyre_core as vy
 from vyre_algorithms._integers import Words
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import count_up
 from vyre_algorithms.egraph.columns import Columns
 from vyre_algorithms.egraph.image import copy_steps, image_over, image_words
 from vyre_algorithms.egraph.numbering import Numbering
 from vyre_algorithms.egraph.passes import NONE, Passes
 from vyre_algorithms.egraph.rebuild import Rebuilder
 from vyre_algorithms.egraph.relax import Extractor
-from vyre_algorithms.egraph.union_find import count_up
 from vyre_algorithms.egraph.waves import EGraphLaunchConfig, EGraphView, plan_egraph_kernel_work
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
+from vyre_algorithms._union_find import count_up
 from vyre_algorithms.egraph.passes import NONE, Passes, kernel
-from vyre_algorithms.egraph.union_find import count_up
 from vyre_algorithms.primitives.bitset import contains, words_for
 
 

@@ -7,7 +7,8 @@ no cycle, and a set's root is its least member.
 from __future__ import annotations
 
 import vyre_core as vy
-from vyre_algorithms.egraph.passes import kernel
+
+kernel = vy.kernel(index=vy.u32)
 
 
 @vy.func
