@@ -32,7 +32,6 @@ SUM_RULES = [
     Rule("(Add ?a (Add ?b ?c))", "(Add (Add ?a ?b) ?c)"),
 ]
 RING_RULES = [
-    *SUM_RULES,
     Rule("(Mul ?a ?b)", "(Mul ?b ?a)"),
     Rule("(Mul ?a (Mul ?b ?c))", "(Mul (Mul ?a ?b) ?c)"),
     Rule("(Mul ?a (Add ?b ?c))", "(Add (Mul ?a ?b) (Mul ?a ?c))", both_ways=True),
@@ -166,7 +165,10 @@ def print_digests(backend: vy.Backend) -> None:
     print("digest of the sum of 10:", digest(backend, sum_of(10), SUM_RULES))
     for seed in range(4):
         rng = random.Random(seed)
-        print(f"digest of seed {seed}:", digest(backend, term(5), rng.sample(RING_RULES, 6)))
+        print(
+            f"digest of seed {seed}:",
+            digest(backend, term(6), SUM_RULES + rng.sample(RING_RULES, 4)),
+        )
 
 
 def egglog_seconds(n: int) -> float:

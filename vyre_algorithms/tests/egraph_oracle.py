@@ -174,3 +174,24 @@ def assert_agrees(egraph, rows, pairs):
     assert_rebuilt(egraph, leaders, kept)
     assert_extracted(egraph, leaders, kept)
     return leaders, kept
+
+
+def greedy_dag_cost(rows, roots):
+    """The usual sequential greedy DAG: a class takes any row whose set of nodes is cheaper."""
+    users, best = defaultdict(list), {}
+    usable = [row for row in rows if not row.subsumed]
+    for row in usable:
+        for child in set(row.children):
+            users[child].append(row)
+    queue = [row for row in usable if not row.children]
+    for row in queue:
+        if all(child in best for child in row.children):
+            members = {k: cost for child in row.children for k, cost in best[child][1].items()}
+            total = sum(members.values()) + row.cost
+            if row.eclass not in members and total < best.get(row.eclass, (math.inf,))[0]:
+                best[row.eclass] = total, {**members, row.eclass: row.cost}, row
+                queue += users[row.eclass]
+    under = list(dict.fromkeys(roots))
+    for eclass in under:
+        under += [child for child in set(best[eclass][2].children) if child not in under]
+    return sum(best[eclass][2].cost for eclass in under)

@@ -10,7 +10,7 @@ import re
 import pytest
 
 import vyre_core as vy
-from vyre_algorithms.egraph import HostEGraph
+from vyre_algorithms.egraph import HostEGraph, Rule
 
 egglog = pytest.importorskip("egglog")
 
@@ -194,3 +194,62 @@ def test_a_python_egraph_keeps_its_set_costs_and_unextractable_methods(vyre_back
 def test_anything_else_is_refused():
     with pytest.raises(vy.InvalidInput, match="A dict is not an e-graph"):
         HostEGraph.from_egglog({})
+
+
+class Values(egglog.Expr):
+    def __init__(
+        self,
+        text: egglog.StringLike,
+        real: egglog.f64Like,
+        flag: egglog.BoolLike,
+        terms: egglog.Vec[Num],
+        none: egglog.Vec[egglog.i64],
+        table: egglog.Map[egglog.i64, Num],
+        members: egglog.Set[Num],
+        ratio: egglog.BigRat,
+        big: egglog.BigInt,
+    ) -> None: ...
+
+
+def test_a_term_comes_back_as_the_expression_that_egglog_extracts(vyre_backend):
+    theirs, table = (
+        egglog.EGraph(),
+        egglog.Map[egglog.i64, Num].empty().insert(egglog.i64(1), Num(3)),
+    )
+    containers = egglog.Vec(Num(2)), egglog.Vec[egglog.i64].empty(), table, egglog.Set(Num(-1))
+    numbers = egglog.BigRat(-1, 2), egglog.BigInt(5)
+    root = theirs.let("root", Values('a "b"\n\\\x1f é', 1e30, True, *containers, *numbers))
+    host = HostEGraph.from_egglog(theirs)
+    with host.upload(vyre_backend) as ours:
+        found = ours.extract().expression(*host.roots)
+    assert egglog.expr_parts(found) == egglog.expr_parts(theirs.extract(root))
+
+
+def test_a_saturated_term_comes_back_with_its_new_numbers(vyre_backend):
+    theirs = egglog.EGraph()
+    theirs.let("total", Num(1) + Num(2))
+    host = HostEGraph.from_egglog(theirs)
+    num, add = (next(op for op in host.operators if word in op) for word in ("init", "add"))
+    with host.upload(vyre_backend) as ours:
+        ours.saturate([Rule(f"({add} ({num} 1) ({num} 2))", f"({num} 3)")])
+        assert egglog.expr_parts(ours.extract().expression(*host.roots)) == egglog.expr_parts(
+            Num(3)
+        )
+
+
+def test_rules_match_an_unextractable_constructor_and_add_rows_that_no_term_uses(vyre_backend):
+    theirs = Program("(let $a (Neg (X))) (let $b (Hidden (Lit 1)))")
+    host = HostEGraph.from_egglog(theirs.egraph)
+    with host.upload(vyre_backend) as ours:
+        rules = [Rule("(Hidden ?x)", "(Neg ?x)"), Rule("(Neg (X))", "(Hidden (Lit 2))")]
+        ours.saturate(rules, iterations=1)
+        best = ours.extract()
+    a, b = (best.expression(class_named(host, name)) for name in ("$a", "$b"))
+    assert (str(a).replace(" )", ")"), str(b)) == ("(Neg (X))", "(Neg (Lit 1))")
+
+
+def test_an_egraph_from_elsewhere_has_no_expressions(vyre_backend):
+    with HostEGraph.from_terms(["x"]).upload(vyre_backend) as ours:
+        best = ours.extract()
+    with pytest.raises(vy.InvalidInput, match="did not come from egglog"):
+        best.expression(0)

@@ -9,7 +9,14 @@ import pytest
 import vyre_core as vy
 from vyre_algorithms.egraph import read_egraph
 
-from .egraph_oracle import REAL_FILES, assert_rebuilt, extract, rebuild, rows_in_file
+from .egraph_oracle import (
+    REAL_FILES,
+    assert_rebuilt,
+    extract,
+    greedy_dag_cost,
+    rebuild,
+    rows_in_file,
+)
 
 if not REAL_FILES.is_dir():
     reason = "the real e-graphs are absent: set VYRE_DATA to the folder that holds egraphs/"
@@ -53,3 +60,13 @@ def test_random_unions_on_a_real_file_agree_with_a_sequential_egraph(vyre_backen
             costs, _ = extract(kept)
             found = egraph.extract(roots=[]).costs.numpy().tolist()
             assert found == [costs.get(leader, np.inf) for leader in leaders]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_real_files_dag_costs_no_more_than_a_sequential_greedy_one(vyre_backend, name):
+    host, missing = read_egraph(REAL_FILES / name), EXPECTED[name]["missing_roots"]
+    roots = [host.eclass(root) for root in host.root_ids if root not in missing]
+    roots = roots or list(range(len(host.class_ids)))
+    with host.upload(vyre_backend) as egraph:
+        found = egraph.extract(roots, cost="dag").dag_cost
+    assert found <= greedy_dag_cost(rows_in_file(REAL_FILES / name), roots) + 1e-9

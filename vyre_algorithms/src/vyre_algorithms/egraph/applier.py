@@ -56,8 +56,11 @@ class Applier:
             self._symbols = rules.upload(memory).symbols
             self._records = memory.zeros(record_words, vy.u32)
             self._tallies, self._lanes = memory.zeros(4, vy.u32), memory.zeros(1, vy.u32)
-            arrays = store.rebuilder.table, self._records, self._tallies
-            self._known = HashCons(*arrays, slots, congruence.HASH_MASK)
+            self._table = store.rebuilder.table.view(vy.u32)[: 2 * rows]
+            arrays = self._table, self._records, self._tallies
+            self._known = HashCons(
+                *arrays, slots, 2 ** record_words.bit_length() - 1, congruence.HASH_MASK
+            )
             self._parents = memory.zeros(len(store.parents), vy.u32)
             self._needs, self._order = store.rebuilder.spare.origins, store.rebuilder.spare.classes
             self._begin = backend.prepare(self._begin_steps())
@@ -79,7 +82,7 @@ class Applier:
             self._apply = store.backend.prepare(steps, read=[self._tallies])
             self._cells = matcher.cells
         self.room = store.room(view, self._rules.most_children)
-        self._slots = 1 + (view.row_count + min(self.room, most_kept)) * 5 // 4
+        self._slots = 1 + (view.row_count + min(self.room, most_kept)) * 3 // 2
         self._scalars = {
             "room": self.room,
             "first_class": store.class_count,
@@ -110,7 +113,7 @@ class Applier:
         store, image, known = self._store, self._store.image, self._known
         rows = image.classes, image.ops, image.child_offsets, image.child_counts, image.children
         return [
-            vy.fill(store.rebuilder.table, congruence.EMPTY),
+            vy.fill(self._table, NONE),
             vy.fill(self._records, NONE),
             vy.fill(self._needs, NONE),
             vy.fill(self._tallies, 0),

@@ -53,7 +53,7 @@ def checked_columns(
         checked_words("ops", ops).copy(),
         checked_words("child_offsets", child_offsets).copy(),
         checked_words("children", children).copy(),
-        np.ones(rows) if costs is None else _checked_costs(costs),
+        np.ones(rows) if costs is None else checked_costs(costs),
         np.zeros(rows, np.bool_) if subsumed is None else _checked_flags(subsumed),
     )
     for name in ("ops", "costs", "subsumed", "child_offsets"):
@@ -113,7 +113,8 @@ def is_cost(value: object) -> bool:
         return False
 
 
-def _checked_costs(values: Any) -> NDArray[np.float64]:
+def checked_costs(values: Any) -> NDArray[np.float64]:
+    """A copy of the values, if they are one row of finite numbers."""
     array = one_axis("costs", values, "give a number for each row.")
     if array.dtype.kind not in "iuf" or array.itemsize > 8 or not np.isfinite(array).all():
         for index, value in enumerate(np.asarray(values, object)):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
+from functools import reduce
 from typing import Any
 
 import vyre_core as vy
@@ -51,3 +53,9 @@ def lower(values: Any, index: vy.u32, value: Any) -> None:
     """`atomic_min`, after a look that spares most atomics where a million lanes meet."""
     if value < vy.atomic_load(values, index):
         vy.atomic_min(values, index, value)
+
+
+def total_of(costs: list[float]) -> float:
+    """The sum as the kernels take it. Python's own `sum` rounds differently in each version."""
+    total = reduce(operator.add, costs, 0.0)
+    return math.inf if math.isnan(total) else total

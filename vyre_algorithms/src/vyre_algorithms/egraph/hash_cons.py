@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import vyre_core as vy
-from vyre_algorithms.egraph.congruence import EMPTY, mix
+from vyre_algorithms.egraph.congruence import mix
 from vyre_algorithms.egraph.passes import NONE, kernel
 from vyre_algorithms.egraph.relations import symbol_of
 from vyre_algorithms.egraph.rule_tables import (
@@ -43,11 +43,17 @@ class Drafts(NamedTuple):
 class HashCons(NamedTuple):
     """The `table`, of so many `slots`, over the `records` of rows and drafts."""
 
-    table: vy.ReadWrite[vy.u64]
+    table: vy.ReadWrite[vy.u32]
     records: vy.ReadWrite[vy.u32]
     tallies: vy.ReadWrite[vy.u32]
     slots: vy.u32
+    record_mask: vy.u32
     hash_mask: vy.u32
+
+    @vy.func
+    def tag(self, code: vy.u32) -> vy.u32:
+        """The low bits of a hash, as the high bits of an entry. The rest are a record's place."""
+        return code * (self.record_mask + 1)
 
     @vy.func
     def word(self, place: vy.u32) -> vy.u32:
@@ -62,12 +68,6 @@ class HashCons(NamedTuple):
 def code_of(state: vy.u64, hash_mask: vy.u32) -> vy.u32:
     """A node's hash, from the state that starts as its symbol and has its children mixed in."""
     return vy.u32(mix(state, 0) >> 32) & hash_mask
-
-
-@vy.func
-def entry_of(code: vy.u32, record: vy.u32) -> vy.u64:
-    """What the table holds for a node."""
-    return vy.u64(code) << 32 | vy.u64(record)
 
 
 @kernel
@@ -97,7 +97,7 @@ def enter_rows(
         state = mix(state, child)
     code = code_of(state, known.hash_mask)
     slot = vy.mulhi(code, known.slots)
-    while vy.atomic_compare_exchange(known.table, slot, EMPTY, entry_of(code, record)) != EMPTY:
+    while vy.atomic_compare_exchange(known.table, slot, NONE, known.tag(code) | record) != NONE:
         slot = slot + 1 if slot + 1 < known.slots else 0
 
 
@@ -118,7 +118,7 @@ def intern(
     slot, draft = vy.mulhi(code, known.slots), vy.u32(NONE)
     while True:
         held = vy.atomic_load(known.table, slot)
-        if held == EMPTY:
+        if held == NONE:
             if draft == NONE:
                 draft = vy.atomic_add(known.tallies, TAKEN, 1)
                 if draft >= drafts.room:
@@ -129,12 +129,12 @@ def intern(
                 for j in range(arity):
                     child = leaders[registers[tables.operands[first + j]]]
                     vy.atomic_store(known.records, record + CHILDREN + j, child)
-            entry = entry_of(code, drafts.record(draft))
-            held = vy.atomic_compare_exchange(known.table, slot, EMPTY, entry)
-            if held == EMPTY:
+            entry = known.tag(code) | drafts.record(draft)
+            held = vy.atomic_compare_exchange(known.table, slot, NONE, entry)
+            if held == NONE:
                 return drafts.first_class + draft
-        other = vy.u32(held)
-        if vy.u32(held >> 32) == code and known.word(other) == symbol:
+        other = held & known.record_mask
+        if held - other == known.tag(code) and known.word(other) == symbol:
             same = vy.u32(0)
             while same < arity:
                 child = leaders[registers[tables.operands[first + same]]]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import MAX_U32, Words, checked_words
-from vyre_algorithms._text_files import checked_path, read_utf8, reading, writing
+from vyre_algorithms._text_files import checked_path, read_text, reading, writing
 from vyre_algorithms.egraph.columns import Columns, check_have_rows, checked_columns
 from vyre_algorithms.egraph.convert import columns_of, grown_document, merged_document, nodes_of
 from vyre_algorithms.egraph.document import Document, parse
@@ -24,6 +24,7 @@ from vyre_algorithms.egraph.names import Numerals, checked_operators, class_orde
 from vyre_algorithms.egraph.passes import NONE
 from vyre_algorithms.egraph.resident import Resident
 from vyre_algorithms.egraph.syntax import Term, read_terms
+from vyre_algorithms.egraph.to_egglog import EgglogSource
 from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs
 from vyre_algorithms.egraph.waves import DEFAULT_CONFIG, EGraphLaunchConfig, EGraphView
 from vyre_core.plugin import shown
@@ -36,10 +37,7 @@ def read_egraph(path: str | os.PathLike[str]) -> HostEGraph:
     """
     file = checked_path(path)
     with reading(file):
-        try:
-            return HostEGraph.from_json(str(read_utf8(file), "utf-8"))
-        except UnicodeDecodeError as error:
-            raise vy.InvalidInput(f"{error}.", "save it as UTF-8.") from None
+        return HostEGraph.from_json(read_text(file))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +55,8 @@ class HostEGraph:
     operators: Sequence[str]
     root_ids: tuple[str, ...]
     _source: Callable[[], Document] | None = None  # A download's document is made on demand.
-    _unextractable: Sequence[str] = ()
+    _unextractable: Sequence[str] = ()  # Rules match their rows, though those are subsumed.
+    _egglog: EgglogSource | None = None
     _leaders: Words | None = None  # In a download, the class that each has been merged into.
 
     @classmethod
@@ -101,8 +100,10 @@ class HostEGraph:
         return cls._from_terms(read_terms(terms), checked_operator_costs(costs))
 
     @classmethod
-    def _from_terms(cls, terms: Iterable[Term], costs: Mapping[str, float]) -> HostEGraph:
-        vocabulary = Vocabulary(checked_columns([], [], [0], [], None, None), ())
+    def _from_terms(
+        cls, terms: Iterable[Term], costs: Mapping[str, float], unextractable: Sequence[str] = ()
+    ) -> HostEGraph:
+        vocabulary = Vocabulary(checked_columns([], [], [0], [], None, None), (), unextractable)
         columns, tops = vocabulary.rows(terms, 0, costs)
         ids = Numerals(range(len(columns.classes)))
         return cls(columns, ids, ids, tuple(vocabulary.operators), tuple(map(str, tops)))
@@ -123,21 +124,20 @@ class HostEGraph:
 
         Extraction follows egglog's: it heeds `:unextractable` and `set_cost`, and uses no function.
         """
-        return cls._from_document(*document_of(egraph))
+        document, unextractable = document_of(egraph)
+        host, data = cls._from_document(document), document["class_data"]
+        _, rows = np.unique(host.columns.ops, return_index=True)
+        sorts = [data[host.class_ids[eclass]]["type"] for eclass in host.columns.classes[rows]]
+        return replace(
+            host, _unextractable=tuple(unextractable), _egglog=EgglogSource(egraph, sorts)
+        )
 
     @classmethod
-    def _from_document(cls, document: Document, unextractable: Iterable[str] = ()) -> HostEGraph:
+    def _from_document(cls, document: Document) -> HostEGraph:
         columns, class_ids, operators = columns_of(document)
         roots = tuple(document.get("root_eclasses", ()))
-        unextractable = tuple(unextractable)
         return cls(
-            columns,
-            tuple(document["nodes"]),
-            class_ids,
-            operators,
-            roots,
-            partial(dict, document),
-            unextractable,
+            columns, tuple(document["nodes"]), class_ids, operators, roots, partial(dict, document)
         )
 
     def __repr__(self) -> str:

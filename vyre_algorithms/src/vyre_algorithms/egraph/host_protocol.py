@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vyre_algorithms._integers import Words
 from vyre_algorithms.egraph.columns import Columns
+from vyre_algorithms.egraph.to_egglog import EgglogSource
 from vyre_algorithms.egraph.waves import EGraphView
 
 
@@ -32,6 +33,8 @@ class Host(Protocol):
     def _has_rows(self) -> NDArray[np.bool_]: ...
     @property
     def _unextractable(self) -> Sequence[str]: ...
+    @property
+    def _egglog(self) -> EgglogSource | None: ...
     def eclass(self, class_id: str) -> int: ...
     def _rebuilt(
         self, columns: Columns, origins: Words, leaders: Words, operators: Sequence[str]

@@ -76,6 +76,7 @@ def apply_kernel(atom_count: int, register_count: int) -> vy.Kernel:
         kinds, nths = vy.local(vy.u8, atom_count), vy.local(vy.u64, atom_count)
         search = Search(registers, lows, highs, kinds, nths, lasts)
         start, rule, match = vy.index() * wave.run, vy.u32(0), vy.u64(0)
+        has_merged = False
         for k in range(start, min(start + wave.run, wave.size)):
             match += 1
             is_next = k != start and match % BLOCK != 0 and match < rule_starts[rule + 1]
@@ -100,7 +101,8 @@ def apply_kernel(atom_count: int, register_count: int) -> vy.Kernel:
             matched, result = leaders[registers[0]], leaders[registers[tables.rules[rule, RESULT]]]
             if result != matched:
                 unite(parents, result, matched)
-                if not vy.atomic_load(known.tallies, HAS_MERGED):
-                    vy.atomic_store(known.tallies, HAS_MERGED, 1)
+                has_merged = True
+        if has_merged and not vy.atomic_load(known.tallies, HAS_MERGED):
+            vy.atomic_store(known.tallies, HAS_MERGED, 1)
 
     return apply_matches

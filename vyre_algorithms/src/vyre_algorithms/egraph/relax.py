@@ -10,6 +10,9 @@ difference. So the rounds end only if the chosen rows have no cycle.
 
 from __future__ import annotations
 
+import numpy as np
+from numpy.typing import NDArray
+
 import vyre_core as vy
 from vyre_algorithms._memory import Memory
 from vyre_algorithms._union_find import find
@@ -143,15 +146,34 @@ def publish(
         nodes[eclass] = vy.i32(origins[chosen[root]] if by_origin else chosen[root])
 
 
+@kernel
+def reprice(
+    given: vy.Read[vy.f64],
+    origins: vy.Read[vy.u32],
+    costs: vy.Write[vy.f64],
+    by_origin: vy.bool_,
+    count: vy.Read[vy.u32],
+    first: vy.u32,
+) -> None:
+    """Give each row the cost that is given for it, or for its origin."""
+    row = first + vy.index()
+    if row < count[0]:
+        costs[row] = given[origins[row] if by_origin else row]
+
+
 class Extractor:
     """The scratch `memory` and the prepared sequence that all of an e-graph's extractions share."""
 
-    def __init__(self, passes: Passes, parents: vy.Array, has_negative_costs: bool) -> None:
+    def __init__(
+        self, passes: Passes, parents: vy.Array, has_negative_costs: bool, is_repriced: bool
+    ) -> None:
         self._passes = passes
         self._parents = parents
         self._has_negative_costs = has_negative_costs
         self.memory = Memory(parents.backend)
         with self.memory.freed_on_error():
+            costs = passes.image.costs
+            self._costs = self.memory.zeros(len(costs), vy.f64) if is_repriced else costs
             self._settled = self.memory.zeros(len(parents), vy.u64)
             self._chosen = self.memory.zeros(len(parents), vy.u32)
             self._culprit = self.memory.zeros(1, vy.u32)
@@ -164,7 +186,7 @@ class Extractor:
         worklist = Worklist(passes, len(settled), memory)
         offers, best = memory.zeros(len(classes), vy.u64), memory.zeros(len(settled), vy.u64)
         elected, causes = memory.zeros(len(settled), vy.u32), memory.zeros(len(settled), vy.u32)
-        rows = classes, image.costs, image.subsumed, image.child_offsets, image.child_counts
+        rows = classes, self._costs, image.subsumed, image.child_offsets, image.child_counts
         rounds_up = vy.param("rounds_up") if self._has_negative_costs else False
         changes = causes, worklist.woken_by, worklist.changed
         work = [
@@ -181,6 +203,13 @@ class Extractor:
             return [*start, worklist.later_rounds(work)]
         rounds = worklist.later_rounds(work, ROUNDS_BETWEEN_SEARCHES)
         return start + until_a_cycle(passes, rounds, worklist.size, causes, self._culprit, memory)
+
+    def reprice(self, costs: NDArray[np.float64], by_origin: bool) -> None:
+        """Take other costs than the image's, if the extractor was made for that."""
+        backend, origins = self._parents.backend, self._passes.image.origins
+        backend.run(
+            self._passes.rows(reprice, backend.array(costs), origins, self._costs, by_origin)
+        )
 
     def relax(self) -> int | None:
         """Settle every cost, or else return a class on a negative cycle."""

@@ -6,16 +6,18 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from typing import Generic, Self, TypeVar
+from dataclasses import replace
+from typing import Generic, Literal, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 import vyre_core as vy
 from vyre_algorithms._integers import Words, checked_words, with_numbers
 from vyre_algorithms._memory import Memory
 from vyre_algorithms._union_find import count_up, find_roots, unite_pairs
 from vyre_algorithms.egraph.columns import checked_pairs
+from vyre_algorithms.egraph.dag import cheaper_dag
 from vyre_algorithms.egraph.extraction import Extraction
 from vyre_algorithms.egraph.host_protocol import Host
 from vyre_algorithms.egraph.image import Image, pack, unpack
@@ -25,8 +27,9 @@ from vyre_algorithms.egraph.rules import Rule, checked_rewrites
 from vyre_algorithms.egraph.saturation import Saturation, checked_limits
 from vyre_algorithms.egraph.store import Store
 from vyre_algorithms.egraph.syntax import read_term, read_terms
-from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs
+from vyre_algorithms.egraph.vocabulary import Vocabulary, checked_operator_costs, row_costs
 from vyre_algorithms.egraph.waves import EGraphKernelPlan, EGraphLaunchConfig, EGraphView
+from vyre_core.plugin import shown
 
 HostT = TypeVar("HostT", bound=Host)
 
@@ -143,28 +146,46 @@ class Resident(Generic[HostT]):
             self._close()
             return saturation.run(report)
 
-    def extract(self, roots: ArrayLike | Iterable[int | str] | None = None) -> Extraction:
+    def extract(
+        self,
+        roots: ArrayLike | Iterable[int | str] | None = None,
+        *,
+        cost: Literal["tree", "dag"] = "tree",
+        costs: Mapping[str, float] | ArrayLike | None = None,
+    ) -> Extraction:
         """The cheapest term of every class. It rebuilds first only if a union has come since.
 
-        `roots` takes the place of the e-graph's own. A missing root or a negative cycle raises
-        `InvalidInput`, which names the class.
+        `roots` takes the place of the e-graph's own. With `cost="dag"`, their terms pay once for a
+        shared node. `costs` gives other costs for this call, by operator or for each node.
+        A missing root or a negative cycle raises `InvalidInput`, which names the class.
         """
+        if not isinstance(cost, str) or cost not in ("tree", "dag"):
+            fix = 'give "tree" or "dag". The costs of operators go in costs=.'
+            raise vy.InvalidInput(f"cost is {shown(cost)}.", fix)
         tops = self.host.roots if roots is None else self._checked_classes("roots", roots).tolist()
-        result, store = Memory(self.backend), self._store
+        result = Memory(self.backend)
         with self._rebuilt(), result.freed_on_error():
-            host = self.download() if self._has_grown else self.host
+            store, by_origin = self._store, not self._has_grown
+            host = self.host if by_origin else self.download()
             self._check_have_nodes(host, tops)
-            extractor = store.extractor(bool((host.columns.costs < 0).any()))
+            prices = host.columns.costs
+            if costs is not None:
+                prices = row_costs(host.columns, host.operators, costs)
+            extractor = store.extractor(bool((prices < 0).any()), costs is not None)
+            if costs is not None:
+                extractor.reprice(prices, by_origin)
             if (culprit := extractor.relax()) is not None:
                 raise vy.InvalidInput(
                     f"The class {host.class_ids[culprit]!r} is on a cycle of negative cost, "
                     "so it has no cheapest term.",
                     "raise the cost of a node on the cycle, or mark one as subsumed.",
                 )
-            costs = result.zeros(store.class_count, vy.f64)
+            least = result.zeros(store.class_count, vy.f64)
             nodes = result.zeros(store.class_count, vy.i32)
-            extractor.publish(costs, nodes, by_origin=not self._has_grown)
-        return Extraction(host, tops, costs, nodes)
+            extractor.publish(least, nodes, by_origin and cost == "tree")
+            if cost == "dag":
+                nodes.upload(self._dag_nodes(nodes.numpy(), tops, prices))
+        return Extraction(host, tops, least, nodes, prices, cost == "dag")
 
     def download(self) -> HostT:
         """The e-graph as it is now. It rebuilds first only if a union has come since.
@@ -225,6 +246,16 @@ class Resident(Generic[HostT]):
         """Rebuild, unless the last change was one. An upload may not be closed under congruence."""
         if self._needs_rebuild or not self._is_closed:
             self.rebuild()
+
+    def _dag_nodes(
+        self, tree: NDArray[np.int32], roots: list[int], costs: NDArray[np.float64]
+    ) -> NDArray[np.int32]:
+        """Each class's node in a cheaper DAG, from its row of the image in the cheapest tree."""
+        columns, origins = unpack(self.image, self.view)
+        nodes = np.arange(len(origins)) if self._has_grown else origins
+        leaders = self.find(np.arange(len(tree))).numpy()
+        rows = cheaper_dag(replace(columns, costs=costs[nodes]), tree, leaders[roots].tolist())
+        return np.array(np.append(nodes, -1)[np.array(rows, np.intp)[leaders]], np.int32)
 
     def _checked_classes(self, name: str, classes: object) -> Words:
         numbers = with_numbers(classes, self.host.eclass)

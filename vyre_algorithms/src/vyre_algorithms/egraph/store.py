@@ -35,7 +35,7 @@ class Store:
         self.class_count = class_count
         self.has_room = False
         self._rebuilder: Rebuilder | None = None
-        self._extractors: dict[bool, Extractor] = {}
+        self._extractors: dict[tuple[bool, bool], Extractor] = {}
         self._allocate(view, class_count)
 
     def _allocate(self, capacity: EGraphView, class_capacity: int) -> None:
@@ -65,12 +65,12 @@ class Store:
         assert self.rebuilder.numbering
         return self.rebuilder.numbering
 
-    def extractor(self, has_negative_costs: bool) -> Extractor:
+    def extractor(self, has_negative_costs: bool, is_repriced: bool) -> Extractor:
         """The extraction for the present capacity."""
-        if has_negative_costs not in self._extractors:
-            made = Extractor(self.passes, self.parents, has_negative_costs)
-            self._extractors[has_negative_costs] = made
-        return self._extractors[has_negative_costs]
+        kind = has_negative_costs, is_repriced
+        if kind not in self._extractors:
+            self._extractors[kind] = Extractor(self.passes, self.parents, *kind)
+        return self._extractors[kind]
 
     def room(self, view: EGraphView, arity: int) -> int:
         """How many more rows fit, each with so many children and a class of its own."""
@@ -118,7 +118,7 @@ class Store:
         is_short = view.child_count + children > self.capacity.child_count
         if not self.has_room or is_short or self.room(view, 0) < count:
             self.reserve(view, count + view.row_count // 2, children + view.child_count // 2)
-        image, child_counts = self.image, np.diff(rows.child_offsets)
+        image, numbering, child_counts = self.image, self.numbering, np.diff(rows.child_offsets)
         owners = np.repeat(np.arange(count, dtype=np.uint32), child_counts)
         for column, values in (
             (image.classes, rows.classes),
@@ -138,7 +138,7 @@ class Store:
         with uninterrupted():
             self._use(view.row_count + count, view.child_count + children)
             self.admit(view.row_count, count)
-        return self.numbering.numbers[:count].numpy()
+        return numbering.numbers[:count].numpy()
 
     @contextmanager
     def additions_undone(self) -> Iterator[None]:

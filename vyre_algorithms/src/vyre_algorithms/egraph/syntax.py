@@ -12,6 +12,10 @@ from vyre_algorithms.egraph.terms import BINDER, atom
 from vyre_core.plugin import shown
 
 _TOKEN = re.compile(r'\s+|;.*|([()]|"(?:[^"\\\n]|\\.)*"|[^\s()";]+|")')
+_LITERALS = re.compile(
+    r"(?P<i64>-?[0-9]+)|(?P<f64>-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|NaN|-?inf)"
+    r'|(?P<bool>true|false)|(?P<String>".*")'
+)
 _TERM_FIX = "write a term as a symbol, or as (operator child ...)."
 
 
@@ -140,3 +144,9 @@ def symbol_of(form: Form, token: str) -> str:
     except ValueError:
         raise form.refused(f"{shown(token)} has a bad escape.", "write it as JSON does.") from None
     return token if atom(text) == text else text
+
+
+def literal_sort(token: str) -> str | None:
+    """The sort in which egglog takes a token as a value, if it does."""
+    found = _LITERALS.fullmatch(token)
+    return found.lastgroup if found else None

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import vyre_core as vy
-from vyre_algorithms.egraph.columns import COST_FIX, Columns, is_cost
+from vyre_algorithms.egraph.columns import COST_FIX, Columns, checked_costs, is_cost
 from vyre_algorithms.egraph.names import Numerals
-from vyre_algorithms.egraph.syntax import Term
+from vyre_algorithms.egraph.syntax import Term, literal_sort
 from vyre_algorithms.egraph.terms import atom
 from vyre_core.plugin import shown
 
@@ -46,12 +47,13 @@ class Vocabulary:
             self._symbols[name, arity].append(Symbol(op, arity, cost, name in self._unextractable))
         if isinstance(self.operators, list):
             self._numbers = {name: op for op, name in enumerate(operators)}
+        self._has_strings = any(literal_sort(name) == "String" for name in self._numbers)
 
     def symbol(self, name: str, arity: int, costs: Mapping[str, float]) -> Symbol:
         """The symbol with this text and arity. `costs` has the last word on what its rows cost."""
         quoted = json.dumps(name, ensure_ascii=False)
-        if name not in self._numbers and quoted in self._numbers and atom(name) != name:
-            name = quoted  # egglog's strings keep their quotes.
+        if self._has_strings and not arity and name not in self._numbers and atom(name) != name:
+            name = name if literal_sort(name) == "String" else quoted  # as egglog spells them
         found = self._symbols[name, arity]
         if not found:
             found.append(Symbol(self._number(name), arity, 1.0, name in self._unextractable))
@@ -110,3 +112,19 @@ def checked_operator_costs(costs: object) -> Mapping[str, float]:
         if not is_cost(cost):
             raise vy.InvalidInput(f"costs[{shown(name)}] is {shown(cost)}.", COST_FIX)
     return costs
+
+
+def row_costs(columns: Columns, operators: Sequence[str], costs: object) -> NDArray[np.float64]:
+    """Each row's cost, from an array of them, or from its own and a mapping by operator."""
+    if not isinstance(costs, Mapping):
+        given = checked_costs(costs)
+        if len(given) != len(columns.costs):
+            raise vy.InvalidInput(
+                f"costs has {len(given)} entries, but there are {len(columns.costs)} nodes.",
+                "give one for each row of host or, if the e-graph has grown, of download().",
+            )
+        return given
+    by_name = checked_operator_costs(costs)
+    ops, places = np.unique(columns.ops, return_inverse=True)
+    by_op = np.array([by_name.get(operators[op], np.nan) for op in ops.tolist()], np.float64)
+    return np.where(np.isnan(by_op)[places], columns.costs, by_op[places])
