@@ -95,5 +95,89 @@ def test_help_lists_the_command_without_compiling_its_kernels():
         "print('vyre_algorithms.egraph' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "Rebuild an e-graph file" in output
+    assert "Saturate or rebuild an e-graph file" in output
     assert output.endswith("False\n")
+
+
+RULES = """; Doubling, in egglog's syntax.
+(datatype Math (Num i64) (Var String) (Add Math Math) (Mul Math Math :cost 4))
+(constructor Shl (Math Math) Math :unextractable)
+(birewrite (Mul a (Num 2)) (Add a a))
+(rewrite (Mul a (Num 2)) (Shl a (Num 1)) :name "shift")
+(rewrite (Mul _ (Num 0)) (Num 0))
+"""
+
+
+def saturate(rules, terms='(Mul (Var "x y") (Num 2))', options=""):
+    Path("r.egg").write_text(rules)
+    Path("t.txt").write_text(terms)
+    return run(f"saturate t.txt --rules r.egg --json {options}")
+
+
+def test_saturate_takes_terms_and_the_declared_costs():
+    assert json.loads(saturate(RULES, options="--out s.json").stdout) == {
+        "stop_reason": "saturated",
+        "iterations": 2,
+        "nodes": 9,
+        "classes": 7,
+        "nodes_before": 5,
+        "classes_before": 5,
+        "backend": "reference",
+    }
+    best = json.loads(run("extract s.json --cost dag --json").stdout)
+    assert best["terms"] == {"4": '(let* (($0 (Var "x y"))) (Add $0 $0))'}
+
+
+def test_saturate_takes_an_egraph_and_a_limit():
+    Path("r.egg").write_text("(rewrite (f a) (f (h a)))")
+    summary = json.loads(run("saturate e.json --rules r.egg --iterations 1 --json").stdout)
+    assert (summary["stop_reason"], summary["nodes"], summary["classes"]) == ("iterations", 5, 4)
+
+
+def test_signs_are_operators_if_the_terms_have_them():
+    result = saturate("(rewrite (+ a a) (* 2.50 a))", "(+ x x) ; twice\n2.5")
+    assert json.loads(result.stdout)["nodes"] == 4
+
+
+@pytest.mark.parametrize(
+    ("rule", "text"),
+    [
+        ("(rewrite (Num a) (Num 0) :when ((< a 0)))", "a condition"),
+        ("(rewrite (Add (Num a) (Num b)) (Num (+ a b)))", "'+' is a primitive"),
+        ("(rewrite (Add a b) (Sum (vec-of a b)))", "'vec-of' is a primitive"),
+        ("(rewrite (Add a b) (Add a c))", "?c is unbound"),
+        ("(birewrite (Add a (Num 0)) a)", "lone variable"),
+        ("(rewrite (Add a b) a :subsume)", "':subsume' cannot be run"),
+        ("(rewrite (Add a $zero) a)", "'$zero' is no variable"),
+        ("(rewrite (Var 'x') (Num 1))", "is no variable"),
+        ("(rewrite (Add a, a) a)", "'a,' is no variable"),
+        ("(rewrite (Add a) a)", "declared with 2 children"),
+        ("(rewrite (Add a b))", "two sides"),
+        ("(rule ((= a (Num 1))) ((union a a)))", "'rule' cannot be run"),
+        ("(rewrite (Add a b) a", "never closed"),
+        ("(constructor Neg (Math) Math :cost much)", "bad option"),
+    ],
+)
+def test_a_rule_that_cannot_be_run_is_refused_with_its_line(rule, text):
+    result = saturate(RULES + rule)
+    assert result.exit_code == 2
+    assert "r.egg: line 7: " in result.stderr
+    assert text in result.stderr
+
+
+def test_a_sign_is_a_primitive_where_the_terms_have_only_numbers():
+    result = saturate("(rewrite (+ (Num a) (Num b)) (Num (+ a b)))", "(+ (Num 1) (Num 2))")
+    assert "line 1: '+' is a primitive" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("terms", "text"),
+    [("a + b", "line 1: 'a' stands beside"), (RULES, "line 2: (datatype"), ("", "no terms")],
+)
+def test_a_file_that_is_not_terms_is_refused(terms, text):
+    assert text in saturate(RULES, terms).stderr
+
+
+def test_saturate_does_not_write_over_its_rules():
+    assert "the file of rules" in saturate(RULES, options="--out r.egg").stderr
+    assert Path("r.egg").read_text() == RULES

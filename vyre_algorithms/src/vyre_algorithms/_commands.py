@@ -19,10 +19,10 @@ def print_summary(summary: Mapping[str, object], as_json: bool) -> None:
     click.echo(json.dumps(summary) if as_json else plain)
 
 
-def check_output(out: str | None, file: Path) -> None:
+def check_output(out: str | None, file: Path, what: str = "the graph itself") -> None:
     """Refuse now what would otherwise be refused only once the work is done."""
     if out is None:
         return
     with whole_file(out, dry_run=True):
         if os.path.exists(out) and os.path.exists(file) and file.samefile(out):
-            raise vy.InvalidInput(f"{out!r} is the graph itself.", "give --out another name.")
+            raise vy.InvalidInput(f"{out!r} is {what}.", "give --out another name.")

@@ -69,6 +69,14 @@ def read_utf8(file: Path, encoding: str = "utf-8") -> memoryview:
         raise vy.InvalidInput(f"{getattr(error, 'strerror', None) or error}.", fix) from None
 
 
+def read_text(file: Path) -> str:
+    """A file's text, all of which must be UTF-8."""
+    try:
+        return str(read_utf8(file), "utf-8")
+    except UnicodeDecodeError as error:
+        raise vy.InvalidInput(f"{error}.", "save it as UTF-8.") from None
+
+
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[IO[str]]:
     """A UTF-8 stream, whose text becomes the file if the block ends well."""

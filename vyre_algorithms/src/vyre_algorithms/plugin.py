@@ -26,7 +26,7 @@ def graph() -> None:
 @click.group()
 @click.help_option("-h", "--help")
 def egraph() -> None:
-    """Rebuild an e-graph file, or extract from it.
+    """Saturate or rebuild an e-graph file, or extract from it.
 
     FILE is egraph-serialize JSON, as egg and egglog write it, plain or as .gz, .bz2 or .xz.
     """
@@ -129,6 +129,12 @@ def components(**options: Any) -> None:
     metavar="ID",
     help="A class to extract, in place of the file's roots. May be given several times.",
 )
+@click.option(
+    "--cost",
+    type=click.Choice(["tree", "dag"]),
+    default="tree",
+    help="With dag, look for terms that are cheap if a shared node is paid for once.",
+)
 @_shared_options
 def extract(**options: Any) -> None:
     """Print the cheapest term of each root, and the terms' costs.
@@ -148,6 +154,29 @@ def rebuild(**options: Any) -> None:
     from vyre_algorithms.egraph.command import run_rebuild
 
     run_rebuild(**options)
+
+
+@egraph.command()
+@click.option(
+    "--rules",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="egglog's rewrite and birewrite commands, and any declarations.",
+)
+@click.option("--iterations", default=30, show_default=True, help="Stop after so many.")
+@click.option("--node-limit", default=10**7, show_default=True, help="Add no node past so many.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="Stop after so long.")
+@_out_option(help="Write the resulting e-graph as JSON.")
+@_shared_options
+def saturate(**options: Any) -> None:
+    """Apply rewrite rules until they add nothing more, or a limit is reached.
+
+    FILE may also hold terms, such as (+ a (* b 2)), which become the roots.
+    """
+    from vyre_algorithms.egraph.command import run_saturate
+
+    run_saturate(**options)
 
 
 @hookimpl
