@@ -10,20 +10,23 @@ from vyre_core.files import whole_file
 from vyre_core.ir.expr import walk
 from vyre_core.ir.node import SUMS, declared_names, indices, statements
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS
+from vyre_core.ir.program import Lowered
 from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup, threads_of
+from vyre_core.maths.library import kept_as_call
 from vyre_core.plan.builtins import is_swap
 from vyre_core.plan.device import DeviceInfo, Limits
 from vyre_core.plan.plan import CallScalar, Dispatch, Loop, Plan, View, dispatches
 from vyre_core.plugins.hooks import BackendSpec, hookimpl
 from vyre_core.runtime.backend import uncleared
 from vyre_core.runtime.driver import Binding, Driver, Executable, Launch, PlanDriver, Slot, Stats
+from vyre_core.runtime.launch import default_workgroup
 from vyre_core.runtime.memory.host_memory import HostMemory, aligned_bytes
 from vyre_core.runtime.memory.sharing import Adopted, SharingDriver
 from vyre_core.runtime.moves import Copy, Fill, Swap
 from vyre_core.runtime.native import BackendAccess, NativeStep
 from vyre_core.runtime.packing import ScalarPacker
 from vyre_core.runtime.repeats import Repeat, When
-from vyre_core.runtime.steps import LabelledStep, check_steps
+from vyre_core.runtime.steps import LabelledStep, Param, check_steps
 from vyre_core.schedule.costs import may_be_slow, seconds, suits_one_workgroup
 
 __all__ = [
@@ -51,7 +54,9 @@ __all__ = [
     "Launch",
     "Limits",
     "Loop",
+    "Lowered",
     "NativeStep",
+    "Param",
     "Plan",
     "PlanDriver",
     "Postponed",
@@ -68,12 +73,14 @@ __all__ = [
     "can_join_a_team",
     "check_steps",
     "declared_names",
+    "default_workgroup",
     "dispatches",
     "failure",
     "generate",
     "hookimpl",
     "indices",
     "is_swap",
+    "kept_as_call",
     "may_be_slow",
     "needs_a_workgroup",
     "pass_on_interruption",

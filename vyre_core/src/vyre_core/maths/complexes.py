@@ -25,7 +25,7 @@ def _quotient(a: float, b: float, c: float, d: float) -> Pair:
 @vy.func
 def _times(factor: float, small: float) -> float:
     """The product, in which an exact zero stays one beside an infinity."""
-    return small * vy.copysign(1.0, factor) if small == 0 else factor * small
+    return small * (vy.copysign(1.0, factor) if small == 0 and not vy.is_finite(factor) else factor)
 
 
 @vy.func
@@ -92,7 +92,7 @@ def _pow(a: float, b: float, c: float, d: float) -> Pair:
     size, angle = _log(a, b)
     real, imag = _exp(size * c - angle * d, size * d + angle * c)
     if a == 0 and b == 0 and (c > 0 or (c == 0 and d == 0)):
-        return abs(a) + (0.0 if c > 0 else 1.0), abs(a)
+        return abs(a) * 0 + (0.0 if c > 0 else 1.0), abs(a) * 0
     return real, imag
 
 

@@ -24,7 +24,7 @@ def sign(x: Vectorial) -> Vectorial: ...
 @vy.func
 def sign(x: Any) -> Any:
     """1 above zero, -1 below it, 0 for either zero, and NaN for NaN."""
-    return 1 if x > 0 else -1 if x < 0 else abs(x)
+    return 1 if x > 0 else -1 if x < 0 else abs(x) * 0
 
 
 @overload

@@ -16,3 +16,13 @@ def for_both_types(name: str, make: Callable[[Constants], Any]) -> Any:
 
     LIBRARY[name] = LibraryFunction(name, make.__doc__, versions)
     return LIBRARY[name]
+
+
+def kept_as_call(helper: Any) -> Any:
+    """A `@vy.func` of floats that stays a call in programs, as `vy.exp` does."""
+
+    def make(constants: Constants) -> Any:
+        return helper
+
+    make.__doc__ = helper.__doc__
+    return for_both_types(helper.__name__, make)
