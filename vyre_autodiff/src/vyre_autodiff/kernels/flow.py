@@ -91,11 +91,11 @@ def check_launch(program: Program, active: Set[str]) -> None:
     """Refuse a launch whose adjoint cannot be made, given its `active` buffers."""
     ops: dict[str, set[str]] = defaultdict(set)
     for node in statements(program.body):
-        for each in (node, *walk(node.args)):
+        for each in _parts(node):
             ops[each.name] |= {each.op} & {"load", "store", *ATOMICS}
     shared = {each.name for each in program.buffers if each.kind == "workgroup"}
     for node in statements(program.body):
-        parts = (node, *walk(node.args))
+        parts = _parts(node)
         is_shared = any(each.name in shared and each.op in ops[each.name] for each in parts)
         if is_shared or any(each.op.startswith(("barrier", "subgroup")) for each in parts):
             fix = "write it with plain loads and sums: the optimiser tiles those."
@@ -108,6 +108,10 @@ def check_launch(program: Program, active: Set[str]) -> None:
         ):
             fix = "use a sum such as x[k] += v, into an array that the kernel uses in no other way."
             raise refusal(program, node, f"{node.op} has no derivative here", fix)
+
+
+def _parts(node: Node) -> list[Node | Expr]:
+    return [node, *walk(node.args)]
 
 
 def refusal(program: Program, node: Node, cause: str, fix: str) -> Unsupported:

@@ -15,9 +15,9 @@ from vyre_autodiff.kernels.values import U32, Index, Region, Value
 class Shadows:
     """A lane takes the adjoint of what it has stored, and adds to the elements that are its own.
 
-    All other terms go to `sums`. If several lanes may store to an element, they store one value, and
-    it is counted for the last of them: those buffers `have_owners`. If the adjoint `is_pure`, its
-    stores are only remembered, and each of its terms is a function of the lane's place.
+    All other terms go to `sums`. If several lanes may store to an element, they store one value,
+    which is counted for the last of them: those buffers `have_owners`. If the adjoint `is_pure`,
+    its stores are only remembered, and each of its terms is a function of the lane's place.
     """
 
     def __init__(self, replay: Replay, actual: frozenset[int], may_be_pure: bool) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Protocol
 
 from vyre_autodiff.kernels.effects import Carried, Loop
@@ -130,7 +131,7 @@ class Tracer:
             is_reached = graph.apply("not_", self._has_jumped)
             variables[node.op,] = graph.apply("or_", variables[node.op,], is_reached)
         elif node.op == "if":
-            self._branch(args[0], *(lambda b=block: self._block(b) for block in node.blocks))  # type: ignore[misc]
+            self._branch(args[0], *(partial(self._block, block) for block in node.blocks))
         elif node.op in ("loop", "while"):
             is_reached = graph.apply("not_", self._has_jumped)
             self._branch(is_reached, lambda: self._loop(node, args), lambda: None)
@@ -159,7 +160,7 @@ class Tracer:
 
     def _loop(self, node: Node, args: Index) -> None:
         graph, (body,) = self._graph, node.blocks
-        outer = {name: self._variables[name] for name in (_BREAK, _CONTINUE)}
+        outer: _Variables = {name: self._variables[name] for name in (_BREAK, _CONTINUE)}
         self._variables |= dict.fromkeys(outer, graph.false)
         start, stop = (args[0].constant, args[1].constant) if node.op == "loop" else (None, None)
         if start is None or stop is None or not self._is_short(stop - start, body):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from vyre_autodiff.kernels.effects import Buffer, Carried, Effect, Loop, Read
@@ -49,8 +50,8 @@ class Writer:
     def _effects(self, effects: Sequence[Effect], region: Region) -> None:
         # A store that was only remembered comes late, and the loads of all such come before them.
         late = [e for e in effects if e in self._live and not isinstance(e, Loop | Read)]
-        for effect in late if not any(isinstance(e, Loop | Read) for e in effects) else ():
-            for value in (*effect.index, effect.value, effect.when):
+        for store in late if not any(isinstance(e, Loop | Read) for e in effects) else ():
+            for value in (*store.index, store.value, store.when):
                 self._expr(value)
         for effect in filter(self._live.__contains__, effects):
             if isinstance(effect, Loop):
@@ -117,7 +118,7 @@ class Writer:
                 self._let(root, self._stack.pop(root.dtype, body))
         self._effects(loop.body.effects, loop.body)
         for value in self._pushes.get(loop, ()):
-            self._stack.push(lambda value=value: self._expr(value), value.dtype, body)  # type: ignore[misc]
+            self._stack.push(partial(self._expr, value), value.dtype, body)
         ends = [Node.assign(names[each], self._expr(each.next)) for each in carried]
         if loop.goes_on:
             ends.append(Node.assign(counter, Expr.add(trips, Expr.literal(1, dtype))))

@@ -67,8 +67,8 @@ class _Operands:
         elif group and not is_plain:
             if len(group.dtypes) > 1:
                 raise vy.Unsupported(
-                    f"{self._launch.program!r} cannot be differentiated: it writes an array that it "
-                    "also takes as another type.",
+                    f"{self._launch.program!r} cannot be differentiated: it writes an array that "
+                    "it also takes as another type.",
                     "pass it once, and convert its values in the kernel.",
                 )
             whole = group.array

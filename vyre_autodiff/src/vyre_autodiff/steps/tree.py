@@ -182,7 +182,7 @@ class Reader:
             yield Launch(step, arrays, writes, program)
             return
         # These are read when the step starts.
-        words = [*step.scalars[:declared], self._word(step.limit, False)]
+        words: list[Scalar] = [*step.scalars[:declared], self._word(step.limit, False)]
         for place, word in enumerate(words):
             if isinstance(word, vy.Array) and any(overlap(word, each) for each in writes):
                 words[place] = self._backend.zeros_like(word)
@@ -191,8 +191,8 @@ class Reader:
         reads = [array for buffer, array in pairs if buffer.name in moves.loaded(program)]
         reads += [word for word in words if isinstance(word, vy.Array)]
         workgroup, lanes = _geometry(step, arrays)
-        given = [*scalars, *step.scalars[declared:]]
-        step = vy.ResidentDispatchStep(program, resources, None, workgroup, given, lanes, limit)
+        values = [*scalars, *step.scalars[declared:]]
+        step = vy.ResidentDispatchStep(program, resources, None, workgroup, values, lanes, limit)
         if 0 not in lanes:
             program = moves.with_workgroup(program, workgroup)
             yield Launch(step, reads, writes, program, arrays, scalars, lanes, limit)
