@@ -59,18 +59,20 @@ def advance(x: Out, r: Out, p: In, q: In, rr: vy.f64, pq: vy.f64, new_rr: Out) -
 
 
 @vy.kernel
-def turn(p: Out, r: In, rr: vy.f64, new_rr: vy.f64) -> None:
-    """Find the next direction."""
-    i = vy.index()
-    p[i] = r[i] + new_rr / rr * p[i]
+def check(
+    rr: Out, new_rr: Out, pq: Out, beta: Out, bb: In, tolerance: vy.f64, goes_on: Flag
+) -> None:
+    """Test the residual, and clear the sums for the next iteration."""
+    assert pq[0] > 0, "the operator is not positive definite, or a value is not finite"
+    beta[0], rr[0], new_rr[0], pq[0] = new_rr[0] / rr[0], new_rr[0], 0.0, 0.0
+    goes_on[0] = vy.u32(not rr[0] <= tolerance * tolerance * bb[0])
 
 
 @vy.kernel
-def check(rr: Out, new_rr: Out, pq: Out, bb: In, tolerance: vy.f64, goes_on: Flag) -> None:
-    """Test the residual, and clear the sums for the next iteration."""
-    assert pq[0] > 0, "the operator is not positive definite, or a value is not finite"
-    rr[0], new_rr[0], pq[0] = new_rr[0], 0.0, 0.0
-    goes_on[0] = vy.u32(not rr[0] <= tolerance * tolerance * bb[0])
+def turn(p: Out, r: In, beta: vy.f64) -> None:
+    """Find the next direction."""
+    i = vy.index()
+    p[i] = r[i] + beta * p[i]
 
 
 @vy.kernel
@@ -92,14 +94,14 @@ def solver(
     With None, they make `most` iterations.
     """
     r, p, q = (b.backend.empty(b.shape, vy.f64) for _ in range(3))
-    bb, rr, new_rr, pq = (b.backend.zeros(1, vy.f64) for _ in range(4))
+    bb, rr, new_rr, pq, beta = (b.backend.zeros(1, vy.f64) for _ in range(5))
     goes_on, product = b.backend.zeros(1, vy.u32), operator(p, q, pq)
     b, x, r, p, q = (each.reshape(-1) for each in (b, x, r, p, q))
     iteration = [
         product,
         advance.step(x, r, p, q, rr, pq, new_rr, over=x),
-        turn.step(p, r, rr, new_rr, over=x),
-        check.step(rr, new_rr, pq, bb, tolerance or 0.0, goes_on),
+        check.step(rr, new_rr, pq, beta, bb, tolerance or 0.0, goes_on),
+        turn.step(p, r, beta, over=x),
     ]
     start = [vy.fill(x, 0), vy.fill(iterations, 0), vy.copy(b, r), vy.copy(b, p)]
     start += [*dot_steps(b, b, bb), vy.copy(bb, rr), is_not_zero.step(bb, goes_on)]

@@ -218,12 +218,18 @@ def test_a_component_that_is_not_there_is_out_of_bounds(backend):
         backend.run([poke.step(a, 3)], [a])
 
 
-def test_launches_over_vectors_are_fused_and_take_wide_accesses():
+@pytest.mark.parametrize(("size", "wide"), [(2, 2), (3, 0), (4, 2)])
+def test_launches_over_vectors_are_fused_and_take_wide_accesses_that_adjoin(size, wide):
+    vector = vy.vec(size, vy.f32)
+
+    @vy.kernel
+    def double(x: vy.ReadWrite[vector]):
+        x[vy.index()] *= 2
+
     with vy.open_backend("reference", lower="gpu", optimize=True) as backend:
-        x = backend.zeros(1000, vy.vec3)
-        text = backend.explain([fall.step(x, (1, 2, 3))] * 2, after="widen")
+        text = backend.explain([double.step(backend.zeros(1000, vector))] * 2, after="widen")
     assert "fused" in text
-    assert text.count(":+4]") == 3 + 3
+    assert text.count(":+4]") == wide
 
 
 @pytest.mark.parametrize(

@@ -69,12 +69,12 @@ def test_tiled_repeats_and_sums_compile_as_they_are_lowered():
 
 def test_maps_over_vectors_and_halves_are_wide_and_convert_natively():
     @vy.kernel
-    def narrow(x: vy.Read[vy.vec3], out: vy.ReadWrite[vy.f16]):
+    def narrow(x: vy.Read[vy.vec2], out: vy.ReadWrite[vy.f16]):
         i = vy.index()
         out[i] *= vy.length(x[i])
 
     with vy.Backend(driver := Lowering(), optimize=True) as backend:
-        narrow(backend.zeros(64, vy.vec3), backend.zeros(64, vy.f16))
+        narrow(backend.zeros(64, vy.vec2), backend.zeros(64, vy.f16))
     (source,) = (generate(program, CUDA).text for program in driver.programs)
     assert "cvt.rn.f16.f32" in source
     assert "vy_u32x4" in source
@@ -208,4 +208,4 @@ def test_neighbouring_lanes_share_a_run_of_philox(draw):
         return cubin.count(0xD2511F53.to_bytes(4, "little"))
 
     # A thread has four lanes, and a fifth copy of the lane for the ends of the array.
-    assert multiplications(1) < 0.7 * multiplications(2)
+    assert multiplications(1) < 0.7 * multiplications(4)

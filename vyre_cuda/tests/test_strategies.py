@@ -114,6 +114,34 @@ def test_many_blocks_swap_for_any_count_with_a_scalar_on_the_device(forced, stra
         assert np.array_equal(prepared(n=times)[0], expected)
 
 
+@vy.kernel
+def add_up(x: vy.ReadWrite[vy.f64], by: vy.f64, total: vy.ReadWrite[vy.f64]):
+    i = vy.index()
+    x[i] += by
+    total[0] += x[i]
+
+
+@vy.kernel
+def note(total: vy.ReadWrite[vy.f64], by: vy.Write[vy.f64], totals: vy.Write[vy.f64]):
+    totals[vy.round_index()], by[0], total[0] = total[0], total[0] % 7, 0.0
+
+
+@pytest.mark.parametrize("times", [3, 500, vy.param("n")], ids=["unrolled", "looped", "counted"])
+def test_a_total_and_the_small_step_after_it_share_a_launch(gpu, times):
+    n, count = 300_001, 3 if times == 3 else 500
+    x, totals = gpu.zeros(n, vy.f64), gpu.zeros(count, vy.f64)
+    total, by = gpu.zeros(1, vy.f64), gpu.array([1.0])
+    body = [add_up.step(x, by, total, over=x), note.step(total, by, totals, shape=1)]
+    steps = [vy.repeat(body, times)]
+    assert "(note): one block" in gpu.explain(steps)
+    (found,) = gpu.prepare(steps, [totals])(**({} if isinstance(times, int) else {"n": count}))
+    value, expected = 1, []
+    for _ in range(count):
+        expected.append(value * n)
+        value += value * n % 7
+    assert found.tolist() == expected
+
+
 @pytest.mark.parametrize(
     ("n", "flagged", "choice"),
     [

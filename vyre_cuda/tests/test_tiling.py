@@ -27,6 +27,48 @@ def test_tiny_tiles_give_the_references_bits(tiling, seed):
         assert sweeps.outcome(tiling) == sweeps.outcome(reference), sweeps.source
 
 
+class LaunchByLaunch:
+    """Stands in for a graph, with the same launches. The host runs what would be WHILE nodes."""
+
+    def __init__(self, context, operations):
+        self.context, self.operations = context, operations
+
+    def on(self, stream):
+        return lambda: self.run(self.operations) or (0,)
+
+    def run(self, operations):
+        import cupy
+
+        for each in operations:
+            if not hasattr(each, "body"):
+                assert not each.on(self.context.stream)()[0]
+                continue
+            goes_on = cupy.empty(1, "u4")
+            each.start.values[0] = each.test.values[0] = goes_on.data.ptr
+            self.run([each.start])
+            while self.context.cupy_stream.synchronize() or goes_on.get()[0]:
+                self.run([*each.body, each.test])
+
+
+@pytest.fixture
+def without_graphs(gpu, monkeypatch):
+    """compute-sanitizer itself faults on WHILE nodes."""
+    from vyre_cuda import executable, schedule
+
+    declared = 'extern "C" __device__ void cudaGraphSetConditional(u64 condition, u32 value);'
+    stored = "#define cudaGraphSetConditional(condition, value) *(u32*)(condition) = (value)"
+    monkeypatch.setattr(schedule, "LOOP_SOURCE", schedule.LOOP_SOURCE.replace(declared, stored))
+    monkeypatch.setattr(executable, "Graph", LaunchByLaunch)
+
+
+@pytest.mark.usefixtures("tiny_tiles", "without_graphs")
+@pytest.mark.parametrize("seed", range(TRIALS))
+def test_tiny_tiles_as_the_sanitizer_can_follow_them(tiling, seed):
+    sweeps = random_sweeps(seed, scale=2)
+    with vy.open_backend("reference") as reference:
+        assert sweeps.outcome(tiling) == sweeps.outcome(reference), sweeps.source
+
+
 def test_the_tiles_that_the_model_chooses_give_the_bits_of_separate_sweeps(tiling):
     tiled = 0
     for seed in range(12):

@@ -79,14 +79,16 @@ static __device__ __forceinline__ U vy_extreme(U* p, U a, bool is_max, U nan) {
 
 # In a graph a kernel may be started before the one ahead of it has ended, which hides the gap
 # between them. So it first waits for that one's results, and then lets the next one start.
-_ENTRY = """\
-extern "C" __global__ void __launch_bounds__({threads}) {name}({parameters}) {{
+WAIT_FOR_THE_ONE_AHEAD = """\
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
-{body}
-}}
 """
+_ENTRY = (
+    'extern "C" __global__ void __launch_bounds__({threads}) {name}({parameters}) {{\n'
+    + WAIT_FOR_THE_ONE_AHEAD
+    + "{body}\n}}\n"
+)
 
 _PRIMITIVES = {
     "word32": "return __float_as_uint(a);",

@@ -11,7 +11,7 @@ from vyre_core.plugin import Dispatch, Loop, Plan, as_team
 from vyre_cuda.calls import check
 from vyre_cuda.kernels import KernelLaunch, source_of
 from vyre_cuda.persistent import persistent_source
-from vyre_cuda.schedule import Scheduler, team_for
+from vyre_cuda.schedule import Scheduler, in_launches
 from vyre_cuda.strategy import Team
 from vyre_cuda.workspace import Workspace
 
@@ -26,32 +26,29 @@ _DELAY_CYCLES = 100_000
 def explain(workspace: Workspace, plan: Plan, source: bool, most_lines: int | None) -> str:
     """A line for each repeat, and then each distinct source if that is wanted."""
     launches = list(_launches(workspace, plan, plan.steps))
-    lines = [f"  {step.label}: {_how(team)}" for step, team in launches if isinstance(step, Loop)]
+    lines = [
+        f"  {' + '.join(step.label for step in run)}: {_how(team)}"
+        for run, team in launches
+        if team or isinstance(run[0], Loop)
+    ]
     parts = ["\n".join(["On CUDA:", *lines[:most_lines]])] if lines else []
-    for step, team in launches if source else ():
+    for run, team in launches if source else ():
         if team:
             block = team.block_size(workspace.context.attribute("MULTIPROCESSOR_COUNT"))
-            parts.append(
-                persistent_source(as_team([step], block).program, team.is_grid, False).text
-            )
-        elif isinstance(step, Dispatch) and not step.native:
-            parts.append(source_of(step.program).text)
+            parts.append(persistent_source(as_team(run, block).program, team.is_grid, False).text)
+        elif isinstance(run[0], Dispatch) and not run[0].native:
+            parts.append(source_of(run[0].program).text)
     return "\n\n".join(dict.fromkeys(parts))
 
 
 def _launches(
     workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop]
-) -> Iterator[tuple[Dispatch | Loop, Team | None]]:
-    """Each step that is a kernel or a loop of a graph, with its team if it has one."""
-    for step in steps:
-        team = (
-            team_for(workspace, plan, [step], steps is plan.steps)
-            if isinstance(step, Loop)
-            else None
-        )
-        yield step, team
-        if isinstance(step, Loop) and not team:
-            yield from _launches(workspace, plan, step.body)
+) -> Iterator[tuple[Sequence[Dispatch | Loop], Team | None]]:
+    """The steps of each kernel and each loop of a graph, with their team if they have one."""
+    for run, team in in_launches(workspace, plan, steps):
+        yield run, team
+        if isinstance(run[0], Loop) and not team:
+            yield from _launches(workspace, plan, run[0].body)
 
 
 def _how(team: Team | None) -> str:

@@ -7,14 +7,14 @@ from functools import cache, lru_cache
 
 from vyre_core import Program
 from vyre_core.plugin import Dialect, KernelSource, generate
-from vyre_cuda.dialect import CUDA
+from vyre_cuda.dialect import CUDA, WAIT_FOR_THE_ONE_AHEAD
 from vyre_cuda.gather import GATHER_FUNCTION
 from vyre_cuda.team import TEAM_SOURCE
 
 _ENTRY = """\
 extern "C" __global__ void __launch_bounds__({threads}) {name}(
     {parameters}, u32* state, const u32* cancel%s) {{
-  vy_team own(state, cancel), *team = &own;
+%s  vy_team own(state, cancel), *team = &own;
 %s
 }}
 """
@@ -39,10 +39,11 @@ def persistent_source(program: Program, is_grid: bool, gathers: bool) -> KernelS
 
 @cache
 def _dialect(is_grid: bool, gathers: bool) -> Dialect:
+    parameters, body = (_GATHER_PARAMETERS, _THEN_GATHER) if gathers else ("", "{body}")
     return replace(
         CUDA,
         prelude=f"#define VY_GRID {int(is_grid)}\n{CUDA.prelude}{TEAM_SOURCE}{GATHER_FUNCTION}",
-        entry=_ENTRY % ((_GATHER_PARAMETERS, _THEN_GATHER) if gathers else ("", "{body}")),
+        entry=_ENTRY % (parameters, "" if is_grid else WAIT_FOR_THE_ONE_AHEAD, body),
         group_id=CUDA.group_id if is_grid else "0",
         grid_barrier="team->sync();",
         next_round="team->next_round({flag}, {more})",

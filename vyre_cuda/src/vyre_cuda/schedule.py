@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TypeAlias, cast
 
 from cuda.bindings import driver as cu
@@ -13,7 +14,7 @@ from vyre_cuda.calls import check
 from vyre_cuda.dialect import PRELUDE
 from vyre_cuda.kernels import Argument, KernelLaunch, NativeLaunch, source_of
 from vyre_cuda.persistent import persistent_source
-from vyre_cuda.strategy import Team, choose_team, is_brief
+from vyre_cuda.strategy import Team, choose_team, is_brief, is_small
 from vyre_cuda.team import TEAM_STATE_BYTES
 from vyre_cuda.workspace import Workspace
 
@@ -88,7 +89,7 @@ class Scheduler:
         plan = self._plan
         if not plan.is_prepared or not plan.steps or len(plan.steps) + bool(gather) < 2:
             return None
-        team = team_for(self._workspace, plan, plan.steps, may_use_grid=False)
+        team = _team_for(self._workspace, plan, plan.steps, may_use_grid=False)
         return self._persistent(plan.steps, team, gather) if team else None
 
     def operations(
@@ -96,14 +97,13 @@ class Scheduler:
     ) -> list[Operation]:
         """The operations for steps whose round is `round_index` plus the u32 at `counter`."""
         operations: list[Operation] = []
-        for step in steps:
-            if isinstance(step, Dispatch):
-                operations.append(self.dispatch(step, round_index, counter))
-            # A cooperative kernel is kept out of the bodies of WHILE nodes.
-            elif team := team_for(self._workspace, self._plan, [step], steps is self._plan.steps):
-                operations.append(self._persistent([step], team))
+        for run, team in in_launches(self._workspace, self._plan, steps):
+            if team:
+                operations.append(self._persistent(run, team, (), round_index, counter))
+            elif isinstance(run[0], Dispatch):
+                operations.append(self.dispatch(run[0], round_index, counter))
             else:
-                operations += self._graph_loop(step, round_index, counter)
+                operations += self._graph_loop(run[0], round_index, counter)
         return operations
 
     def dispatch(self, step: Dispatch, round_index: int, counter: int = 0) -> KernelLaunch:
@@ -137,7 +137,12 @@ class Scheduler:
         ]
 
     def _persistent(
-        self, steps: Sequence[Dispatch | Loop], team: Team, gather: Sequence[int] = ()
+        self,
+        steps: Sequence[Dispatch | Loop],
+        team: Team,
+        gather: Sequence[int],
+        round_index: int = 0,
+        counter: int = 0,
     ) -> KernelLaunch:
         processors = self._context.attribute("MULTIPROCESSOR_COUNT")
         block, blocks, state = team.block_size(processors), 1, 0
@@ -148,10 +153,13 @@ class Scheduler:
             each = check(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(function.handle, block, 0))
             blocks = min(-(-team.threads // block), each * processors)
             state = self._zeroed(TEAM_STATE_BYTES)
-        arguments = self._arguments(replace(step, lanes=(blocks * block, 1, 1)))
+        arguments = self._arguments(
+            replace(step, lanes=(blocks * block, 1, 1)), round_index, counter
+        )
         arguments += state, self._context.cancel.ctypes.data, *gather
         shape = (blocks, 1, 1), source.threads
-        return KernelLaunch(function, *shape, arguments, self._scalars_address, team.is_grid)
+        early = self._context.can_start_early and not team.is_grid
+        return KernelLaunch(function, *shape, arguments, self._scalars_address, team.is_grid, early)
 
     def _zeroed(self, nbytes: int) -> int:
         memory = self._context.zeros(nbytes)
@@ -187,14 +195,30 @@ class Scheduler:
         return KernelLaunch(function, (1, 1, 1), (1, 1, 1), [0, *arguments])
 
 
-def team_for(
+def in_launches(
+    workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop]
+) -> Iterator[tuple[Sequence[Dispatch | Loop], Team | None]]:
+    """Some of a plan's steps: those that share a persistent kernel with its team, the rest alone.
+
+    In a repeat, small steps that follow each other share one, as a total's rounding and the step
+    that divides by it do. Elsewhere that would not repay its compiling.
+    """
+    is_outermost = steps is plan.steps
+    for may_share, found in groupby(steps, lambda step: not is_outermost and is_small(step)):
+        run = list(found)
+        if may_share and len(run) > 1 and (team := _team_for(workspace, plan, run, False)):
+            yield run, team
+            continue
+        for step in run:
+            # A cooperative kernel is kept out of the bodies of WHILE nodes.
+            is_loop = isinstance(step, Loop)
+            yield [step], _team_for(workspace, plan, [step], is_outermost) if is_loop else None
+
+
+def _team_for(
     workspace: Workspace, plan: Plan, steps: Sequence[Dispatch | Loop], may_use_grid: bool
 ) -> Team | None:
     """The persistent kernel for some of a plan's steps, if they are to have one."""
-    # A team does not know the round of a repeat around it, which the steps of a `when` see.
-    is_outermost = may_use_grid or steps is plan.steps
-    if not is_outermost and any(isinstance(step, Loop) and step.is_when for step in steps):
-        return None
     strategy = workspace.strategy if plan.optimize else "graph"
     team = choose_team(steps, strategy, may_use_grid and workspace.context.can_sync_grid)
     return None if team and workspace.context.has_watchdog and not is_brief(steps) else team

@@ -91,6 +91,13 @@ def choose_team(
     return None
 
 
+def is_small(step: Dispatch | Loop) -> bool:
+    """Whether a step is a launch that one block would run as soon."""
+    if isinstance(step, Loop) or step.native or step.limit:
+        return False
+    return suits_one_workgroup(step, threads_of(step))
+
+
 def is_brief(steps: Sequence[Dispatch | Loop]) -> bool:
     """Whether one kernel for the steps would surely end before a display's watchdog struck."""
     return _most_launches(steps) <= _BRIEF_STEPS and all(

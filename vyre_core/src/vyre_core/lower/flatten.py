@@ -46,9 +46,15 @@ def flattened(program: Program) -> Program:
         return program
 
     def operands(access: Node | Expr, is_checked: bool) -> tuple[Expr, ...]:
-        index = indices(access)
+        index, buffer = indices(access), program.buffers_by_name[access.name]
         if is_checked:
             flat = checked_flat_index(program, access.name, index)
+        elif parts := len(buffer.element_shape):
+            # In 64 bits, a compiler sees that an element's parts lie side by side.
+            shape, outer = program._sizes(access.name), slice(-parts)
+            element = cast(_flat_index(index[outer], shape[outer], is_checked=False), I64)
+            within = (cast(part, I64) for part in index[-parts:])
+            flat = _flat_index((element, *within), shape[-parts - 1 :], is_checked=False)
         else:
             flat = _flat_index(index, program._sizes(access.name), is_checked=False)
         return flat, *access.args[len(index) :]

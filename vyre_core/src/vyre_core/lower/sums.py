@@ -27,7 +27,7 @@ from vyre_core.sums.digits import Layout
 
 # A thread pays for ending its totals as much as for some tens of terms. So past this many threads,
 # which keep a GPU's memory busy, each does the work of several.
-_ENOUGH_THREADS, _MOST_TURNS = 1 << 16, 16
+_ENOUGH_THREADS, _MOST_TURNS = 1 << 17, 16
 # If they cannot all run at once, there must be many, or the last few would leave the device idle.
 _MANY_THREADS, _FEW_TURNS = 1 << 21, 4
 _U64 = DataType.U64

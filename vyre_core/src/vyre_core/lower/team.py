@@ -92,7 +92,7 @@ def as_team(steps: Sequence[PlanStep], workgroup: int, workgroups: int = 1) -> D
     """One launch for all the steps. Any number of workgroups will do, if all run at once.
 
     A step that `needs_a_workgroup` must have that many lanes in it. No step has 2^31 threads.
-    The steps lie in no repeat's round: outside their own repeats, they see round 0.
+    Outside their own repeats, the steps see the round that the launch is given.
     """
     bindings = Bindings()
     scalars: list[Scalar] = []
@@ -137,7 +137,7 @@ class _Team:
         self._aliased: set[str] = set()
 
     def program(self, shapes: Sequence[_Shape], workgroup: int) -> Program:
-        body = [Node.let("quick_rounds", _ZERO), *self._sequence(shapes, _ZERO)]
+        body = [Node.let("quick_rounds", _ZERO), *self._sequence(shapes, _ROUND_INDEX)]
         program = self._whole.program(body, (workgroup, 1, 1))
         # Between steps lies a barrier, so only what overlaps within one step counts.
         unaliased = [b.name for b in program.bound_buffers if b.name not in self._aliased]

@@ -59,7 +59,7 @@ class Tile(NamedTuple):
     vector_bytes: int = 16
 
     def width(self, buffer: BufferDecl) -> int:
-        """The numbers in each of a buffer's vectors. Four lanes of `vec3` have three of four."""
+        """The numbers in each of a buffer's vectors. A `mat22` of f64 has two of two."""
         numbers = self.lanes[0] * math.prod(buffer.element_shape)
         return math.gcd(numbers, self.vector_bytes // buffer.dtype.itemsize)
 
@@ -148,7 +148,9 @@ def _vectors(
 ) -> tuple[Tile, int]:
     """The tile with a vector's worth of lanes along x, if the rows allow that."""
     program = step.program
-    width = nbytes // max((math.gcd(nbytes, stream.itemsize) for stream in streams), default=4)
+    # Vectors that lie apart, as those of four `vec3` would, are stored slower than single numbers.
+    widest = max((stream.itemsize for stream in streams), default=4)
+    width = max(nbytes >> (widest - 1).bit_length(), 1)
     while width > 1 and not _has_room(program, tile, width):
         width //= 2
     buffers = program.buffers_by_name
