@@ -13,6 +13,8 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import jax
 import jax.numpy as jnp
 
+from suite.waves import Wave
+
 Fields: TypeAlias = tuple[Any, ...]
 Sweep: TypeAlias = Callable[..., Fields]
 
@@ -154,3 +156,24 @@ def conjugate_gradients(host: Any, tolerance: float | None, most: int) -> Callab
             return compiled(b).block_until_ready()
 
     return run
+
+
+def wave_gradient(wave: Wave) -> Callable[[], Any]:
+    """The gradient and the value of the wave's loss, as one jitted `value_and_grad` of a `scan`."""
+    start, speeds, pulse = map(jnp.asarray, wave.inputs())
+
+    def loss(speed: Any, first: Any, pushes: Any) -> Any:
+        def step(both: Fields, push: Any) -> tuple[Fields, Any]:
+            u, last = both
+            around = _beside(u, 0, -1) + _beside(u, 0, 1) + _beside(u, 1, -1) + _beside(u, 1, 1)
+            new = 2 * u - last + speed * speed * (around - 4 * u)
+            if not wave.has_receivers:
+                return (new, u), None
+            new = new.at[wave.source].add(push)
+            return (new, u), new[wave.receivers]
+
+        (end, _), heard = jax.lax.scan(step, (first, first), pushes)
+        return jnp.sum(jnp.square(heard if wave.has_receivers else end))
+
+    both = jax.jit(jax.value_and_grad(loss))
+    return lambda: jax.block_until_ready(both(speeds, start, pulse))[::-1]

@@ -18,6 +18,7 @@ from suite.rivals import GRAPH, RAW
 from suite.rows import (
     checks,
     cold,
+    gradients,
     grids,
     maps,
     maths,
@@ -29,6 +30,7 @@ from suite.rows import (
     values,
 )
 from suite.table import heading, lines_of
+from suite.waves import Wave
 
 
 class Row(NamedTuple):
@@ -108,6 +110,18 @@ ROWS = {
     ),
     "wave": _further("Eighth-order wave, 512³", wave(512, 24), copy=0.6),
     "lattice": _further("D2Q9, 4096²", between_two("lattice", 4096, 2, 48, planes=9), copy=0.87),
+    **{
+        f"grad{steps}" + "-heard" * is_heard: Row(
+            f"A wave's gradient, 1024², {steps:,} steps" + ", with receivers" * is_heard,
+            partial(gradients.run, wave=Wave(1024, steps, is_heard)),
+            targets,
+        )
+        for steps, targets in (
+            (500, {gradients.FORWARD: 1 / 5, grids.JAX: 1.5}),
+            (20_000, {gradients.FORWARD: 1 / 8}),
+        )
+        for is_heard in (False, True)
+    },
     "new-array": Row(
         "A small kernel into a new array", small.into_a_new_array, {small.CUPY: 1 / 3}
     ),
