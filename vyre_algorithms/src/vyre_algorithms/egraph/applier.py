@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from vyre_algorithms.egraph.matching import Cells
 from vyre_algorithms.egraph.passes import NONE
 from vyre_algorithms.egraph.rule_tables import RuleTables
 from vyre_algorithms.egraph.rules import MAX_OPERATORS, MAX_SYMBOLS
+from vyre_algorithms.egraph.scalars import Scalars
 from vyre_algorithms.egraph.store import Store, uninterrupted
 from vyre_algorithms.egraph.waves import EGraphView
 from vyre_algorithms.primitives import scan_steps
@@ -47,15 +48,16 @@ class Applier:
         self._cells: Cells | None = None
         record_words = CHILDREN * rows + store.capacity.child_count
         check_fits(record_words, "words for its nodes")
-        room, first_class, first_record, slots = _params(
-            "room", "first_class", "first_record", "slots"
-        )
-        self._drafts = Drafts(room, first_class, first_record, CHILDREN + rules.most_children)
         self._memory = memory = Memory(backend)
         with memory.freed_on_error():
+            self._places = Scalars(memory, vy.u32, vy.u32, vy.u32, vy.u32)
+            room, self._class_count, first_record, slots = self._places.arrays
+            width = CHILDREN + rules.most_children
+            self._drafts = Drafts(room, self._class_count, first_record, width)
+            self._wave = Scalars(memory, vy.u64, vy.u64, vy.u64, vy.u32, vy.u32)
             self._symbols = rules.upload(memory).symbols
             self._records = memory.zeros(record_words, vy.u32)
-            self._tallies, self._lanes = memory.zeros(4, vy.u32), memory.zeros(1, vy.u32)
+            self._tallies = memory.zeros(4, vy.u32)
             self._table = store.rebuilder.table.view(vy.u32)[: 2 * rows]
             arrays = self._table, self._records, self._tallies
             self._known = HashCons(
@@ -82,31 +84,21 @@ class Applier:
             self._apply = store.backend.prepare(steps, read=[self._tallies])
             self._cells = matcher.cells
         self.room = store.room(view, self._rules.most_children)
-        self._slots = 1 + (view.row_count + min(self.room, most_kept)) * 3 // 2
-        self._scalars = {
-            "room": self.room,
-            "first_class": store.class_count,
-            "first_record": CHILDREN * view.row_count + view.child_count,
-        }
-        self._begin(slots=self._slots, classes=store.class_count)
+        slots = 1 + (view.row_count + min(self.room, most_kept)) * 3 // 2
+        first_record = CHILDREN * view.row_count + view.child_count
+        self._places.set(self.room, store.class_count, first_record, slots)
+        self._begin()
 
     def apply(self, first: int, count: int, piles: int, height: int) -> Tallies:
         """Apply one `Wave` of matches."""
-        (tallies,) = self._apply(
-            first=first,
-            count=count,
-            piles=piles,
-            height=height,
-            lanes=-(-count // self._run),
-            slots=self._slots,
-            **self._scalars,
-        )
+        self._wave.set(first, piles, height, count, -(-count // self._run))
+        (tallies,) = self._apply()
         return Tallies(*tallies[:3].tolist())
 
     def commit(self, view: EGraphView, tallies: Tallies) -> EGraphView:
         """Append the drafts to the image, adopt the merges, and rebuild."""
         with uninterrupted():
-            self._commit(**self._scalars)
+            self._commit()
             return self._store.admit(view.row_count, tallies.taken)
 
     def _begin_steps(self) -> list[vy.Step]:
@@ -117,8 +109,7 @@ class Applier:
             vy.fill(self._records, NONE),
             vy.fill(self._needs, NONE),
             vy.fill(self._tallies, 0),
-            vy.fill(self._lanes, vy.param("classes")),
-            flatten.step(store.parents, over=store.parents, limit=self._lanes),
+            flatten.step(store.parents, over=store.parents, limit=self._class_count),
             vy.copy(store.parents, self._parents),
             *store.passes.rows(enter_rows, *rows, self._symbols, known),
         ]
@@ -129,10 +120,9 @@ class Applier:
         sizes = (_FEW_ATOMS, _FEW_REGISTERS) if is_small else (MAX_OPERATORS, MAX_SYMBOLS)
         matches = matcher.tables, matcher.relations, matcher.cells, matcher.rule_starts
         results = self._known, self._drafts, store.parents, self._needs, self._parents
-        first, count, piles, height = _params("first", "count", "piles", "height")
+        first, piles, height, count, lanes = self._wave.arrays
         wave = Wave(first, count, self._run, piles, height)
         return [
-            vy.fill(self._lanes, vy.param("lanes")),
             apply_kernel(*sizes).step(
                 *matches,
                 *results,
@@ -140,7 +130,7 @@ class Applier:
                 rules.most_nodes,
                 shape=-(-self.wave_size // self._run),
                 workgroup=store.config.threads_per_block,
-                limit=self._lanes,
+                limit=lanes,
             ),
         ]
 
@@ -172,7 +162,3 @@ class Applier:
             *passes.rows(drafts.write_rows, *made, costs, places, *rows, count=kept),
             drafts.count_rows.step(places, kept, image.counts, shape=1),
         ]
-
-
-def _params(*names: str) -> list[Any]:
-    return [vy.param(name) for name in names]

@@ -66,8 +66,7 @@ class Matcher:
             self._prepare_count(rows * (1 + cells // rows) + 1)
         self._layout.upload(np.append(child_starts, cell_starts).astype(np.uint32))
 
-        most = MOST_MATCHES / (1 + cells) / len(rules.rule_shapes)
-        by_shape, (overflows,) = self._count(cells=cells, most=most)
+        by_shape, (overflows,) = self._count()
         if overflows:
             raise vy.InvalidInput(
                 "A rule has more matches than 64 bits can number.",
@@ -84,14 +83,12 @@ class Matcher:
         counts, totals = memory.zeros(2 * capacity, vy.u64), memory.zeros(2 * capacity, vy.u64)
         self.cells = cells = Cells(self._cell_starts, totals)
         by_shape = memory.zeros(len(self._rules.shape_symbols), vy.u64)
-        overflows, lanes = memory.zeros(1, vy.u32), memory.zeros(1, vy.u32)
+        overflows, lanes = memory.zeros(1, vy.u32), self._cell_starts[-1:]
         rows = image.classes, image.child_offsets, image.children, image.subsumed, image.is_new
         copies = *self.relations, self._ages
-        steps = [
-            *self._passes.rows(copy_rows, *self._sorted, *rows, tables.symbols, *copies),
-            vy.fill(lanes, vy.param("cells")),
-        ]
-        arguments = tables, self.relations, cells, self._ages, counts, overflows, vy.param("most")
+        steps = self._passes.rows(copy_rows, *self._sorted, *rows, tables.symbols, *copies)
+        most = MOST_MATCHES / len(self._rules.rule_shapes)
+        arguments = tables, self.relations, cells, self._ages, counts, overflows, most
         running_totals = scan_steps(counts, totals, exclusive=True)
         for height in range(self._rules.height):
             steps.append(count_matches.step(*arguments, height, shape=capacity, limit=lanes))

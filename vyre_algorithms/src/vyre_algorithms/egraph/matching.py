@@ -90,7 +90,10 @@ def count_matches(
     most: vy.f64,
     height: vy.u32,
 ) -> None:
-    """Count all matches and the old ones, in the cells of the shapes of one height."""
+    """Count all matches and the old ones, in the cells of the shapes of one height.
+
+    It `overflows` if cells like this one could have over `most` in all.
+    """
     cell = vy.index()
     shape = bisect(cells.starts, 0, len(cells.starts), cell + 1) - 1
     if tables.shapes[shape, HEIGHT] != height:
@@ -108,7 +111,7 @@ def count_matches(
             old *= cells.between(low, high, OLD)
             roughly *= vy.f64(cells.between(low, high, ANY))
     counts[cell], counts[len(counts) // 2 + cell] = every, old
-    if roughly > most:
+    if roughly * vy.f64(cells.starts[len(cells.starts) - 1]) > most:
         overflows[0] = 1
 
 
