@@ -110,7 +110,7 @@ RULES = """; Doubling, in egglog's syntax.
 
 def saturate(rules, terms='(Mul (Var "x y") (Num 2))', options=""):
     Path("r.egg").write_text(rules)
-    Path("t.txt").write_text(terms)
+    Path("t.txt").write_text(terms, "utf-8")
     return run(f"saturate t.txt --rules r.egg --json {options}")
 
 
@@ -152,6 +152,7 @@ def test_signs_are_operators_if_the_terms_have_them():
         ("(rewrite (Var 'x') (Num 1))", "is no variable"),
         ("(rewrite (Add a, a) a)", "'a,' is no variable"),
         ("(rewrite (Add a) a)", "declared with 2 children"),
+        ("(rewrite (Ad a b) a)", "'Ad' is neither declared"),
         ("(rewrite (Add a b))", "two sides"),
         ("(rule ((= a (Num 1))) ((union a a)))", "'rule' cannot be run"),
         ("(rewrite (Add a b) a", "never closed"),
@@ -165,6 +166,14 @@ def test_a_rule_that_cannot_be_run_is_refused_with_its_line(rule, text):
     assert text in result.stderr
 
 
+def test_a_constant_is_not_taken_for_a_variable():
+    result = saturate("(rewrite (+ a zero) a)", "(+ a b) (+ a zero)")
+    assert "line 1: 'zero' would match anything" in result.stderr
+    for zero, classes in (("(zero)", 4), ("?zero", 3)):
+        result = saturate(f"(rewrite (+ a {zero}) a)", "(+ a b) (+ a zero)")
+        assert json.loads(result.stdout)["classes"] == classes
+
+
 def test_a_sign_is_a_primitive_where_the_terms_have_only_numbers():
     result = saturate("(rewrite (+ (Num a) (Num b)) (Num (+ a b)))", "(+ (Num 1) (Num 2))")
     assert "line 1: '+' is a primitive" in result.stderr
@@ -172,7 +181,15 @@ def test_a_sign_is_a_primitive_where_the_terms_have_only_numbers():
 
 @pytest.mark.parametrize(
     ("terms", "text"),
-    [("a + b", "line 1: 'a' stands beside"), (RULES, "line 2: (datatype"), ("", "no terms")],
+    [
+        ("a + b", "line 1: 'a' stands beside"),
+        (RULES, "line 2: (datatype"),
+        ("", "no terms"),
+        ("(Num 1)\n(Add x y z)", "line 2: 'Add' is declared with 2 children, not 3"),
+        ("(Add x, y)", "'x,' has a comma"),
+        ("(Var \u201cx\u201d)", "a curly quote"),
+        ("(\u200bAdd x y)", r"'\u200bAdd' has"),
+    ],
 )
 def test_a_file_that_is_not_terms_is_refused(terms, text):
     assert text in saturate(RULES, terms).stderr

@@ -1,6 +1,8 @@
 """Extraction of cheap DAGs, and extraction under other costs than the e-graph's."""
 
 import math
+from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 
 import vyre_core as vy
 from vyre_algorithms.egraph import HostEGraph, Rule, read_egraph
+from vyre_algorithms.egraph.dag import cheaper_dag
 
 from .egraph_oracle import Row, build, extract, random_rows, rebuild
 
@@ -54,6 +57,24 @@ def test_a_dag_is_a_term_of_its_class_and_never_dearer_than_the_tree(vyre_backen
             assert dag.nodes.numpy().tolist() == [grounded.get(k, -1) for k in leaders]
             assert np.array_equal(dag.nodes.numpy() == -1, tree.nodes.numpy() == -1)
     assert gains
+
+
+def test_the_trials_on_a_deep_chain_grow_with_its_length(monkeypatch):
+    def visits(n):
+        rows = [Row(0, "x")] + [Row(k, "f", (k - 1,)) for k in range(1, n)]
+        columns = build(rows + [Row(k, "dear", (), 1e9) for k in range(n)]).columns
+        counter = count()
+
+        class Counting(Counter):
+            def __setitem__(self, key, value):
+                next(counter)
+                super().__setitem__(key, value)
+
+        monkeypatch.setattr("vyre_algorithms.egraph.dag.Counter", Counting)
+        assert cheaper_dag(columns, np.arange(n), [n - 1]) == list(range(n))
+        return next(counter)
+
+    assert visits(800) < 2.5 * visits(400)
 
 
 def test_a_root_with_no_term_leaves_the_others_theirs(vyre_backend):

@@ -83,7 +83,8 @@ def run_saturate(
         if format_suffix(file) == ".json" or text.lstrip().startswith("{"):
             host = HostEGraph.from_json(text)
         else:
-            host = HostEGraph._from_terms(terms_in(text), declared.costs, declared.unextractable)
+            terms = terms_in(text, declared.arities)
+            host = HostEGraph._from_terms(terms, declared.costs, declared.unextractable)
     with reading(rules):
         rewrites = declared.rules(host)
     with vy.open_backend(backend) as opened:

@@ -21,7 +21,10 @@ from vyre_algorithms.egraph.costs import total_of
 from vyre_algorithms.egraph.terms import reachable
 
 Choice = list[int]  # each class's row, or -1. No class leads back to itself.
-MAX_SWEEPS = 16  # Real e-graphs settle in two or three.
+
+# A trial can visit a whole DAG, so on a deep chain the trials need a bound. It is in visits to a
+# class, for each row and child. Real e-graphs settle within a tenth of it.
+MOST_VISITS = 100
 
 
 def cheaper_dag(columns: Columns, tree: NDArray[np.int32], roots: list[int]) -> Choice:
@@ -44,6 +47,7 @@ class _Graph:
         rows = rows[np.argsort(columns.classes[rows], kind="stable")]
         starts = np.searchsorted(columns.classes[rows], np.arange(len(has_term) + 1))
         children, offsets = columns.children.tolist(), columns.child_offsets.tolist()
+        self.size = len(offsets) + len(children)
         self.costs: list[float] = columns.costs.tolist()
         self.classes: list[int] = columns.classes.tolist()
         self.children = [tuple(children[start:stop]) for start, stop in pairwise(offsets)]
@@ -126,33 +130,39 @@ def _greedy(graph: _Graph, tree: Choice, roots: list[int]) -> Choice:
 def _improve(graph: _Graph, choice: Choice, roots: list[int]) -> None:
     """Give a class of the DAG another row wherever that adds less than it frees."""
     references: Counter[int] = Counter()
+    visits_left = MOST_VISITS * graph.size
 
     def refer(tops: Iterable[int], change: int) -> float:
         """Add or drop a reference to each class, and give the cost of what comes or goes."""
-        total, stack = 0.0, list(tops)
-        while stack:
-            eclass = stack.pop()
+        nonlocal visits_left
+        total, visited = 0.0, list(tops)
+        for eclass in visited:
             references[eclass] += change
             if references[eclass] == (change > 0):
                 total += graph.costs[choice[eclass]]
-                stack += graph.children[choice[eclass]]
+                visited += graph.children[choice[eclass]]
+        visits_left -= 1 + len(visited)
         return total
 
+    def take_if_cheaper(eclass: int, row: int) -> bool:
+        nonlocal visits_left
+        new, old = graph.children[row], graph.children[choice[eclass]]
+        if graph.costs[row] + refer(new, 1) < graph.costs[choice[eclass]] + refer(old, -1):
+            below = graph.dag(choice, new)
+            visits_left -= len(below)
+            if eclass not in below:
+                choice[eclass] = row
+                return True
+        refer(old, 1)
+        refer(new, -1)
+        return False
+
     refer(roots, 1)
-    for _ in range(MAX_SWEEPS):
-        before = list(choice)
-        for eclass in graph.dag(choice, roots):
+    has_gained = True
+    while has_gained and visits_left > 0:
+        classes, has_gained = graph.dag(choice, roots), False
+        visits_left -= len(classes)
+        for eclass in classes:
             for row in graph.rows_of(eclass) if references[eclass] else ():
-                old_row = choice[eclass]
-                new, old = graph.children[row], graph.children[old_row]
-                if row == old_row:
-                    continue
-                added = graph.costs[row] + refer(new, 1)
-                freed = graph.costs[old_row] + refer(old, -1)
-                if added < freed and eclass not in graph.dag(choice, new):
-                    choice[eclass] = row
-                else:
-                    refer(old, 1)
-                    refer(new, -1)
-        if choice == before:
-            return
+                if row != choice[eclass] and visits_left > 0:
+                    has_gained |= take_if_cheaper(eclass, row)

@@ -14,7 +14,10 @@ StopReason = Literal["saturated", "iterations", "node_limit", "time_limit"]
 
 
 class IterationReport(NamedTuple):
-    """The `nodes` and `classes` after an iteration, its new `matches`, and the `seconds` so far."""
+    """The `nodes` and `classes` after an iteration, and the `seconds` so far.
+
+    `matches` counts those with a new node, before their repeated variables are compared.
+    """
 
     nodes: int
     classes: int

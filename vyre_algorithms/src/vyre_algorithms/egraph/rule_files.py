@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +27,8 @@ _BUILT_IN = re.compile(
     r"|bigint|bigrat|rational|numer|denom|count-matches|replace|value-eq|guard"
 )
 _VARIABLE = re.compile(r"(\?|[^\W\d])[-\w.'?*]*")  # A mistyped value must not match everything.
+_SHORT_NAME = re.compile(r"[a-z][0-9]*")
+_CURLY_QUOTES = tuple("\u2018\u2019\u201c\u201d")
 _DECLARATIONS = ("datatype", "datatype*", "constructor", "sort", "ruleset")
 _REWRITES = ("rewrite", "birewrite")
 _REWRITE_FIX = "write (rewrite LEFT RIGHT) or (birewrite LEFT RIGHT)."
@@ -34,27 +37,25 @@ _DECLARE_FIX = (
 )
 
 
-def terms_in(text: str) -> list[Term]:
-    """The terms in a file's text."""
-    forms = read_forms(text)
+def terms_in(text: str, arities: Mapping[str, int]) -> list[Term]:
+    """The terms in a file's text. Some operators have declared `arities`."""
+    forms, terms = read_forms(text), []
     per_line = Counter(form.line for form in forms)
     for form in forms:
-        if form.head in (*_DECLARATIONS[:3], *_REWRITES) or (form.head, len(form.items)) == (
-            "let",
-            3,
-        ):
+        is_let = form.head == "let" and len(form.items) == 3
+        if is_let or form.head in (*_DECLARATIONS[:3], *_REWRITES):
             fix = "give only terms here, and declarations and rules after --rules."
             raise form.refused(f"({form.head} ...) is a command of egglog's, not a term.", fix)
         if form.token is not None and per_line[form.line] > 1:
-            fix = (
-                "put the operator first, in parentheses, as in (+ a b), and start a comment with ;."
-            )
+            fix = "write the operator first, as in (+ a b), and start a comment with ;."
             raise form.refused(f"{shown(form.token)} stands beside another term.", fix)
-    if not forms:
-        raise vy.InvalidInput(
-            "it has no terms.", "give egraph-serialize JSON, or terms such as (+ a b)."
-        )
-    return [term_of(form) for form in forms]
+        terms.append(term_of(form))
+        for part in bottom_up(form):
+            _check_symbol(part, arities)
+    if not terms:
+        fix = "give egraph-serialize JSON, or terms such as (+ a b)."
+        raise vy.InvalidInput("it has no terms.", fix)
+    return terms
 
 
 @dataclass
@@ -139,7 +140,8 @@ class RuleFile:
         """A side in egg's syntax."""
         term_of(side, has_variables=True)  # for its errors, which have their lines
         for form in bottom_up(side):
-            self._check_call(form, host)
+            if form.items:
+                self._check_call(form, host)
         pieces, stack = [], [side]
         while stack:
             form = stack.pop()
@@ -162,15 +164,14 @@ class RuleFile:
         if token in self.arities or not _VARIABLE.fullmatch(token):
             fix = 'write a constructor as (Name), a string as "text", and a global as its term.'
             raise form.refused(f"{shown(token)} is no variable.", fix)
+        if not _SHORT_NAME.fullmatch(token) and token in host.operators:
+            why = f"{shown(token)} would match anything, but the e-graph has it as an operator."
+            raise form.refused(why, f"write ({token}) for that, or ?{token} for a variable.")
         return f"?{token}"
 
     def _check_call(self, form: Form, host: HostEGraph) -> None:
-        name, arity = form.head, len(form.items) - 1
-        if name is None:
-            return
-        if self.arities.get(name, arity) != arity:
-            why = f"{shown(name)} is declared with {self.arities[name]} children, not {arity}."
-            raise form.refused(why, "give it as many as its declaration has.")
+        _check_symbol(form, self.arities)
+        name = str(form.head)
         primitives = [form] if self._is_primitive(name, host) else []
         if not _ARITHMETIC.fullmatch(name):  # as the + is in (Num (+ a b))
             primitives += [
@@ -180,11 +181,13 @@ class RuleFile:
                 and _ARITHMETIC.fullmatch(child.head or "")
                 and _holds_only_values(host, name, place)
             ]
-        for call in primitives:
-            fix = (
-                f"take out the rule, or declare it: (constructor {atom(str(call.head))} (T ...) T)."
-            )
+        if primitives:
+            call = primitives[0]
+            fix = f"take out the rule, or {_declare_fix(str(call.head))}"
             raise call.refused(f"{shown(call.head)} is a primitive, which cannot be run.", fix)
+        if self.arities and name not in self.arities and name not in host.operators:
+            why = f"{shown(name)} is neither declared nor in the e-graph."
+            raise form.refused(why, f"check its spelling, or {_declare_fix(name)}")
 
     def _is_primitive(self, name: str, host: HostEGraph) -> bool:
         if name in self.arities:
@@ -192,6 +195,22 @@ class RuleFile:
         if _ARITHMETIC.fullmatch(name):
             return bool(self.arities) or not any(map(_ARITHMETIC.fullmatch, host.operators))
         return bool(_BUILT_IN.fullmatch(name))
+
+
+def _declare_fix(name: str) -> str:
+    return f"declare it: (constructor {atom(name)} (T ...) T)."
+
+
+def _check_symbol(form: Form, arities: Mapping[str, int]) -> None:
+    """Refuse a slip that would make another operator, which no rule would match."""
+    name, arity = form.token or form.head or "", len(form.items[1:])
+    is_odd = name.startswith(_CURLY_QUOTES) or name[1:].endswith(",") or not name.isprintable()
+    if is_odd and not name.startswith('"'):
+        why = f"{name!a} has a comma, a curly quote or a character that does not show."
+        raise form.refused(why, 'put only spaces between children, and a string in plain "".')
+    if arities.get(name, arity) != arity:
+        why = f"{shown(name)} is declared with {arities[name]} children, not {arity}."
+        raise form.refused(why, "give it as many as its declaration has.")
 
 
 def _is_option(form: Form) -> bool:
