@@ -63,6 +63,12 @@ def find_roots(parents: vy.ReadWrite[vy.u32], members: vy.ReadWrite[vy.u32]) -> 
 
 @kernel
 def flatten(parents: vy.ReadWrite[vy.u32]) -> None:
-    """Hang each member straight from its root."""
+    """Hang each member straight from its root. Its progress shortens the others' climbs."""
     member = vy.index()
-    vy.atomic_min(parents, member, find(parents, member))
+    parent = vy.atomic_load(parents, member)
+    while True:
+        grandparent = vy.atomic_load(parents, parent)
+        if grandparent == parent:
+            break
+        parent = grandparent
+        vy.atomic_store(parents, member, parent)
