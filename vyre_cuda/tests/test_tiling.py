@@ -36,6 +36,9 @@ class LaunchByLaunch:
     def on(self, stream):
         return lambda: self.run(self.operations) or (0,)
 
+    def update(self, old, new):
+        """Each launch reads its scalars as it is queued."""
+
     def run(self, operations):
         import cupy
 

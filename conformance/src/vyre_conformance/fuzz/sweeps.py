@@ -107,6 +107,11 @@ class _Draft:
         for small in (self._source, self._edge, *[self._receivers] * (not self._settles)):
             if self._has(small.__name__[1:], 0.2):
                 steps.insert(dice.between(0, len(steps)), small(dice.pick([a, b])))
+        # Dice of their own, so that these change nothing else that a seed gives.
+        for stack in (self._forcing, *[self._frames] * (not self._settles)):
+            if (own := Dice(f"a stack of {stack.__name__[1:]}", self._seed)).chance(0.15):
+                self._features.add(stack.__name__[1:])
+                steps.insert(own.between(0, len(steps)), stack(own.pick([a, b]), own))
         source, file = "\n".join(self._lines) + "\n", f"<sweeps {self._seed} {self._shape}>"
         linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
         exec(compile(source, file, "exec"), self._kernels)
@@ -238,3 +243,20 @@ class _Draft:
         outer = "".join(f"{self._dice.between(0, size - 1)}, " for size in self._shape[:-1])
         line = f"traces[vy.round_index(), j] = {array}[{outer}{stride} * j + 2]"
         return self._kernel([array, "traces"], ["j = vy.index()", line], [length])
+
+    def _forcing(self, array: str, dice: Dice) -> _Maker:
+        whole = np.random.default_rng(self._seed).integers(0, 3, (_MOST_ROUNDS - 2, *self._shape))
+        self._arrays["forcing"], at = whole.astype(self._dtype.numpy), ", ".join(self._places)
+        lines = [f"{at} = vy.index()", "f, t = vy.padded(forcing), vy.round_index()"]
+        for _ in range(dice.between(1, 3)):
+            near = ", ".join(f"{p} + {dice.pick([0, 0, 0, 1, -1, 3])}" for p in self._places)
+            lines.append(f"{array}[{at}] += f[{dice.pick(['t', '9 - t'])}, {near}]")
+        return self._kernel([array, "forcing"], lines, self._shape)
+
+    def _frames(self, array: str, dice: Dice) -> _Maker:
+        self._arrays["frames"] = np.ones((_MOST_ROUNDS, *self._shape), self._dtype.numpy)
+        at, last = ", ".join(self._places), self._places[-1]
+        test = dice.pick(["True", "True", "t % 2 == 0", f"{last} > 4", f"{array}[{at}] > 0"])
+        lines = [f"{at} = vy.index()", "t = vy.round_index()", f"if {test}:"]
+        lines.append(f"    frames[t, {at}] = {array}[{at}]")
+        return self._kernel([array, "frames"], lines, self._shape)

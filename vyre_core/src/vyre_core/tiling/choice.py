@@ -18,6 +18,7 @@ from vyre_core.tiling.neighbours import passed_rows, slots
 from vyre_core.tiling.patch import MOST_CELLS
 from vyre_core.tiling.rounds import Round
 from vyre_core.tiling.settling import FAILED_AT
+from vyre_core.tiling.stacks import uses_of
 from vyre_core.tiling.stencil import Stage, Stencil, reads
 from vyre_core.tiling.streams import pipeline
 from vyre_core.tiling.tile import VECTOR_BYTES, Halo, Tile, halos
@@ -43,6 +44,8 @@ _SPARE_REGISTERS, _FLAG_REGISTERS, _MOST_REGISTERS = 28, 1.5, 168
 # pass a value to a neighbour, and in each step along z, where an edge costs still more.
 _WORD_OPERATIONS, _EDGE_OPERATIONS, _PASSING_OPERATIONS, _STEP_OPERATIONS = 11, 3, 2.6, 35
 _EDGE_STEP_OPERATIONS = 220
+# How many times as much a word of a stack costs if it is in no vector.
+_UNALIGNED = 4
 # The code for a thread's cells, past which compiling takes too long.
 _MOST_NODES = 4500
 # What a total adds: nodes and operations to each cell, and operations to a thread in each round.
@@ -76,7 +79,8 @@ def untiled_seconds(found: Round) -> float:
         used = [*{field for field, _ in reads(stage)}, *stored_by(stencil, stage)]
         nbytes = cells * sum(stencil.fields[field].dtype.itemsize for field in used)
         work = (
-            nbytes * _seconds_a_byte(found) * (_REREAD_PLANES if stencil.axes == 3 else 1),
+            nbytes * _seconds_a_byte(found) * (_REREAD_PLANES if stencil.axes == 3 else 1)
+            + cells * sum(_stacked_bytes(stencil, [stage])) * _BYTE,
             cells * _operations(stage) / _OPERATIONS / _PROCESSORS,
         )
         is_swap = len(stage.moves) > 1
@@ -110,6 +114,13 @@ def _seconds_a_byte(found: Round) -> float:
     return _CACHED_BYTE if nbytes <= _CACHE_BYTES else _BYTE
 
 
+def _stacked_bytes(stencil: Stencil, stages: Sequence[Stage]) -> tuple[int, int]:
+    """Those that a cell loads from stacks, and those that it stores to them."""
+    uses = [uses_of(stencil, stage) for stage in stages]
+    loaded = sum(layer.dtype.itemsize for each in uses for layer in each.loaded)
+    return loaded, sum(layer.dtype.itemsize for each in uses for layer in each.stores.values())
+
+
 def _operations(stage: Stage) -> int:
     """Those of a cell, but for any that are the same in every round."""
     parts = (e for e in expressions(stage.body) if e.args and not is_known_at_start(e))
@@ -141,6 +152,7 @@ class _Model:
         }
         self._loaded = sum(sizes.values())
         self._stored = sum(sizes.get(field, 0) for field in stencil.written)
+        self._from_stacks, self._to_stacks = _stacked_bytes(stencil, stencil.stages)
 
     def choices(self, rounds: int) -> Iterator[Choice]:
         found, axes = self._found, self._found.stencil.axes
@@ -180,7 +192,7 @@ class _Model:
         """The workgroups that a processor holds at once, or 0 if the tile is too large."""
         axes, cells = self._found.stencil.axes, tile.columns * tile.rows
         threads, copies = math.prod(tile.workgroup(axes)), tile.depth if axes == 3 else 1
-        registers = _SPARE_REGISTERS + cells * self._held_words(tile)
+        registers = _SPARE_REGISTERS + cells * (self._held_words(tile) + self._from_stacks / 4)
         registers += cells * _FLAG_REGISTERS * bool(self._found.stencil.flag)
         if registers > _MOST_REGISTERS or cells * copies * self._nodes > _MOST_NODES:
             return 0
@@ -200,6 +212,8 @@ class _Model:
         edges = max(1 - inner, 1 / each)
         a_round = cells * (self._operations + edges * self._at_an_edge * _EDGE_OPERATIONS)
         a_round += _PASSING_OPERATIONS * (tile.columns * sum(passed) + tile.rows * shuffled)
+        stacked = self._from_stacks + self._to_stacks
+        a_round += cells * stacked / 4 * _WORD_OPERATIONS * (1 if tile.is_aligned else _UNALIGNED)
         a_round += self._totals * _ENDING_OPERATIONS * (axes < 3)
         a_step = a_round * tile.depth + _STEP_OPERATIONS
         if axes == 3:
@@ -212,7 +226,9 @@ class _Model:
         held = tiles * math.prod(tile.cells) * steps
         nbytes = (held + math.prod(found.shape)) / 2 * self._loaded
         nbytes += math.prod(found.shape) * self._stored
-        moving = nbytes * _seconds_a_byte(found)
+        moving = (
+            nbytes * _seconds_a_byte(found) + math.prod(found.shape) * tile.depth * stacked * _BYTE
+        )
         unhidden = _UNHIDDEN if min(resident, each) > 1 or axes == 3 else _UNHIDDEN_ALONE
         launching = _TILED_LAUNCH + self._totals * tile.depth * _LAUNCH
         launching += _TESTING * bool(found.stencil.flag)

@@ -18,7 +18,7 @@ from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import changed
 from vyre_core.ir.rewrite import Body, substituted
 from vyre_core.ir.sums import by_buffer
-from vyre_core.ir.terms import apply, lane_value, number, scalar
+from vyre_core.ir.terms import BOOL, apply, lane_value, number, scalar
 from vyre_core.plan.builtins import copy_program, is_swap
 from vyre_core.plan.device import axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
@@ -29,6 +29,7 @@ from vyre_core.tiling.effects import Seated, check_effects
 from vyre_core.tiling.flat import unflattened
 from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
 from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
+from vyre_core.tiling.tile import VECTOR_BYTES
 
 _MOST_STEPS, _MOST_NODES, _MOST_FIELDS = 16, 2000, 24
 # The cells by which the arrays of one grid may differ in length.
@@ -176,7 +177,13 @@ class _Reader:
         views = [
             v._replace(dtype=b.dtype) for b, v in zip(buffers, self._views.values(), strict=True)
         ]
-        stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag)
+        stacks = frozenset(
+            buffer.name
+            for buffer, view in zip(buffers, views, strict=True)
+            if view.shape[1:][: -len(grid.shape) - 1 : -1] == grid.shape
+            and not (buffer.name in words or view.address % VECTOR_BYTES or view.dtype is BOOL)
+        )
+        stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag, stacks)
         return Round(stencil, tuple(views), tuple(self._scalars), grid.shape, seats)
 
     def _names(self, place: int) -> dict[str, str]:

@@ -56,6 +56,7 @@ class Stencil(NamedTuple):
     """The `stages` of a round. `declared` has their buffers and scalars, and `sizes` the grid's.
 
     The grid wraps around along the `periodic` axes. `flag` is the buffer of a `while_set` flag.
+    `stacks` are the aligned buffers of numbers that end in the grid's shape, after further axes.
     """
 
     declared: Program
@@ -64,6 +65,7 @@ class Stencil(NamedTuple):
     sizes: tuple[Expr, ...]
     periodic: tuple[bool, ...]
     flag: str | None
+    stacks: frozenset[str]
 
     @property
     def axes(self) -> int:

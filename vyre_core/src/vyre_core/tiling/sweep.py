@@ -16,6 +16,7 @@ from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.neighbours import Neighbours
 from vyre_core.tiling.patch import Line, Patch, Plane
 from vyre_core.tiling.settling import FAILED_AT
+from vyre_core.tiling.stacks import Stacks
 from vyre_core.tiling.stencil import HERE, Stage, as_neighbour
 
 _ROUND_INDEX = lane_value("round_index")
@@ -49,9 +50,13 @@ class Sweep:
         stages = frame.interior.stages if patch.is_interior else frame.stencil.stages
         self._stage: Stage = stages[when.place]
         self._plane_at = plane_at
+        self._round = apply("add", frame.first, when.round)
+        self._stacks = Stacks(patch, self._stage, self._now)
         self._around = Neighbours(frame, patch.body, self._stage, plane_at, half)
         self.has_barrier = self._around.has_barrier
-        self._round = apply("add", frame.first, when.round)
+
+    def _now(self, expr: Expr) -> Expr:
+        return with_values([expr], {_ROUND_INDEX: self._round})[0]
 
     def results(self) -> dict[int, Plane]:
         """The new values of each field that the stage may change."""
@@ -66,7 +71,13 @@ class Sweep:
         # The cells that the stage stores to. A compiler finds those once, if they never change.
         marked = {field: marks for field in fields if (marks := self._plane_at(field, 0)[-1])}
         self._stored = {field: frame.let(number(0), patch.body) for field in marked}
+        # All the loads from stacks come first, so that they overlap.
+        loaded = [
+            [self._stacks.loads(outer, x) for x in range(len(patch.columns))]
+            for outer in patch.rows(self._plane)
+        ]
         for y, outer in enumerate(patch.rows(self._plane)):
+            self._stacks.start_row()
             for field in fields:
                 old = self._plane_at(field, 0)[y]
                 rows[field].append(tuple([frame.let(value, patch.body) for value in old]))
@@ -80,9 +91,8 @@ class Sweep:
                     else self._around.at(field, at[2], y + at[1], x + at[0])
                     for expr, (field, at) in read.items()
                 }
-                body += self._cell(
-                    [column, *outer], own, values, is_raised, 1 << y * len(patch.columns) + x
-                )
+                body += self._cell((y, x), [column, *outer], own, values | loaded[y][x], is_raised)
+            self._stacks.end_row(outer)
             if has_flag:
                 # No cell of the row is stale if the tile owns its first.
                 owns = (line.owns for line in (patch.columns[0], *outer))
@@ -105,7 +115,7 @@ class Sweep:
         """Whether the thread may have a cell in which the stage runs."""
         rows, tests = self._patch.rows(self._plane), []
         for axis, anchor in self._stage.anchors:
-            (place,) = with_values([anchor], {_ROUND_INDEX: self._round})
+            place = self._now(anchor)
             lines = [outer[axis - 1] for outer in rows] if axis else self._patch.columns
             misses = (apply("ne", cast(line.place, U32), place) for line in lines)
             tests.append(apply("not_", all_of(misses)))
@@ -113,14 +123,15 @@ class Sweep:
 
     def _cell(
         self,
+        cell: tuple[int, int],
         lines: Sequence[Line],
         own: Mapping[int, Expr],
         read: Mapping[Expr, Expr],
         is_raised: Expr,
-        bit: int,
     ) -> Sequence[Node]:
         frame, stencil, prefix = self._frame, self._frame.stencil, f"{self._frame.name()}."
-        owns = all_of(line.owns for line in lines)
+        owns, (y, x) = all_of(line.owns for line in lines), cell
+        bit = 1 << y * len(self._patch.columns) + x
 
         def on_node(node: Node) -> list[Node]:
             if node.op == "record":
@@ -138,9 +149,12 @@ class Sweep:
                 return made
             elif node.name == stencil.flag:
                 return [Node.assign(is_raised.name, TRUE)]
-            return [Node.if_then(owns, [node])]
+            return self._stacks.held_back(node, x) or [Node.if_then(owns, [node])]
 
-        values = {variable(prefix + expr.name, expr.dtype): value for expr, value in read.items()}
+        values = {
+            variable(prefix + expr.name, expr.dtype) if expr.op == "var" else expr: value
+            for expr, value in read.items()
+        }
         values |= {gid: cast(line.place, U32) for gid, line in zip(GIDS, lines, strict=False)}
         body = renamed(self._stage.body, {}, prefix, scalars="")
         body = rewrite(substituted(body, values | {_ROUND_INDEX: self._round}), None, on_node)
