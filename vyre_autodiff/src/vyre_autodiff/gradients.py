@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import vyre_core as vy
+from vyre_autodiff.arguments import check_arguments, check_used, param_type
+from vyre_autodiff.kernels import stack
 from vyre_autodiff.steps import activity
 from vyre_autodiff.steps.activity import Holder
 from vyre_autodiff.steps.blocks import Blocks
 from vyre_autodiff.steps.context import Context, Snapshot, params_of, size_of
-from vyre_autodiff.steps.parts import Series
-from vyre_autodiff.steps.tree import Launch, Reader, Tree, nodes, parts
+from vyre_autodiff.steps.reader import Reader, parts
+from vyre_autodiff.steps.series import Series
+from vyre_autodiff.steps.tree import arrays_of
 from vyre_core.plugin import Param, check_steps, shown, uncleared
 
 _DEFAULT_MEMORY = 1 << 30
 # By default, large arrays get room for this many times what they need at the least.
 _DEFAULT_FACTOR = 4
+# The stack of the lanes' loops takes at most one part in so many.
+_STACK_SHARE = 4
 _WORD_BYTES = 8
 
 
@@ -34,31 +37,23 @@ class Gradient:
         wrt: Sequence[vy.Array | Param],
         memory: int | None = None,
     ) -> None:
-        _check_arguments(backend, of, wrt, memory)
+        check_arguments(backend, of, wrt, memory)
         steps = check_steps([steps] if isinstance(steps, vy.Step) else list(steps))
         self.backend, self.of, self.wrt = backend, of, tuple(wrt)
         self._run, self._lock = backend.prepare(steps), threading.Lock()
         self._reader = Reader(backend)
         trees = self._reader.trees(steps)
         arrays = [each for each in self.wrt if isinstance(each, vy.Array)]
-        _check_used(trees, of, self.wrt, {each.name for each in params_of(steps)})
+        check_used(trees, of, self.wrt, {each.name for each in params_of(steps)})
         self._params = {
-            each.name: _param_type(trees, each) for each in wrt if isinstance(each, Param)
+            each.name: param_type(trees, each) for each in wrt if isinstance(each, Param)
         }
 
-        everything = Blocks(
-            [of, *(a for node in nodes(trees) for a in (*node.reads, *node.writes))]
-        )
-        trees = activity.relevant(trees, everything, everything.of(of))  # type: ignore[arg-type]
-        bound = (
-            a
-            for node in nodes(trees)
-            for a in (*node.reads, *node.writes, *getattr(node, "arrays", ()))
-        )
-        blocks = Blocks([of, *arrays, *bound])
+        trees = activity.relevant(trees, of)
+        blocks = Blocks([of, *arrays, *arrays_of(trees)])
         blocks.check_apart(backend)
         inputs: set[Holder] = {*blocks.under(arrays), *self._params}
-        active = activity.active(trees, blocks, blocks.of(of), inputs)  # type: ignore[arg-type]
+        active = activity.active(trees, blocks, of, inputs)
         adjoints: dict[Holder, vy.Array] = {
             block: backend.zeros_like(block.array) for block in blocks.all() if block in active
         }
@@ -66,7 +61,7 @@ class Gradient:
             adjoints[name] = parts(backend.zeros(shape, dtype)).reshape(-1)
         self._context = context = Context(backend, blocks, adjoints)
         self._series, written = Series(context, trees, frozenset(), 0), context.writes(trees)
-        self._allot(memory, 2 * size_of(written))
+        self._allot(memory and int(memory), 2 * size_of(written))
         self._start, self._end = (Snapshot(backend, written) for _ in range(2))
 
     def _allot(self, memory: int | None, ends: int) -> None:
@@ -75,9 +70,13 @@ class Gradient:
         least = ends + series.least
         if memory is None:
             memory = max(_DEFAULT_MEMORY, _DEFAULT_FACTOR * least)
-        words = min(series.stack_words, max(memory // 4 // _WORD_BYTES, 1), (1 << 32) - 1)
+        words = min(
+            series.stack_words, max(memory // _STACK_SHARE // _WORD_BYTES, 1), (1 << 32) - 1
+        )
         if least + words * _WORD_BYTES > memory:
-            needed = least + min(series.stack_words * _WORD_BYTES, least // 3 + _WORD_BYTES)
+            needed = least + min(
+                series.stack_words * _WORD_BYTES, least // (_STACK_SHARE - 1) + _WORD_BYTES
+            )
             raise vy.OutOfMemory(
                 f"This gradient needs {needed:,} bytes of checkpoints, but memory is {memory:,}.",
                 "give it more. If the steps are a long list, put those that recur in vy.repeat.",
@@ -100,15 +99,28 @@ class Gradient:
             backend.synchronize()
             self._end.save()
             try:
-                context.params = dict(params)
-                self._start.restore()
-                self._series.forward()
-                self._series.backward()
+                self._differentiate(params)
             finally:
                 self._end.restore()
             results = [*map(self._result, self.wrt)]
             backend.synchronize()
         return results
+
+    def _differentiate(self, params: dict[str, Any]) -> None:
+        self._context.params = dict(params)
+        self._start.restore()
+        try:
+            self._series.forward()
+            self._series.backward()
+            self.backend.synchronize()
+        except vy.CheckFailed as error:
+            if (needed := stack.shortage(error)) is None:
+                raise
+            raise vy.OutOfMemory(
+                f"To run a kernel's loops backwards, one lane needs {needed:,} bytes, which is "
+                "more than a quarter of the gradient's memory.",
+                f"give gradient a memory= of at least {_STACK_SHARE * needed:,}.",
+            ) from None
 
     def _seeding(self, seed: Any) -> vy.Step:
         of, adjoint = self.of, self._context.adjoint(self.of)
@@ -154,60 +166,3 @@ def gradient(
     `vy.Unsupported`, with their line.
     """
     return Gradient(backend, steps, of, wrt, memory)
-
-
-def _check_arguments(backend: vy.Backend, of: object, wrt: object, memory: object) -> None:
-    if not isinstance(wrt, list | tuple):
-        raise vy.InvalidInput(f"wrt is {shown(wrt)}.", "give a list, as in wrt=[k].")
-    for name, each in [("of", of), *(("An entry of wrt", each) for each in wrt)]:
-        if isinstance(each, Param) and name != "of":
-            continue
-        is_array = isinstance(each, vy.Array) and each.backend is backend
-        if not (is_array and each.dtype.part.is_float and each.size):  # type: ignore[attr-defined]
-            raise vy.InvalidInput(
-                f"{name} is {shown(each)}.",
-                "give an array of this backend's that is not empty, of f32, f64, c64 or c128.",
-            )
-    is_count = isinstance(memory, numbers.Real) and 0 <= memory < math.inf and memory == int(memory)  # type: ignore[operator, call-overload]
-    if memory is not None and not is_count:
-        raise vy.InvalidInput(
-            f"memory is {shown(memory)}.", "give a count of bytes, such as 2**30."
-        )
-
-
-def _check_used(
-    trees: Sequence[Tree], of: vy.Array, wrt: Sequence[vy.Array | Param], params: set[str]
-) -> None:
-    """A gradient of zeros would hide that the wrong array was named."""
-    arrays = [each for node in nodes(trees) for each in (*node.reads, *node.writes)]
-    blocks = Blocks([*arrays, of, *(each for each in wrt if isinstance(each, vy.Array))])
-    used = blocks.under(arrays)
-    for name, each in [("of", of), *((f"wrt[{k}]", each) for k, each in enumerate(wrt))]:
-        if not (each.name in params if isinstance(each, Param) else blocks.of(each) in used):
-            raise vy.InvalidInput(
-                f"{name} is {shown(each)}, which the steps do not use.",
-                "name the very array or parameter that a step is given, and not a copy.",
-            )
-    if "seed" in params:
-        raise vy.InvalidInput(
-            "A parameter of the steps is named seed, as is the gradient's own argument.",
-            'give it another name, such as vy.param("key").',
-        )
-
-
-def _param_type(trees: Sequence[Tree], param: Param) -> tuple[tuple[int, ...], vy.DataType]:
-    """The shape and the type of a parameter's gradient: the widest that a launch takes it as."""
-    launches = (node for node in nodes(trees) if isinstance(node, Launch) and node.program)
-    pairs = (p for each in launches for p in zip(each.scalars, each.program.scalars, strict=False))  # type: ignore[union-attr]
-    uses = [
-        (given, d.dtype)
-        for given, d in pairs
-        if isinstance(given, Param) and given.name == param.name
-    ]
-    if not uses or not all(dtype.is_float for _, dtype in uses):
-        raise vy.InvalidInput(
-            f"The parameter {param.name!r} is used as an integer, and so has no derivative.",
-            "leave it out of wrt, or pass it only as a float.",
-        )
-    given, dtype = max(uses, key=lambda use: (use[0].whole is not None, use[1].bits))
-    return ((1,), dtype) if given.whole is None else (given.whole.shape or (1,), given.whole.dtype)

@@ -70,7 +70,7 @@ def adjoint_of(setting: Setting) -> Adjoint:
     pushes, survey = programs.pushes(results), None
     if claims or pushes:
         survey = programs.survey(f"{setting.program.name}'s survey", setting.lanes, claims, pushes)
-    words = sum(len(values) * loop.most_iterations for loop, values in pushes.items())
+    words = sum(len(values) * max(loop.most_iterations, 1) for loop, values in pushes.items())
     noting = _noting(replay, {b for each in (survey, *launches) if each for b in each.buffers})
     return Adjoint(noting, survey, tuple(launches), words * launches[-1].threads if words else 0)
 

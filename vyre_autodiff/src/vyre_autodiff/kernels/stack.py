@@ -6,20 +6,24 @@ the lanes. Sums do not depend on that number, so no bit does.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from vyre_autodiff.kernels.effects import Buffer
 from vyre_autodiff.kernels.values import BOOL, U32, U64
-from vyre_core import DataType, Expr, Node
+from vyre_core import CheckFailed, DataType, Expr, Node
 
 STACK, DEPTH = Buffer("stack", 0, (0,), U64), Buffer("depth", 0, (1,), U32)
 MOST_THREADS = 1 << 17
 
 _TOP, _LANE, _THREADS = (Expr.var(name) for name in ("top", "lane", "threads"))
-_TOO_DEEP = (
-    "To run this kernel's loops backwards, one lane needs {} bytes, which is more than its share "
-    "of the gradient's memory. Give gradient a memory= of four times as much."
-)
+_TOO_DEEP = "A lane's stack takes {} bytes."
+
+
+def shortage(error: CheckFailed) -> int | None:
+    """The bytes that one lane needs, if a launch has failed for want of them."""
+    found = re.search(_TOO_DEEP.format(r"(\d+)"), error.message)
+    return int(found[1]) if found else None
 
 
 class Stack:

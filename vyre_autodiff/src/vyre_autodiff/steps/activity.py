@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NoReturn
 
 import vyre_core as vy
-from vyre_autodiff.kernels import flow
+from vyre_autodiff.kernels import flow, refusals
 from vyre_autodiff.steps.blocks import Block, Blocks
-from vyre_autodiff.steps.tree import Launch, Repeat, Swap, Tree, When, nodes
+from vyre_autodiff.steps.tree import Launch, Repeat, Swap, Tree, When, arrays_of, nodes
 from vyre_core.plugin import NativeStep, Param
 
 # A block, or a parameter by its name.
 Holder = Block | str
 
 
-def relevant(trees: Sequence[Tree], blocks: Blocks, result: Block) -> list[Tree]:
+def relevant(trees: Sequence[Tree], result: vy.Array) -> list[Tree]:
     """The steps without those that cannot change the result."""
+    blocks = Blocks([result, *arrays_of(trees)])
     edges: dict[Tree | Block, list[Tree | Block]] = defaultdict(list)
     for node in nodes(trees):
         edges[node] += blocks.under(node.reads)
@@ -25,7 +27,7 @@ def relevant(trees: Sequence[Tree], blocks: Blocks, result: Block) -> list[Tree]
             edges[block].append(node)
         for inner in node.body if isinstance(node, When | Repeat) else ():
             edges[inner].append(node)
-    kept = flow.reached([result], edges)
+    kept: set[Tree | Block] = flow.reached(blocks.under([result]), edges)
 
     def pruned(body: Sequence[Tree]) -> list[Tree]:
         found = (node for node in body if node in kept)
@@ -36,36 +38,55 @@ def relevant(trees: Sequence[Tree], blocks: Blocks, result: Block) -> list[Tree]
     return pruned(trees)
 
 
-def active(
-    trees: Sequence[Tree], blocks: Blocks, result: Block, inputs: set[Holder]
-) -> set[Holder]:
+def active(trees: Sequence[Tree], blocks: Blocks, of: vy.Array, inputs: set[Holder]) -> set[Holder]:
     """What depends smoothly on the inputs and has an effect on the result, and those themselves.
 
     Raises `Unsupported` if a step cannot be differentiated.
     """
-    forward, backward = (defaultdict[Holder, set[Holder]](set) for _ in range(2))
+    (result,) = blocks.under([of])
+    forward, backward, swapped = (defaultdict[Holder, set[Holder]](set) for _ in range(3))
     launches = [node for node in nodes(trees) if isinstance(node, Launch) and node.program]
     for launch in launches:
         _check_runs_again(launch)
-    for source, target in (edge for node in nodes(trees) for edge in _edges(node, blocks)):
-        forward[source].add(target)
-        backward[target].add(source)
+    for node in nodes(trees):
+        for source, target in _edges(node, blocks):
+            forward[source].add(target)
+            backward[target].add(source)
+            if isinstance(node, Swap):
+                swapped[source].add(target)
     varied = flow.reached(inputs, forward)
-    found = varied & flow.reached([result], backward) | inputs | {result}
-    if any(isinstance(each, Block) and len(each.dtypes) > 1 for each in varied | found):
-        raise vy.Unsupported(
-            "The steps use an array that has a derivative as more than one type.",
-            "use it without .view() or its handle, and convert its values in a kernel.",
-        )
+    # An adjoint changes places whenever its array does.
+    found = flow.reached(varied & flow.reached([result], backward) | inputs | {result}, swapped)
+    mixed = {each for each in varied | found if isinstance(each, Block) and len(each.dtypes) > 1}
+    if mixed:
+        _refuse_mixed(launches, blocks, mixed)
     for launch in launches:
         assert launch.program is not None
         holders = _holders(launch, blocks)
-        flow.check_derivatives(launch.program, {n for n, each in holders.items() if each in varied})
+        refusals.check_derivatives(
+            launch.program, {n for n, each in holders.items() if each in varied}
+        )
         if blocks.under(launch.writes) & found:
-            flow.check_launch(
+            refusals.check_launch(
                 launch.program, {n for (_, n), each in holders.items() if each in found}
             )
     return found
+
+
+def _refuse_mixed(launches: Sequence[Launch], blocks: Blocks, mixed: set[Block]) -> NoReturn:
+    cause = "an array that has a derivative is used as more than one type"
+    fix = "use it without .view() or its handle, and convert its values in a kernel."
+    uses = [
+        (launch.program, buffer)
+        for launch in launches
+        if launch.program
+        for buffer, array in zip(launch.program.bound_buffers, launch.arrays, strict=True)
+        if blocks.of(array) in mixed
+    ]
+    if not uses:
+        raise vy.Unsupported(f"The steps cannot be differentiated: {cause}.", fix)
+    program, buffer = min(uses, key=lambda use: use[1].dtype.is_float)
+    raise refusals.of_buffer(program, buffer.name, cause, fix)
 
 
 def _check_runs_again(launch: Launch) -> None:
@@ -75,7 +96,7 @@ def _check_runs_again(launch: Launch) -> None:
             f"{launch.program.name} cannot be differentiated: it is a hand-written kernel.",
             "write it as a @vy.kernel, or run it before the steps.",
         )
-    flow.check_repeatable(launch.program)
+    refusals.check_repeatable(launch.program)
 
 
 def _holders(launch: Launch, blocks: Blocks) -> dict[flow.Name, Holder]:

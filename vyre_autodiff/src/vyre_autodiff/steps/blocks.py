@@ -73,3 +73,9 @@ class Blocks:
                 "The steps of a gradient use one piece of memory through two calls of from_dlpack.",
                 "share it once, and take slices of that array.",
             )
+
+
+def overlap(a: vy.Array, b: vy.Array) -> bool:
+    """Whether they share a byte."""
+    start, ends = max(a.byte_offset, b.byte_offset), (x.byte_offset + x.nbytes for x in (a, b))
+    return a.handle is b.handle and start < min(ends)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import vyre_core as vy
+from vyre_autodiff.kernels import refusals
 from vyre_autodiff.kernels.adjoint import Adjoint, adjoint_of
 from vyre_autodiff.kernels.setting import Operand, Setting, Use
-from vyre_autodiff.steps.blocks import Block, Blocks
+from vyre_autodiff.steps.blocks import Block, Blocks, overlap
 from vyre_autodiff.steps.context import Context
-from vyre_autodiff.steps.tree import Launch, overlap
+from vyre_autodiff.steps.tree import Launch
 from vyre_core.plugin import Param
 
 # A tape has one more, and a buffer at most six.
@@ -66,11 +67,7 @@ class _Operands:
             whole, offset = array.reshape(-1), 0
         elif group and not is_plain:
             if len(group.dtypes) > 1:
-                raise vy.Unsupported(
-                    f"{self._launch.program!r} cannot be differentiated: it writes an array that "
-                    "it also takes as another type.",
-                    "pass it once, and convert its values in the kernel.",
-                )
+                self._refuse_mixed(array)
             whole = group.array
             offset = (array.byte_offset - whole.byte_offset) // array.dtype.itemsize
         if is_constant and array.ndim <= _MOST_AXES:
@@ -78,6 +75,17 @@ class _Operands:
         is_saved = self._context.blocks.of(array) in self._lost
         number = self._number(key_of(whole), whole, self._context.adjoint(whole), is_saved)
         return Use(number, array.shape, offset)
+
+    def _refuse_mixed(self, array: vy.Array) -> NoReturn:
+        program = self._launch.program
+        assert program is not None
+        pairs = zip(program.bound_buffers, self._launch.arrays, strict=True)
+        raise refusals.of_buffer(
+            program,
+            next(buffer.name for buffer, each in pairs if overlap(each, array)),
+            "it writes an array that it also takes as another type",
+            "pass it once, and convert its values in the kernel.",
+        )
 
     def param(self, param: Param) -> Use | None:
         if (adjoint := self._context.adjoints.get(param.name)) is None:

@@ -79,7 +79,10 @@ class Tape:
                 if is_active and isinstance(tree, Launch):
                     backward.append(self._launch(tree, gone, saved, forward))
                 elif is_active and isinstance(tree, Swap):
-                    backward.append(_fixed([vy.swap(*map(context.adjoint, tree.reads))]))  # type: ignore[arg-type]
+                    a, b = map(context.adjoint, tree.reads)
+                    assert a is not None
+                    assert b is not None
+                    backward.append(_fixed([vy.swap(a, b)]))
                 known = self._depth - self._has_slots
                 forward.append(_fixed(replayed([tree], self._depth, known, self._has_slots)))
             for key in [key for key, (block, _) in saved.items() if block in written]:
@@ -164,14 +167,11 @@ class _Bound:
         context = self.context
         if buffer.role in ("saved", "noted"):
             return self.tracks[buffer]
-        if buffer.role in ("live", "adjoint", "stack"):
-            roles = {
-                "live": self.found.arrays,
-                "adjoint": self.found.adjoints,
-                "stack": [context.stack],
-            }
-            array = roles[buffer.role][buffer.number]  # type: ignore[index]
-            assert isinstance(array, vy.Array)
+        if buffer.role == "live":
+            return self.found.arrays[buffer.number]
+        if buffer.role in ("adjoint", "stack"):
+            array = context.stack if buffer.role == "stack" else self.found.adjoints[buffer.number]
+            assert array is not None
             return array
         dtype = self.found.arrays[buffer.number].dtype if buffer.role == "work" else buffer.dtype
         if (key := buffer._replace(dtype=dtype)) not in context.scratch:

@@ -47,7 +47,9 @@ def _sqrt(x: float, y: float) -> Pair:
     # The sum of two large parts must not overflow, nor half of a small one be lost.
     is_large = max(abs(x), abs(y)) > 1
     scale = 0.25 if is_large else 2.0**48
-    root = vy.sqrt(0.5 * (abs(x) * scale + hypot(x * scale, y * scale)))
+    # Unlike abs, this takes the same side as the result does at -0.0, and so has its derivative.
+    size = -x if x < 0 else x
+    root = vy.sqrt(0.5 * (size * scale + hypot(x * scale, y * scale)))
     root *= 2.0 if is_large else 2.0**-24
     other = abs(y) if root == 0 or vy.is_inf(y) else abs(y) / (2 * root)
     return (other, vy.copysign(root, y)) if x < 0 else (root, vy.copysign(other, y))
