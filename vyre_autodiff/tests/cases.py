@@ -1,4 +1,4 @@
-"""Runs a random case on the oracle and on a backend."""
+"""Runs a case on the oracle and on a backend."""
 
 import itertools
 import linecache
@@ -63,9 +63,8 @@ def differentiate(backend, case, spare=None):
     return {name: array.numpy() for name, array in arrays.items()}, [g.numpy() for g in gradients]
 
 
-def assert_agrees(backend, seed):
-    case, ends, gradients = solved(seed)
-    found_ends, found = differentiate(backend, case, [None, 1, 1.5, 3][seed % 4])
+def assert_agrees(backend, case, ends, gradients, spare=None):
+    found_ends, found = differentiate(backend, case, spare)
     for name, expected in ends.items():
         message = f"{name} after{case.source}"
         np.testing.assert_allclose(found_ends[name], expected, 1e-9, 1e-9, err_msg=message)
@@ -73,4 +72,3 @@ def assert_agrees(backend, seed):
     for name, got, expected in zip(case.wrt, found, gradients, strict=True):
         message = f"d {case.of} / d {name} of{case.source}"
         np.testing.assert_allclose(got, expected, 0, 1e-9 * scale, False, message, strict=True)
-    return found

@@ -36,36 +36,31 @@ def simulation(backend, form):
 
 
 @pytest.fixture
-def peak(monkeypatch):
-    """Gives the most bytes that a backend has held since the last time."""
-    allocate, seen, backends = Heap.allocate, [], []
+def held(monkeypatch):
+    """The bytes that arrays hold after each allocation."""
+    allocate, seen = Heap.allocate, []
 
-    def spy(*args, **options):
-        made = allocate(*args, **options)
-        seen.extend(backend.stats().live_bytes for backend in backends)
+    def spy(heap, *args, **options):
+        made = allocate(heap, *args, **options)
+        seen.append(heap._stats.live_bytes)
         return made
 
-    def since(backend):
-        gc.collect()
-        backends[:], most = [backend], max(seen, default=0)
-        seen.clear()
-        return most
-
     monkeypatch.setattr(Heap, "allocate", spy)
-    return since
+    return seen
 
 
 @pytest.mark.parametrize("form", ["flat", "nested", "growing", "in turn"])
-def test_any_memory_is_kept_to_and_gives_the_same_bits(peak, form):
+def test_any_memory_is_kept_to_and_gives_the_same_bits(held, form):
     results, peaks = set(), []
     for spare in (0, 1, 2.5, 7, 100):
         with vy.open_backend("reference") as backend:
             steps, wanted = simulation(backend, form)
             memory = least_memory(backend, steps, **wanted) + int(spare * STATE)
-            peak(backend)
+            gc.collect()
+            held.clear()
             before = backend.stats().live_bytes
             found = gradient(backend, steps, memory=memory, **wanted)()
-            peaks.append(peak(backend) - before)
+            peaks.append(max(held) - before)
             # Beside the checkpoints there are three adjoints, two results, and some single words.
             assert peaks[-1] <= memory + 5 * STATE + 1000
             results.add(tuple([each.numpy().tobytes() for each in found]))

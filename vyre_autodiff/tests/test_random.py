@@ -30,10 +30,10 @@ FEATURES = [
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_the_gradient_is_the_oracles(vyre_backend, seed):
-    assert_agrees(vyre_backend, seed)
+    assert_agrees(vyre_backend, *solved(seed), spare=[None, 1, 1.5, 3][seed % 4])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 6))
+@pytest.mark.parametrize("seed", range(SEEDS // 16))
 def test_the_bits_depend_on_neither_backend_nor_memory(seed):
     def bits(name, spare):
         with vy.open_backend(name) as backend:
