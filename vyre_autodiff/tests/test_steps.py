@@ -145,3 +145,24 @@ def test_six_axes_and_one_byte_bools_go_on_a_tape(vyre_backend):
     np.testing.assert_allclose(
         found.numpy(), np.where(on[..., None, None], 4 * start**3, 2 * start)
     )
+
+
+@vy.kernel
+def wave(u: vy.Read2[vy.f32], other: vy.ReadWrite2[vy.f32], speed: vy.Read2[vy.f32]):
+    i, j = vy.index()
+    p = vy.padded(u)
+    curvature = p[i - 1, j] + p[i + 1, j] + p[i, j - 1] + p[i, j + 1] - 4 * u[i, j]
+    other[i, j] = 2 * u[i, j] - other[i, j] + speed[i, j] ** 2 * curvature
+
+
+@pytest.mark.usefixtures("tiny_tiles")
+def test_fusing_and_tiling_change_no_bit():
+    def bits(name, memory):
+        with vy.open_backend(name) as backend:
+            *start, seed = np.random.default_rng(0).random((4, 21, 37), np.float32) / 2
+            u, other, speed = map(backend.array, start)
+            steps = [vy.repeat([wave.step(u, other, speed), vy.swap(u, other)], 23)]
+            found = gradient(backend, steps, of=u, wrt=[u, other, speed], memory=memory)(seed)
+            return [each.numpy().tobytes() for each in found]
+
+    assert bits("reference", None) == bits("cpu", 50_000) == bits("reference:lower=gpu", 50_000)
