@@ -70,6 +70,20 @@ def many_stores(x: vy.ReadWrite2[vy.f64]):
             x[i, (p + q) % 5] += 0.002 * x[i, q % 5]
 
 @vy.kernel
+def scan(x: vy.ReadWrite2[vy.f64]):
+    row = (2 * vy.index() + 1) % 5
+    for k in range(1 + row % 2, 5):
+        x[row, k] *= 0.5 * x[row, k - 1] + 0.2 * x[4, k]
+
+@vy.kernel
+def moments(x: vy.ReadWrite2[vy.f64]):
+    i, k, bins = vy.index(), 0, vy.local(vy.f64, 3)
+    while k < 5 and bins[0] < 1.3:
+        bins[int(7.1 * abs(x[i, k])) % 3] += x[i, k] * (0.5 + 0.1 * bins[1])
+        k += 1
+    x[i, 1] = bins[0] + bins[1] * bins[2]
+
+@vy.kernel
 def record(u: vy.Read2[vy.f64], traces: vy.Write2[vy.f64]):
     i = vy.index()
     traces[vy.round_index(), i] = u[2 * i, 1] ** 2
@@ -83,6 +97,8 @@ STEPS = {
     "butterflies": "*[butterflies.step(a.reshape(-1)[k:], shape=(12,)) for k in (0, 1)]",
     "equal stores": "coarsen.step(a[0], b[0], shape=(9,)), vy.swap(a, b)",
     "many stores": "many_stores.step(a, shape=(1,))",
+    "scans of some rows": "scan.step(a, shape=(4,))",
+    "local bins": "moments.step(a, shape=(5,))",
     "traces": "red_black.step(b, c, 1, shape=(5, 5)), record.step(b, a, shape=(3,))",
 }
 
