@@ -30,6 +30,7 @@ plugins:
             - vyre_dask/src
             - conformance/src
             - vyre_algorithms/src
+            - vyre_autodiff/src
           options:
             allow_inspection: false
             docstring_style: null
@@ -68,6 +69,7 @@ nav:
       - docs/protocol.md
       - docs/loops.md
       - docs/sums.md
+      - docs/gradients.md
       - docs/optimiser.md
       - docs/tiling.md
       - docs/sharing.md
@@ -103,3 +105,4 @@ nav:
       - docs/api/dask.md
       - docs/api/conformance.md
       - docs/api/algorithms.md
+      - docs/api/autodiff.md

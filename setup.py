@@ -30,6 +30,7 @@ setup(
         member("vyre-cpu", "vyre_cpu"),
         member("vyre-conformance", "conformance"),
         member("vyre-algorithms", "vyre_algorithms"),
+        member("vyre-autodiff", "vyre_autodiff"),
     ],
     extras_require={
         "cuda": [member("vyre-cuda[cuda12]", "vyre_cuda")],

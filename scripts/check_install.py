@@ -154,6 +154,7 @@ def alone(clone: Path) -> None:
         "vyre_opencl": ("vyre demo --backend opencl", "OK: all", 0),
         "vyre_dask": ("vyre backends", "dask", 0),
         "vyre_algorithms": ("vyre graph --help", "components", 0),
+        "vyre_autodiff": ("python -c 'import vyre_autodiff as a; print(a.__all__)'", "to_jax", 0),
         "vyre_conformance": (
             "vyre conform --backend reference -k names --html r.html",
             "passes",

@@ -38,6 +38,7 @@ MODULES = {
         "vyre_algorithms.egraph",
         "vyre_algorithms.schedule",
     ],
+    "vyre-autodiff": ["vyre_autodiff"],
 }
 
 _HEADER = """\

@@ -12,7 +12,7 @@ import vyre_core.plugin
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
-OPTIONAL = ("vyre_cuda", "vyre_dask", "egglog")
+OPTIONAL = ("vyre_cuda", "vyre_dask", "egglog", "jax", "torch")
 
 
 def blocks():
