@@ -3,18 +3,23 @@
 import json
 import random
 import signal
-from functools import reduce
+from functools import partial, reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from rich.console import Console
 
 import vyre_core as vy
 from vyre_algorithms.egraph import (
     EGraphLaunchConfig,
     HostEGraph,
+    IterationReport,
     Rule,
+    applier,
     congruence,
     matcher,
+    reports,
     saturation,
 )
 from vyre_algorithms.egraph.store import Store
@@ -125,7 +130,9 @@ def test_the_numbering_depends_on_no_backend_wave_or_hash_and_has_no_race(
             return rows_of(host), egraph.find(range(len(host.class_ids))).numpy().tolist()
 
     monkeypatch.setattr(saturation, "LEAST_BUDGET", 128)
-    with vy.open_backend("reference", check=True) as checker:
+    with vy.open_backend("reference", check=True) as checker, monkeypatch.context() as patch:
+        # A CPU's lanes take runs of matches. The checker works in the way that the backend won't.
+        patch.setattr(applier, "is_a_cpu", lambda _: not vyre_backend.device.cpu_cores)
         expected = saturated(checker, EGraphLaunchConfig())
     monkeypatch.setattr(congruence, "HASH_MASK", 0xF8000000)
     monkeypatch.setattr(saturation, "_ROWS", (32, 32))
@@ -147,6 +154,28 @@ def test_a_limit_is_named_and_leaves_a_valid_egraph(vyre_backend, limit, reason)
         assert (report.saturated, report.stop_reason) == (False, reason)
         assert report.nodes == egraph.view.row_count <= limit.get("node_limit", 100)
         assert_valid(egraph.download())
+
+
+def test_a_time_limit_keeps_the_iterations_before_it_and_saturation_can_go_on(monkeypatch):
+    seen = []
+    monkeypatch.setattr(saturation, "time", SimpleNamespace(perf_counter=seen.__len__))
+    with vy.open_backend("reference") as backend:
+        egraph = HostEGraph.from_terms([sum_of(4)]).upload(backend)
+        report = egraph.saturate(SUM, time_limit=2, progress=seen.append)
+        assert (report.stop_reason, len(report.iterations)) == ("time_limit", 2)
+        assert egraph.view.row_count == seen[-1].nodes
+        assert egraph.saturate(SUM).nodes == 3**4 - 2**5 + 1 + 4
+
+
+@pytest.mark.parametrize(("is_terminal", "progress"), [(True, True), (True, False), (False, True)])
+def test_progress_shows_only_on_a_terminal(capsys, monkeypatch, is_terminal, progress):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(reports, "Console", partial(Console, force_terminal=is_terminal))
+    with reports.reporter(progress) as report:
+        report(IterationReport(1234, 56, 7, 0.5))
+    out, err = capsys.readouterr()
+    assert ("Iteration 1: 1,234 nodes, 56 classes, 0.5 s" in err) == (is_terminal and progress)
+    assert not out
 
 
 def test_ctrl_c_waits_for_a_commit_and_saturation_can_go_on(monkeypatch):

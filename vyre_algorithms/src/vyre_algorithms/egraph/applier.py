@@ -25,6 +25,7 @@ from vyre_algorithms.primitives import scan_steps
 from vyre_algorithms.primitives._runs import is_a_cpu
 
 _FEW_ATOMS, _FEW_REGISTERS = 4, 16  # enough for most rules, whose lanes then need little memory
+_TOGETHER = 8  # the matches of a run whose registers then fit a lane's local arrays
 
 
 class Tallies(NamedTuple):
@@ -117,7 +118,8 @@ class Applier:
     def _matching_steps(self, matcher: Matcher) -> list[vy.Step]:
         rules, store = self._rules, self._store
         is_small = rules.most_atoms <= _FEW_ATOMS and rules.most_registers <= _FEW_REGISTERS
-        sizes = (_FEW_ATOMS, _FEW_REGISTERS) if is_small else (MAX_OPERATORS, MAX_SYMBOLS)
+        small = _FEW_ATOMS, _FEW_REGISTERS, min(self._run, _TOGETHER)
+        sizes = small if is_small else (MAX_OPERATORS, MAX_SYMBOLS, 1)
         matches = matcher.tables, matcher.relations, matcher.cells, matcher.rule_starts
         results = self._known, self._drafts, store.parents, self._needs, self._parents
         first, piles, height, count, lanes = self._wave.arrays

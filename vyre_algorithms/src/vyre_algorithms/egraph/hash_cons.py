@@ -101,20 +101,46 @@ def enter_rows(
         slot = slot + 1 if slot + 1 < known.slots else 0
 
 
+class Operands(NamedTuple):
+    """A match's classes, in the `registers` from `base`. A commit may have merged them since."""
+
+    registers: Any
+    base: vy.u32
+    leaders: Any
+
+    @vy.func
+    def at(self, register: vy.u32) -> vy.u32:
+        """The class that a register now stands for."""
+        return vy.u32(self.leaders[self.registers[self.base + register]])
+
+
+@vy.func
+def hash_node(known: HashCons, tables: Tables, operands: Operands, node: vy.u32) -> vy.u32:
+    """The hash of a right side's node."""
+    symbol, first = tables.nodes[node, SYMBOL], tables.nodes[node, FIRST_CHILD]
+    state = vy.u64(symbol) << 32
+    for j in range(tables.symbols[symbol, ARITY]):
+        state = mix(state, operands.at(tables.operands[first + j]))
+    return code_of(state, known.hash_mask)
+
+
+@vy.func
+def prefetch(known: HashCons, codes: Any, entries: Any, count: vy.u32) -> None:
+    """Load what some look-ups will meet first, in loops so short that the cache misses overlap."""
+    for m in range(count):
+        entries[m] = vy.atomic_load(known.table, vy.mulhi(codes[m], known.slots))
+    for m in range(count):
+        if entries[m] != NONE:
+            known.word(entries[m] & known.record_mask)
+
+
 @vy.func
 def intern(
-    known: HashCons, drafts: Drafts, tables: Tables, registers: Any, leaders: Any, node: vy.u32
+    known: HashCons, drafts: Drafts, tables: Tables, operands: Operands, node: vy.u32, code: vy.u32
 ) -> vy.u32:
-    """The class of a node over the registers, or NONE if it is new and there is no room.
-
-    A register's class may have been merged into its leader by a commit since it was matched.
-    """
+    """The class of the node with this hash, or NONE if it is new and there is no room."""
     symbol, first = tables.nodes[node, SYMBOL], tables.nodes[node, FIRST_CHILD]
-    arity, state = tables.symbols[symbol, ARITY], vy.u64(symbol) << 32
-    for j in range(arity):
-        state = mix(state, leaders[registers[tables.operands[first + j]]])
-    code = code_of(state, known.hash_mask)
-
+    arity = tables.symbols[symbol, ARITY]
     slot, draft = vy.mulhi(code, known.slots), vy.u32(NONE)
     while True:
         held = vy.atomic_load(known.table, slot)
@@ -127,7 +153,7 @@ def intern(
                 vy.atomic_store(known.records, record, symbol)
                 vy.atomic_store(known.records, record + CLASS, drafts.first_class + draft)
                 for j in range(arity):
-                    child = leaders[registers[tables.operands[first + j]]]
+                    child = operands.at(tables.operands[first + j])
                     vy.atomic_store(known.records, record + CHILDREN + j, child)
             entry = known.tag(code) | drafts.record(draft)
             held = vy.atomic_compare_exchange(known.table, slot, NONE, entry)
@@ -137,7 +163,7 @@ def intern(
         if held - other == known.tag(code) and known.word(other) == symbol:
             same = vy.u32(0)
             while same < arity:
-                child = leaders[registers[tables.operands[first + same]]]
+                child = operands.at(tables.operands[first + same])
                 if known.word(other + CHILDREN + same) != child:
                     break
                 same += 1

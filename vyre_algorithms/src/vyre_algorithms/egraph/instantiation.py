@@ -16,7 +16,10 @@ from vyre_algorithms.egraph.hash_cons import (
     HAS_MERGED,
     Drafts,
     HashCons,
+    Operands,
+    hash_node,
     intern,
+    prefetch,
 )
 from vyre_algorithms.egraph.matching import Cells, Search, divide, find_match, variables_agree
 from vyre_algorithms.egraph.passes import NONE, kernel
@@ -52,9 +55,21 @@ class Wave(NamedTuple):
         return (place * self.piles + pile) * BLOCK + turn % BLOCK
 
 
+@vy.func
+def node_of(tables: Tables, rule: vy.u32, n: vy.u32) -> vy.u32:
+    """The nth node of a rule's right side, or NONE if there is no such rule or node."""
+    if rule == NONE:
+        return vy.u32(NONE)
+    node = tables.rules[rule, FIRST_NODE] + n
+    return node if node < tables.rules[rule + 1, FIRST_NODE] else vy.u32(NONE)
+
+
 @cache
-def apply_kernel(atom_count: int, register_count: int) -> vy.Kernel:
-    """The kernel for rules of up to so many atoms and registers."""
+def apply_kernel(atom_count: int, register_count: int, together: int) -> vy.Kernel:
+    """The kernel for rules of up to so many atoms and registers.
+
+    A lane takes some matches `together`, each with registers of its own, to prefetch for them all.
+    """
 
     @kernel
     def apply_matches(
@@ -71,37 +86,64 @@ def apply_kernel(atom_count: int, register_count: int) -> vy.Kernel:
         most_nodes: vy.u32,
     ) -> None:
         """Take a run of the wave's turns. `needs` gets each draft's first turn and node."""
-        registers, lasts = vy.local(vy.u32, register_count), vy.local(vy.u32, atom_count)
+        registers = vy.local(vy.u32, register_count * together)
         lows, highs = vy.local(vy.u32, atom_count), vy.local(vy.u32, atom_count)
         kinds, nths = vy.local(vy.u8, atom_count), vy.local(vy.u64, atom_count)
+        lasts = vy.local(vy.u32, atom_count)
         search = Search(registers, lows, highs, kinds, nths, lasts)
+        rules, turns = vy.local(vy.u32, together), vy.local(vy.u32, together)
+        codes, entries = vy.local(vy.u32, together), vy.local(vy.u32, together)
         start, rule, match = vy.index() * wave.run, vy.u32(0), vy.u64(0)
-        has_merged = False
-        for k in range(start, min(start + wave.run, wave.size)):
-            match += 1
-            is_next = k != start and match % BLOCK != 0 and match < rule_starts[rule + 1]
-            if not is_next:
-                match = wave.match(k)
-                if match >= rule_starts[len(rule_starts) - 1]:
+        stop, has_merged = min(start + wave.run, wave.size), False
+        for first in range(start, stop, together):
+            for k in range(first, first + together):
+                m = first + together - 1 - k  # The last stays in the search's own registers.
+                rules[m], turns[m] = NONE, k
+                if k >= stop:
                     continue
-                rule = bisect(rule_starts, 0, len(rule_starts), match + 1) - 1
-            find_match(tables, relations, cells, search, rule, match - rule_starts[rule], is_next)
-            if not variables_agree(tables, registers, rule):
-                continue
+                match += 1
+                is_next = k != start and match % BLOCK != 0 and match < rule_starts[rule + 1]
+                if not is_next:
+                    match = wave.match(k)
+                    if match >= rule_starts[len(rule_starts) - 1]:
+                        continue
+                    rule = bisect(rule_starts, 0, len(rule_starts), match + 1) - 1
+                nth = match - rule_starts[rule]
+                find_match(tables, relations, cells, search, rule, nth, is_next)
+                if variables_agree(tables, registers, rule):
+                    rules[m] = rule
+                    if m:
+                        for register in range(register_count):
+                            registers[m * register_count + register] = registers[register]
 
-            first_node = tables.rules[rule, FIRST_NODE]
-            for n in range(tables.rules[rule + 1, FIRST_NODE] - first_node):
-                eclass = intern(known, drafts, tables, registers, leaders, first_node + n)
-                if eclass == NONE:
-                    return
-                if eclass >= drafts.first_class:
-                    lower(needs, eclass - drafts.first_class, k * most_nodes + n)
-                registers[tables.rules[rule, NODE_REGISTER] + n] = eclass
+            for n in range(most_nodes):
+                for m in range(together):
+                    node = node_of(tables, rules[m], n)
+                    if node != NONE:
+                        operands = Operands(registers, m * register_count, leaders)
+                        codes[m] = hash_node(known, tables, operands, node)
+                if together > 1:
+                    prefetch(known, codes, entries, together)
+                for m in range(together):
+                    node = node_of(tables, rules[m], n)
+                    if node == NONE:
+                        continue
+                    operands = Operands(registers, m * register_count, leaders)
+                    eclass = intern(known, drafts, tables, operands, node, codes[m])
+                    if eclass == NONE:
+                        return
+                    if eclass >= drafts.first_class:
+                        lower(needs, eclass - drafts.first_class, turns[m] * most_nodes + n)
+                    register = tables.rules[rules[m], NODE_REGISTER] + n
+                    registers[m * register_count + register] = eclass
 
-            matched, result = leaders[registers[0]], leaders[registers[tables.rules[rule, RESULT]]]
-            if result != matched:
-                unite(parents, result, matched)
-                has_merged = True
+            for m in range(together):
+                if rules[m] != NONE:
+                    operands = Operands(registers, m * register_count, leaders)
+                    matched, result = operands.at(0), operands.at(tables.rules[rules[m], RESULT])
+                    if result != matched:
+                        unite(parents, result, matched)
+                        has_merged = True
         if has_merged and not vy.atomic_load(known.tallies, HAS_MERGED):
             vy.atomic_store(known.tallies, HAS_MERGED, 1)
 

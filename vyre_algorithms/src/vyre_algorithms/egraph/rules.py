@@ -11,7 +11,7 @@ from vyre_core.plugin import shown
 
 # A lane keeps a whole match in its local arrays, which hold 1 KiB.
 MAX_OPERATORS = 24
-MAX_SYMBOLS = 128
+MAX_SYMBOLS = 120
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,9 @@ def _check(text: str, pattern: Term, result: Term) -> None:
             f"The pattern {shown(text)} is a lone variable, which would match every class.",
             "match an operator, and rewrite to a variable in one direction only.",
         )
+    bound = set(pattern)
     for node in result:
-        if node.is_variable and node not in pattern:
+        if node.is_variable and node not in bound:
             raise vy.InvalidInput(
                 f"The variable {node.name} is unbound: the pattern {shown(text)} lacks it.",
                 "use only the variables of the side that is matched.",
