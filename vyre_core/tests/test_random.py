@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import vyre_core as vy
+from vyre_core.lower import turns
 
 COUNT = 1 << 16
 ONES = 2**32 - 1
@@ -138,3 +139,19 @@ def test_the_reference_gives_the_same_bits_from_fewer_lanes(cpu):
             expected = sampled(cpu, real, 1)[:, :999]
             assert sampled(reference, real, 1, count=999).tobytes() == expected.tobytes()
         np.testing.assert_array_equal(drawn(reference, -9, 9, 999), drawn(cpu, -9, 9)[:999])
+
+
+def test_a_gpu_draws_the_same_numbers_in_turns(monkeypatch):
+    monkeypatch.setattr(turns, "_MANY_THREADS", 64)
+
+    @vy.kernel
+    def fill(out: vy.Write[vy.f32]):
+        out[vy.index()] = vy.randn(3, vy.index())
+
+    found = []
+    for name in ("reference", "reference:lower=gpu,check=true"):
+        with vy.open_backend(name) as backend:
+            steps = [fill.step(out := backend.zeros(20_003, vy.f32))]
+            found.append(backend.run(steps, [out])[0].tobytes())
+            assert "lower" not in name or "turn" in backend.explain(steps, after="turns")
+    assert found[0] == found[1]

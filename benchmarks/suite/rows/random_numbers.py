@@ -57,4 +57,4 @@ def fill(bench: Bench, result: Result, name: str) -> None:
         # This one has no `out`, so it takes its array from CuPy's pool.
         STATE: lambda: peer(old.standard_normal if is_normal else old.random_sample),
     }
-    contest(result, entries, lambda: out.theirs.fill(np.nan), is_right, rounds=30)
+    contest(result, entries, lambda: out.theirs.fill(np.nan), is_right, rounds=12, calls=5)

@@ -33,7 +33,7 @@ def _beside_a_copy(
         return everywhere(y.theirs == (x.theirs if name == COPY else wanted))
 
     entries = {VYRE: lambda: bench.vyre([kernel.step(x.ours, y.ours)]), COPY: lambda: copy}
-    contest(result, entries, lambda: y.theirs.fill(0), is_right, rounds=20)
+    contest(result, entries, lambda: y.theirs.fill(0), is_right, rounds=20, calls=5)
 
 
 def vectors(bench: Bench, result: Result) -> None:

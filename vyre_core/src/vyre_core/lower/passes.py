@@ -26,6 +26,7 @@ from vyre_core.lower.short_rows import join_short_rows
 from vyre_core.lower.simplify import simplify
 from vyre_core.lower.spans import split_loops
 from vyre_core.lower.sums import write_sums
+from vyre_core.lower.turns import generate_in_turns
 from vyre_core.lower.widen import widen
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep
@@ -46,6 +47,7 @@ _PASSES: tuple[tuple[str, Pass, str], ...] = (
     ("inline", inline, "."),
     ("spans", split_loops, "u"),
     ("batches", batch_totals, "u"),
+    ("turns", generate_in_turns, "g"),
     ("sums", write_sums, "."),
     ("records", write_records, "."),
     ("barriers", barriers_to_loops, "c"),

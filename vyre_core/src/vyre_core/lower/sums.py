@@ -10,18 +10,17 @@ import math
 from dataclasses import replace
 from itertools import count
 
-from vyre_core.analysis.uniformity import GIDS, LANE_COUNTS, groups_covering
-from vyre_core.ir.node import ROLLED, SUMS, TOTALS, Node
+from vyre_core.ir.node import SUMS, TOTALS
 from vyre_core.ir.program import Program, changed, per_program
-from vyre_core.ir.rewrite import rewrite, substituted
-from vyre_core.ir.terms import U32, all_of, apply, cast, number, variable
-from vyre_core.ir.types import DataType
+from vyre_core.ir.rewrite import rewrite
+from vyre_core.ir.terms import U32
 from vyre_core.lower.accumulators import accumulators, together
 from vyre_core.lower.adders import Adders, Scratch
-from vyre_core.lower.extend import Remapped, is_normal
+from vyre_core.lower.extend import is_normal
 from vyre_core.lower.halves import in_halves
 from vyre_core.lower.private import in_threads_up_to
-from vyre_core.plan.device import DeviceInfo, axes_of
+from vyre_core.lower.turns import in_turns
+from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.plan import Dispatch
 from vyre_core.sums.digits import Layout
 
@@ -30,7 +29,6 @@ from vyre_core.sums.digits import Layout
 _ENOUGH_THREADS, _MOST_TURNS = 1 << 17, 16
 # If they cannot all run at once, there must be many, or the last few would leave the device idle.
 _MANY_THREADS, _FEW_TURNS = 1 << 21, 4
-_U64 = DataType.U64
 
 
 def write_sums(step: Dispatch, device: DeviceInfo) -> Dispatch:
@@ -63,45 +61,11 @@ def write_sums(step: Dispatch, device: DeviceInfo) -> Dispatch:
 
 
 def _in_fewer_threads(step: Dispatch) -> Dispatch:
-    """The launch in threads that each take a run along its last axis, or nothing past its end.
-
-    Neighbouring terms tend to be of one size, and so seldom fall outside what a thread can keep.
-    """
-    axes, lanes, limit = axes_of(step.lanes), [*step.lanes], (step.limit,) if step.limit else ()
-    last, size = axes - 1, step.program.workgroup[axes - 1]
-    share = -(-math.prod(lanes) // _ENOUGH_THREADS)
+    """Neighbouring terms tend to be of one size, and so seldom fall outside what a thread keeps."""
+    share = -(-math.prod(step.lanes) // _ENOUGH_THREADS)
     if share > _MOST_TURNS:
-        share = min(max(math.prod(lanes) // _MANY_THREADS, _FEW_TURNS), _MOST_TURNS)
-    lanes[last] = min(lanes[last], -(-lanes[last] // (share * size)) * size)
-    return replace(
-        step,
-        program=_striding(step.program, axes, bool(limit)),
-        views=step.views + limit,
-        lanes=(lanes[0], lanes[1], lanes[2]),
-        scalars=(*step.scalars, *step.lanes[:axes], -(-step.lanes[last] // lanes[last])),
-        limit=None,
-    )
-
-
-@per_program
-def _striding(program: Program, axes: int, has_limit: bool) -> Program:
-    made, last = Remapped(program, axes, has_limit), axes - 1
-    gid, threads, total = GIDS[last], LANE_COUNTS[last], made.counts[last]
-    # Along x, the threads of a workgroup stay neighbours.
-    apart, turn = 1 if last else program.workgroup[0], variable(made.name("turn"))
-    # A division would take a small launch as long as the rest of its work.
-    most = made.scalar("share")
-    share = groups_covering(total, threads) if has_limit and not last else most
-    group, within = (cast(apply(op, gid, apart), _U64) for op in ("div", "rem"))
-    first = apply("add", apply("mul", apply("mul", group, apart), cast(share, _U64)), within)
-    left = groups_covering(apply("sub", total, cast(first, U32)), apart)
-    values = dict(zip(LANE_COUNTS, made.counts, strict=True))
-    values[GIDS[last]] = apply("add", cast(first, U32), apply("mul", turn, apart))
-    turns = apply("min", share, left)
-    loop = Node.loop(turn.name, number(0), turns, substituted(program.body, values))
-    ends = [*zip(GIDS, made.counts, strict=True), (first, cast(total, _U64)), (gid, threads)]
-    runs = all_of(apply("lt", *pair) for pair in ends)
-    return made.program([Node.if_then(runs, [replace(loop, mode=ROLLED)])], program.workgroup)
+        share = min(max(math.prod(step.lanes) // _MANY_THREADS, _FEW_TURNS), _MOST_TURNS)
+    return in_turns(step, share)
 
 
 @per_program

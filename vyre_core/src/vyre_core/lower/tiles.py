@@ -34,7 +34,7 @@ _LEAST_THREADS = 1 << 18
 # In words of 32 bits: the elements of a thread's lanes, past which it has enough loads in flight,
 # past which it is better off in a small workgroup, and past which it has no room.
 _ENOUGH_WORDS, _MANY_WORDS, _MOST_WORDS = 64, 96, 448
-_MOST_NODES = 6000
+_MOST_NODES, _SMALL_BYTES = 6000, 24
 
 
 class Tile(NamedTuple):
@@ -149,8 +149,10 @@ def _vectors(
     """The tile with a vector's worth of lanes along x, if the rows allow that."""
     program = step.program
     # Vectors that lie apart, as those of four `vec3` would, are stored slower than single numbers.
-    widest = max((stream.itemsize for stream in streams), default=4)
-    width = max(nbytes >> (widest - 1).bit_length(), 1)
+    # For larger elements, it is the other way round.
+    sizes = (stream.itemsize for stream in streams)
+    taken = (math.gcd(nbytes, n) if n > _SMALL_BYTES else 1 << (n - 1).bit_length() for n in sizes)
+    width = max(nbytes // max(taken, default=4), 1)
     while width > 1 and not _has_room(program, tile, width):
         width //= 2
     buffers = program.buffers_by_name
