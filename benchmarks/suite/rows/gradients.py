@@ -14,7 +14,6 @@ from suite.waves import Wave
 from vyre_autodiff import gradient
 
 FORWARD = "untiled forward"
-MEMORY = 1 << 30
 # JAX keeps what every step needs, so it is left out of longer runs.
 _MOST_JAX_STEPS = 2000
 
@@ -23,12 +22,12 @@ def run(bench: Bench, result: Result, wave: Wave) -> None:
     """Vyre must give the bits that it gives on `cpu`, and JAX nearly the same numbers."""
     with vy.open_backend("cpu") as cpu:
         steps, loss, speed = wave.on(cpu)
-        wanted = gradient(cpu, steps, of=loss, wrt=[speed], memory=2 * MEMORY)()[0].numpy()
+        wanted = gradient(cpu, steps, of=loss, wrt=[speed], memory=2 << 30)()[0].numpy()
         wanted_loss = float(loss)
 
     def vyre() -> Rival:
         steps, loss, speed = wave.on(bench.backend)
-        grad = gradient(bench.backend, steps, of=loss, wrt=[speed], memory=MEMORY)
+        grad = gradient(bench.backend, steps, of=loss, wrt=[speed], memory=1 << 30)
         return lambda: (*grad(), float(loss))
 
     def forward() -> Rival:

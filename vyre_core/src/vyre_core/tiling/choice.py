@@ -44,8 +44,8 @@ _SPARE_REGISTERS, _FLAG_REGISTERS, _MOST_REGISTERS = 28, 1.5, 168
 # pass a value to a neighbour, and in each step along z, where an edge costs still more.
 _WORD_OPERATIONS, _EDGE_OPERATIONS, _PASSING_OPERATIONS, _STEP_OPERATIONS = 11, 3, 2.6, 35
 _EDGE_STEP_OPERATIONS = 220
-# How many times as much a word of a stack costs if it is in no vector.
-_UNALIGNED = 4
+# The operations to move a vector to or from a stack, and the seconds for which a load is awaited.
+_STACK_OPERATIONS, _STACK_WAIT = 44, 1.5e-6
 # The code for a thread's cells, past which compiling takes too long.
 _MOST_NODES = 4500
 # What a total adds: nodes and operations to each cell, and operations to a thread in each round.
@@ -213,7 +213,8 @@ class _Model:
         a_round = cells * (self._operations + edges * self._at_an_edge * _EDGE_OPERATIONS)
         a_round += _PASSING_OPERATIONS * (tile.columns * sum(passed) + tile.rows * shuffled)
         stacked = self._from_stacks + self._to_stacks
-        a_round += cells * stacked / 4 * _WORD_OPERATIONS * (1 if tile.is_aligned else _UNALIGNED)
+        at_once = min(4 * tile.columns, VECTOR_BYTES) if tile.is_aligned else 4
+        a_round += cells * stacked / at_once * _STACK_OPERATIONS
         a_round += self._totals * _ENDING_OPERATIONS * (axes < 3)
         a_step = a_round * tile.depth + _STEP_OPERATIONS
         if axes == 3:
@@ -223,6 +224,7 @@ class _Model:
         busy = (each + _TAIL * (turns > 1)) * threads
         computing = a_step * steps * (busy + turns * _IDLE_THREADS) / _OPERATIONS
         computing += turns * steps * tile.depth * sum(map(bool, passed)) * _BARRIER
+        computing += turns * steps * tile.depth * bool(self._from_stacks) * _STACK_WAIT
         held = tiles * math.prod(tile.cells) * steps
         nbytes = (held + math.prod(found.shape)) / 2 * self._loaded
         nbytes += math.prod(found.shape) * self._stored
