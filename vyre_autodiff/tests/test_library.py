@@ -19,6 +19,7 @@ UNARY = {
     **dict.fromkeys(["asin", "acos"], UNIT),
 }
 EXACT = {"rsqrt": lambda x: 1 / mp.sqrt(x), "pow": mp.power}
+EXACT |= {"exp2": lambda x: mp.power(2, x), "log2": lambda x: mp.log(x, 2)}
 
 
 def slopes(backend, function, *columns, dtype=np.float64, seed=1):
