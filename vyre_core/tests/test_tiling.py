@@ -409,7 +409,7 @@ def test_receivers_and_sources_are_tiled_without_a_race(backend, device, small, 
                 vy.repeat([smooth.step(a, b), small.step(b, t, shape=lanes), vy.swap(a, b)], 9)
             ]
             found.append([array.tobytes() for array in each.run(steps, [a, b, t])])
-        assert "tiled in pairs" in tiling.explain(steps)
+        assert ", tiled" in tiling.explain(steps)
     assert found[0] == found[1]
 
 
@@ -442,7 +442,9 @@ def test_explain_says_what_keeps_a_cpu_from_tiling():
         table, flag, sweep = cpu.zeros(4, vy.f32), cpu.zeros(1, vy.u32), smooth.step(a, b)
         repeats = {
             "stay in the cache": vy.repeat([smooth.step(*grids(cpu))], 8),
-            "(look_up) has a check": vy.repeat([sweep, look_up.step(a, table, over=a)], 8),
+            "(look_up) has an index that may fall outside": vy.repeat(
+                [sweep, look_up.step(a, table, over=a)], 8
+            ),
             "(add_up) adds to a total": vy.repeat([sweep, add_up.step(b, table, over=a)], 8),
             "it has while_set, and holds a swap": vy.repeat(
                 [settle.step(a, b, flag, 0, over=a), vy.swap(a, b)], 8, flag

@@ -5,11 +5,24 @@ import pytest
 
 import vyre_core as vy
 
-COUNT = 1 << 24
+FIRST = ["exp", "log", "sin", "cos", "tanh", "pow"]
+FURTHER = ["tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "exp2", "expm1", "log2", "log10"]
+FURTHER += ["log1p", "erf", "erfc", "hypot", "cbrt", "rsqrt", "sign", "mod", "floordiv"]
+BINARY = {"pow", "atan2", "hypot", "mod", "floordiv"}
+
+
+@vy.func
+def mod(x: float, y: float) -> float:
+    return x % y
+
+
+@vy.func
+def floordiv(x: float, y: float) -> float:
+    return x // y
 
 
 def kernel_of(name, real):
-    function = getattr(vy, name)
+    function = {"mod": mod, "floordiv": floordiv}.get(name) or getattr(vy, name)
 
     def unary(x: vy.Read[real], out: vy.Write[real]):
         i = vy.gid_x()
@@ -19,7 +32,7 @@ def kernel_of(name, real):
         i = vy.gid_x()
         out[i] = function(x[i], y[i])
 
-    return vy.kernel(binary if name == "pow" else unary)
+    return vy.kernel(binary if name in BINARY else unary)
 
 
 def interesting(name, real, rng, count):
@@ -41,11 +54,12 @@ def interesting(name, real, rng, count):
             x, y = np.exp(base_logs), logs / base_logs
             x[::8], y[::8] = -x[::8], np.rint(y[::8])
             return [x, y]
+    return [*(sign * 2 ** rng.uniform(-8, 7, (1 + (name in BINARY), count)))]
 
 
 def arguments_of(name, real):
     """Half arbitrary bit patterns, led by every pair of special values, and half interesting."""
-    rng, half = np.random.default_rng(3), COUNT // 2
+    rng, half = np.random.default_rng(3), 1 << (23 if name in FIRST else 18)
     special = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, np.inf, -np.inf, np.nan]
     arguments = []
     for values, lead in zip(
@@ -58,13 +72,13 @@ def arguments_of(name, real):
 
 
 def result_bits(backend, kernel, real, arguments):
-    out = backend.zeros(COUNT, real)
+    out = backend.zeros(len(arguments[0]), real)
     kernel(*map(backend.array, arguments), out)
     return out.numpy().view(real.unsigned.numpy)
 
 
 @pytest.mark.parametrize("real", [vy.f32, vy.f64], ids=str)
-@pytest.mark.parametrize("name", ["exp", "log", "sin", "cos", "tanh", "pow"])
+@pytest.mark.parametrize("name", FIRST + FURTHER)
 def test_the_gpu_gives_the_references_bits(gpu, name, real):
     kernel, arguments = kernel_of(name, real), arguments_of(name, real)
     got = result_bits(gpu, kernel, real, arguments)

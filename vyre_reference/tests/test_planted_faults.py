@@ -266,7 +266,7 @@ def test_a_fault_is_reported_at_its_lines_and_its_twin_is_right(backend, case, c
     [
         (missing_barrier, "put a barrier"),
         (stencil_in_place, "read from one buffer and write to another"),
-        (plain_add_to_a_counter, "atomic_add"),
+        (plain_add_to_a_counter, "use an atomic"),
         (plain_peek_before_an_atomic, "make both accesses atomic"),
         (barrier_across_workgroups, "move one of the accesses to a later step"),
         (off_by_one, "mend the index"),

@@ -70,6 +70,8 @@ def repeat(
     A repeat that uses up `times` with its flag still set raises `NotSettled`, unless it
     `may_run_out`, or the same call reads the flag or `rounds`.
     """
+    if isinstance(times, list | tuple):
+        raise InvalidLaunch("The count of a repeat is a list.", "write vy.repeat(steps, times).")
     if times is None:
         if while_set is None:
             raise InvalidLaunch("This repeat would never end.", "give times, while_set or both.")

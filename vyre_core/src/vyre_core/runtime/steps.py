@@ -41,6 +41,9 @@ class Param:
     whole: Element | None = None
     place: int = 0
 
+    def __repr__(self) -> str:
+        return f"vy.param({self.name!r})"
+
     def among(self, params: Mapping[str, Any]) -> Any:
         """Its number, given the value of each parameter."""
         value = params[self.name]
@@ -268,7 +271,9 @@ def check_steps(steps: Sequence[Steps]) -> tuple[Step, ...]:
             if not isinstance(step, list | tuple):
                 raise InvalidLaunch(
                     f"A {type(step).__name__} stands where a step should.",
-                    "give steps, such as kernel.step(...), vy.repeat or vy.copy, or lists of them.",
+                    "write kernel.step(...), since kernel(...) runs at once and returns None."
+                    if step is None
+                    else "give steps, such as kernel.step(...) or vy.repeat, or lists of them.",
                 )
             if id(step) in reading:
                 raise InvalidLaunch(

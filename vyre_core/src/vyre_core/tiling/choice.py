@@ -45,7 +45,9 @@ _SPARE_REGISTERS, _FLAG_REGISTERS, _MOST_REGISTERS = 28, 1.5, 168
 _WORD_OPERATIONS, _EDGE_OPERATIONS, _PASSING_OPERATIONS, _STEP_OPERATIONS = 11, 3, 2.6, 35
 _EDGE_STEP_OPERATIONS = 220
 # The operations to move a vector to or from a stack, and the seconds for which a load is awaited.
-_STACK_OPERATIONS, _STACK_WAIT = 44, 1.5e-6
+_STACK_OPERATIONS, _STACK_WAIT = 44, 3e-7
+# A cell's operations for a load from a stack that is not of its own element.
+_BESIDE_OPERATIONS = 12
 # The code for a thread's cells, past which compiling takes too long.
 _MOST_NODES = 4500
 # What a total adds: nodes and operations to each cell, and operations to a thread in each round.
@@ -145,6 +147,8 @@ class _Model:
         self._operations = sum(_operations(s) for s in interior.stages if not s.anchors)
         self._totals = sum(len(totals_of(stage)) for stage in stencil.stages)
         self._operations += self._totals * _TOTAL_OPERATIONS
+        loads = (each for s in stencil.stages for each in uses_of(stencil, s).loads.values())
+        self._operations += sum(any(offsets) for _, offsets in loads) * _BESIDE_OPERATIONS
         self._at_an_edge = sum(_conditions(s) for s in stencil.stages if not s.anchors)
         self._nodes = limits.count(stencil.whole.body) + self._totals * _TOTAL_NODES
         sizes = {

@@ -57,8 +57,10 @@ def in_pairs(
         raise Untiled("it ends too soon to be worth compiling")
     interior = interior_of(stencil, found.shape)
     chosen = choice.choose(found, interior, device, rounds)
-    if chosen is None or chosen.seconds * _LEAST_GAIN > before:
-        raise Untiled("no tile that fits the device would be quicker")
+    if chosen is None:
+        raise Untiled("no tile fits the device")
+    if (gain := before / chosen.seconds) < _LEAST_GAIN:
+        raise Untiled(f"the best tile is reckoned only {gain:.2f}x as fast")
     pair = _Pair(loop, found, chosen, _copies(found, chosen.tile, scratch), before, device)
     program = _program(stencil, interior, chosen.tile)
     return pair.tested(program) if loop.flag else pair.counted(program)
@@ -109,7 +111,7 @@ class _Pair:
             " x ".join(map(str, each[: stencil.axes])) for each in (tile.cells, tile.core)
         )
         self._label = f"up to {in_rounds(tile.depth)} in tiles of {cells} of [{steps}]"
-        self._pairs = f"{loop.label}, tiled in pairs of launches"
+        self._pairs = f"{loop.label}, tiled, with two launches as a round"
         kept = f"{core} of {chosen.planes} planes" if stencil.axes == 3 else core
         self._notes = f"each tile keeps {kept}", f"reckoned {before / chosen.seconds:.1f}x as fast"
 

@@ -116,7 +116,7 @@ def _seats(access: Node | Expr, lanes: Triple, grid: Grid) -> tuple[Seat, ...]:
     seats = [_seat(index, size, lanes, grid) for index, size in pairs]
     taken = [seat.lane for seat in seats if seat and seat.lane is not None]
     if None in seats or sorted(taken) != [axis for axis, count in enumerate(lanes) if count > 1]:
-        raise Untiled(f"has lanes that are not at cells of {grid.named(access)}, one to one")
+        raise Untiled(f"has lanes whose cells of {grid.named(access)} are not a constant apart")
     return tuple(filter(None, seats))
 
 
@@ -197,6 +197,10 @@ class _Seated:
             self._loads[with_values([load], self._gids)[0]] = field, found
         elif is_state:
             _check_fixed(load, grid)
+            if is_near:
+                raise Untiled(
+                    f"changes {grid.named(load)}, and reads it at a leading index that varies"
+                )
             raise Untiled(
                 f"reads {grid.named(load)} at a place that is no fixed neighbour of its cell"
             )

@@ -91,7 +91,11 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
     steps, axis, rows = list(dispatches(loop.body)), found.stencil.axes - 1, found.shape[-1]
     for step in steps:
         if step.log or step.program.ops & TOTALS:
-            what = "has a check" if step.log else "adds to a total"
+            what = (
+                "has an index that may fall outside, or an assert"
+                if step.log
+                else "adds to a total"
+            )
             raise Untiled(f"{step.label} {what}, which a CPU does not tile")
     seats = [*map(_seat, steps, found.seats)]
     reach = max(1, *(abs(at[axis]) for stage in found.stencil.stages for _, at in reads(stage)))
@@ -124,7 +128,7 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
     limit = loop.spare and loop.limit and loop.spare.part(0, 1)
     if limit:
         yield words.computing(limit, words.parts, times, depth, label=loop.label)
-    label, pairs = f"{loop.label}, tiled in pairs of launches", -(-loop.times // depth)
+    label, pairs = f"{loop.label}, tiled, with two launches as a round", -(-loop.times // depth)
     yield replace(loop, body=body, times=pairs, limit=limit, rounds=None, label=label)
     if loop.rounds:
         yield words.computing(loop.rounds, words.same, times, label=loop.label)

@@ -50,8 +50,8 @@ def _race_fix(launch: Launch, earlier: Party, later: Party, is_contended: bool) 
         return f"make both accesses atomic, or {order}."
     if is_contended or kinds == {"write"}:
         return (
-            "give each lane an element of its own, update the element with an atomic such as "
-            f"atomic_add, or {order}."
+            "give each lane an element of its own; add with +=, in a kernel that uses the array in "
+            f"no other way; use an atomic; or {order}."
         )
     if earlier.access.buffer != later.access.buffer:
         return f"pass arrays that do not overlap, or {order}."
