@@ -56,9 +56,13 @@ def test_astype_clamps_floats_and_stays_on_the_device(backend):
         (np.array([[-(2.0**63), -0.0]], ">f8"), vy.i64),
         (np.float32(255), vy.u8),
         ([1.0, 2], vy.u32),
+        (np.array([-(2**31), 2**31 - 1]), vy.i32),
+        (np.array([0, 2**63 - 1], ">u8"), vy.i64),
+        (np.int16([-3, 30_001]), vy.f32),
+        (np.array([2**60 + 2**36 + 1]), vy.f32),
     ],
 )
-def test_floats_convert_when_asked(mock, host, dtype):
+def test_numbers_convert_when_asked(mock, host, dtype):
     same(mock.array(host, dtype), np.asarray(host).astype(dtype.numpy))
 
 
@@ -72,10 +76,21 @@ def test_floats_convert_when_asked(mock, host, dtype):
         (-1.0, vy.u8),
         (2.0**63, vy.i64),
         (2.0**64, vy.u64),
+        (2**31, vy.i32),
+        (-1, vy.u64),
+        (256, vy.u8),
     ],
 )
-def test_a_float_that_would_be_lost_is_refused(mock, value, dtype):
+def test_a_number_that_would_be_lost_is_refused(mock, value, dtype):
     with pytest.raises(vy.InvalidInput, match=r"at \[0, 1\]"):
         mock.array(np.array([[0, value]]), dtype)
     with pytest.raises(vy.InvalidInput):
         mock.array([value], dtype)
+
+
+def test_assigning_an_element_names_the_way_to_do_it(mock):
+    array = mock.zeros(3, vy.f32)
+    with pytest.raises(TypeError, match=r"a\[0\]\.upload"):
+        array[0] = 1
+    array[0].upload(1)
+    assert array.numpy().tolist() == [1, 0, 0]

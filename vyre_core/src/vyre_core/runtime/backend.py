@@ -143,11 +143,11 @@ class Backend:
     def array(self, host: ArrayLike, dtype: ElementLike | None = None) -> Array:
         """A device copy of host data.
 
-        Python numbers and arrays of floats convert to `dtype`. Floats round to a narrower float,
-        but a value that overflows is refused, and so is a fraction for an integer type.
+        Python numbers and arrays of numbers convert to `dtype`. They round to a float type, but a
+        value that does not fit is refused, and so is a fraction for an integer type.
         """
         element = None if dtype is None else element_type(dtype)
-        values, found = host_array(host, element.dtype if element else None, converts_floats=True)
+        values, found = host_array(host, element.dtype if element else None, converts=True)
         if element and element.shape and values.shape[-len(element.shape) :] != element.shape:
             raise InvalidInput(
                 f"Host data of shape {values.shape} is not an array of {element}.",

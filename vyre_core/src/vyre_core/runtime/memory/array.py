@@ -185,7 +185,13 @@ class Array(_Buffer):
         return self._compare(operator.ge, other)
 
     # Iterating would read element by element from the device.
-    __iter__ = None
+    __iter__ = None  # type: ignore[assignment]
+
+    def __setitem__(self, index: object, value: object) -> None:
+        raise TypeError(
+            "A vy.Array's elements cannot be assigned from the host.\n"
+            "Fix: upload to the slice, as in a[0].upload(values), or run vy.fill(a[0], value)."
+        )
 
     def __getitem__(self, index: Index | tuple[Index, ...]) -> Array:
         """A view, by NumPy's rules for integers, slices, `...` and `None`.

@@ -13,16 +13,16 @@ from vyre_core.ir.types import DataType, DataTypeLike, data_type, rounded
 
 
 def host_array(
-    host: Any, wanted: DataTypeLike | None, converts_floats: bool = False
+    host: Any, wanted: DataTypeLike | None, converts: bool = False
 ) -> tuple[NDArray[Any], DataType]:
     """`host` as an array, with its type. Python numbers convert to `wanted`.
 
-    With `converts_floats` so do arrays of floats, and a whole float passes for an integer.
+    With `converts` so do arrays of numbers, and a whole float passes for an integer.
     """
     dtype = None if wanted is None else data_type(wanted)
     try:
         if dtype is not None and isinstance(host, list | tuple | range | int | float | complex):
-            return _converted(host, dtype, converts_floats), dtype
+            return _converted(host, dtype, converts), dtype
         # A file's variable, or a lazy array, may turn into a masked array.
         array = np.asanyarray(memoryview(host) if isinstance(host, bytes) else host)
     except (TypeError, ValueError, OverflowError) as error:
@@ -31,8 +31,8 @@ def host_array(
             "pass a NumPy array, or lists of equal length whose numbers fit the type.",
         ) from None
     refuse_masked(host if isinstance(host, list | tuple) else array)
-    if converts_floats and dtype is not None and _converts(array.dtype, dtype):
-        return _from_floats(np.asarray(array), dtype), dtype
+    if converts and dtype is not None and _converts(array.dtype, dtype):
+        return _from_numbers(np.asarray(array), dtype), dtype
     found = data_type(array.dtype)
     if (found, dtype) == (DataType.BOOL, DataType.BOOL8):
         found = DataType.BOOL8
@@ -61,37 +61,43 @@ def refuse_masked(host: object, error: type[BackendError] = InvalidInput) -> Non
 def _converts(source: np.dtype[Any], target: DataType) -> bool:
     if source.kind == "c":
         return target.is_complex
+    if source.kind in "iu":
+        return not target.is_half and target.numpy.kind != "b"
     return (source.kind == "f" or source.name == "bfloat16") and target.numpy.kind != "b"
 
 
-def _from_floats(floats: NDArray[Any], dtype: DataType) -> NDArray[Any]:
-    if floats.dtype == dtype.numpy:
-        return floats
+def _from_numbers(given: NDArray[Any], dtype: DataType) -> NDArray[Any]:
+    if given.dtype == dtype.numpy:
+        return given
+    is_whole = given.dtype.kind in "iu"
     with np.errstate(all="ignore"):
-        floats = floats.astype(np.float32) if floats.itemsize == 2 else floats
-        converted = rounded(floats, dtype)
+        given = given.astype(np.float32) if given.itemsize == 2 and not is_whole else given
+        converted = rounded(given, dtype)
         if not dtype.is_integer:
-            is_lost = np.isinf(converted) & np.isfinite(floats)
+            is_lost = np.isinf(converted) & np.isfinite(given)
             fault, fix = "too large for", "scale or clip the values first, or use a wider type."
+        elif is_whole:
+            is_lost = (converted != given) | ((converted < 0) != (given < 0))
+            fault, fix = "outside the range of", "use a wider type, or wrap it with .astype()."
         else:
             # Both ends are 0 or a power of two, and so exact.
             low, end = np.float64(dtype.bounds[0]), np.float64(dtype.bounds[1] + 1)
-            is_lost = ~((floats >= low) & (floats < end) & (floats == np.trunc(floats)))
+            is_lost = ~((given >= low) & (given < end) & (given == np.trunc(given)))
             fault = "not a whole number in the range of"
             fix = "round and clip the values first, as with np.rint, or use a type that holds them."
     if is_lost.any():
-        place = [int(k) for k in np.unravel_index(is_lost.argmax(), floats.shape)]
+        place = [int(k) for k in np.unravel_index(is_lost.argmax(), given.shape)]
         raise InvalidInput(
-            f"The host array has {floats[*place]!s} at {place}, which is {fault} {dtype}.", fix
+            f"The host array has {given[*place]!s} at {place}, which is {fault} {dtype}.", fix
         )
     return converted
 
 
-def _converted(numbers: Any, dtype: DataType, converts_floats: bool) -> NDArray[Any]:
+def _converted(numbers: Any, dtype: DataType, converts: bool) -> NDArray[Any]:
     values = np.asarray(numbers, object)
     refuse_masked(numbers)
     flat: Iterable[Any] = values.flat
-    if converts_floats and dtype.is_integer:
+    if converts and dtype.is_integer:
         flat = (
             int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in flat
         )
