@@ -21,7 +21,7 @@ def test_every_row_of_the_tables_is_declared_and_exported():
     assert [name for name in names if getattr(vy, name).__name__ != name] == []
 
 
-@pytest.mark.parametrize("function", [vy.gid_x, vy.sqrt])
+@pytest.mark.parametrize("function", [vy.gid_x, vy.subgroup_add])
 def test_calling_a_kernel_function_on_the_host_is_refused(function):
     with pytest.raises(vy.InvalidProgram, match="only inside a kernel"):
         function()

@@ -67,7 +67,7 @@ CASES = [
     ("x = a\nif i:\n    x = r\na[0] = x[0]", "x", "each in its own branch"),
     ("x = a\nwhile i:\n    x = r", "while i:", "this loop"),
     ("for k in range(0, 4, 0):\n    pass", "range(0, 4, 0)", "cannot be 0"),
-    ("for x in r:\n    pass", "r", "cannot run over"),
+    ("for x in i:\n    pass", "i", "cannot run over"),
     ("while i:\n    break\nelse:\n    pass", "while i:", "cannot have an else"),
     ("a[-1] = 0", "a[-1]", "negative index"),
     ("m[0, -2] = 0", "m[0, -2]", "a.shape[1] - 2"),

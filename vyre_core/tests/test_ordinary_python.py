@@ -99,7 +99,6 @@ def test_an_index_outside_a_table_is_out_of_bounds(tmp_path, expression):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("return GRID[i, 0] + GRID[i, 1]", "a row of 4"),
         ("return GRID[i, 0, 0, 0]", "fewer axes"),
         ("return PAIRS[i, 0]", "TypeError"),
         ("g = (a[k] for k in (0, 1))", "square brackets"),

@@ -38,6 +38,7 @@ def mixed(c: Cloud, z: vy.Write[vy.c64], h: vy.ReadWrite[vy.f16], b: vy.Read[vy.
     vy.atomic_add(c.spin, (i, j, k, m), vy.mat3(1))
     z[i] = vy.exp(vy.c64(x, y) * 1j).conjugate()
     h[i] += vy.f16(b[i] * z[i].real)
+    h[i] = (v * v).sum() + v.dot(v) + c.spin[i, j, k, m].trace() + v.max()
     h[i] = v  # wrong
     h[i] = z[i]  # wrong
     h[i] = vy.exp(v)  # wrong

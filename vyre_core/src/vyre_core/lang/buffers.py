@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
@@ -49,6 +50,7 @@ class Read(AnyBuffer[T]):
         @property
         def shape(self) -> tuple[int]: ...
         def __getitem__(self, index: int) -> T: ...
+        def __iter__(self) -> Iterator[T]: ...
 
 
 class Write(Read[T]):

@@ -5,16 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from types import FunctionType
 from typing import Any
-
-import numpy as np
 
 from vyre_core.ir.elements import Element
 from vyre_core.ir.limits import MAX_REPEAT_NESTING
 from vyre_core.ir.operators import ATOMICS, LANE_VALUES, OPERATORS, SECOND_AXIS
 from vyre_core.ir.types import DataType
-from vyre_core.lang import equivalents, intrinsics, memory, messages, operations, tables, views
+from vyre_core.lang import (
+    advice,
+    constant_calls,
+    intrinsics,
+    memory,
+    messages,
+    operations,
+    tables,
+    views,
+)
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.intrinsics import Intrinsic
 from vyre_core.lang.values import Buffer, Range, Row, described, is_static, whole_constant
@@ -27,7 +33,6 @@ _ARITIES = {
     **dict.fromkeys(("clamped", "wrapped", "index"), 1),
 }
 _KEYWORDS = {"shared": ("dtype", "shape"), "local": ("dtype", "shape"), "padded": ("", "value")}
-_ON_CONSTANTS = (abs, min, max, int, float, bool, round, pow, divmod, len)
 _ROUNDINGS = (round, math.floor, math.ceil, math.trunc)
 _CONVERSIONS = {bool: operations.truth, int: operations.to_int, float: operations.to_float}
 _ON_TUPLES: tuple[Callable[..., Any], ...] = (enumerate, reversed, zip)
@@ -48,6 +53,8 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
         return place(b, 1)[0]
     if callee is intrinsics.round_index and len(args) == 1 and not keywords:
         return _round_index(b, whole_constant(args[0]))
+    if (result := constant_calls.evaluated(b, callee, args, keywords)) is not NotImplemented:
+        return result
     if keywords and not (callee is zip and keywords.keys() == {"strict"}):
         raise b.refusal(
             f"{name} takes no keyword arguments in a kernel.",
@@ -62,21 +69,9 @@ def call(b: Builder, callee: Any, args: Sequence[Any], keywords: Mapping[str, An
         return tables.required_items(b, args[0])
     if len(args) == 1 and (callee is min or callee is max) and tables.is_table(args[0]):
         args = [tables.required_items(b, args[0])]
-    if _is_pure(callee) and is_static(tuple(args)):
-        if callee is min or callee is max:
-            return operations.fold(b, _extreme, callee, *args)
-        with np.errstate(all="raise", under="ignore"):
-            return operations.fold(b, callee, *args)
+    if (callee is min or callee is max) and is_static(tuple(args)):
+        return operations.fold(b, _extreme, callee, *args)
     return _builtin(b, callee, name, args)
-
-
-def _is_pure(callee: object) -> bool:
-    if any(callee is known for known in _ON_CONSTANTS):
-        return True
-    if isinstance(callee, np.ufunc) or equivalents.function_for(callee):
-        return True
-    owner = getattr(callee, "__self__", None)
-    return owner is math or isinstance(owner, int | float)
 
 
 def _extreme(choose: Callable[..., Any], *args: Any) -> Any:
@@ -193,10 +188,4 @@ def _builtin(b: Builder, callee: Any, name: str, args: Sequence[Any]) -> Any:
         return args[0].shape[0] if isinstance(args[0], Buffer) else len(args[0])
     if callee is len and len(args) == 1 and isinstance(args[0], Row):
         return len(args[0].items)
-    raise b.refusal(f"{name} cannot be called like this in a kernel.", _advice(callee))
-
-
-def _advice(callee: object) -> str:
-    if isinstance(callee, FunctionType):
-        return "if the function is your own, mark it @vy.func."
-    return "write it with operators, loops and the functions that docs/language.md lists."
+    raise b.refusal(f"{name} cannot be called like this in a kernel.", advice.for_call(callee))

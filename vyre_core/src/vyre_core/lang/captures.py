@@ -178,6 +178,8 @@ def _snapshot(value: Any) -> Any:
         return value if all(map(operator.is_, parts, value)) else tuple.__new__(type(value), parts)
     if type(value) is list:
         return [_snapshot(part) for part in value]
+    if type(value) is dict:
+        return {key: _snapshot(part) for key, part in value.items()}
     return copy.copy(value) if isinstance(value, _CONTAINERS) else value
 
 
@@ -199,6 +201,8 @@ def _same(old: Any, new: Any) -> bool:
         if len(old) != len(new):
             return False
         return all(map(operator.is_, old, new)) or all(map(_same, old, new))
+    if isinstance(old, dict):
+        return old.keys() == new.keys() and all(_same(old[key], new[key]) for key in old)
     if isinstance(old, np.ndarray):
         return (old.dtype, old.shape, old.tobytes()) == (new.dtype, new.shape, new.tobytes())
     return (old == new) is True

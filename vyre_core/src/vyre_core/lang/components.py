@@ -41,6 +41,11 @@ def indexed(b: Builder, owner: object, index: Any) -> Place | None:
 
 def position(b: Builder, index: Any, length: int) -> int | Term:
     """An index as it counts from the start. Python's may count from the end."""
+    if isinstance(index, slice):
+        raise b.refusal(
+            "A slice cannot be assigned.",
+            "assign each component in a loop, or make a new value, as in vy.vec3(u[:2], v.z).",
+        )
     at = tables.position_in(b, index, length)
     if not isinstance(at, Term):
         b.integer(at, "An index")

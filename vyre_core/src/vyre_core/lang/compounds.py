@@ -6,6 +6,8 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import getattr_static
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from vyre_core.ir.operators import OPERATORS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import (
     complex_numbers,
+    constant_calls,
     conversions,
     equivalents,
     intrinsics,
@@ -29,7 +32,17 @@ from vyre_core.lang.annotations import conformed
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.helpers import LIBRARY, Helper
 from vyre_core.lang.intrinsics import Intrinsic
-from vyre_core.lang.values import Complex, Term, Vector, is_record, is_static, leaves, mapped
+from vyre_core.lang.values import (
+    Complex,
+    Row,
+    Term,
+    Vector,
+    is_number,
+    is_record,
+    is_static,
+    leaves,
+    mapped,
+)
 
 _ALGEBRA = {id(getattr(intrinsics, name)): f for name, f in linear_algebra.FUNCTIONS.items()}
 _NUMPY_ALGEBRA: dict[int, Callable[..., Any]] = {
@@ -38,11 +51,23 @@ _NUMPY_ALGEBRA: dict[int, Callable[..., Any]] = {
     id(np.cross): linear_algebra.cross,
     id(np.outer): linear_algebra.outer,
     id(np.transpose): linear_algebra.transpose,
-    id(np.linalg.norm): linear_algebra.length,
+    id(np.linalg.norm): linear_algebra.norm,
     id(np.linalg.det): linear_algebra.det,
     id(np.linalg.inv): linear_algebra.inverse,
 }
 _OF_TWO = (linear_algebra.matmul, linear_algebra.dot, linear_algebra.cross, linear_algebra.outer)
+
+_SPECIAL_NAMES: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.USub: "neg",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +81,13 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
     """One of Python's binary operators, other than `==` and `!=` on tuples of any kind."""
     if isinstance(op, ast.Is | ast.IsNot):
         return operations.binary(b, op, left, right)
+    for owner, other, prefix in ((left, right, ""), (right, left, "r")):
+        if special := _special_method(b, op, owner, prefix, is_static((left, right))):
+            return b.inline(b, special, [owner, other], {})
+    if isinstance(op, ast.operator) and any(isinstance(x, np.ndarray | Row) for x in (left, right)):
+        if is_static((left, right)):
+            return operations.binary(b, op, *map(constant_calls.as_python, (left, right)))
+        left, right = _as_vector(b, left), _as_vector(b, right)
     if isinstance(op, ast.MatMult) and not is_static((left, right)):
         return linear_algebra.matmul(b, left, right)
     if isinstance(left, Vector) or isinstance(right, Vector):
@@ -69,6 +101,26 @@ def binary(b: Builder, op: ast.operator | ast.cmpop, left: Any, right: Any) -> A
             return operations.apply(b, "sqrt", args)
         return b.inline(b, function, args, {})
     return operations.binary(b, op, left, right)
+
+
+def _special_method(
+    b: Builder, op: ast.AST, owner: Any, prefix: str, is_constant: bool
+) -> Helper | None:
+    """The helper with which a record's class defines an operator, such as `__add__`."""
+    kind = records.class_of(owner)
+    if kind is Term or type(op) not in _SPECIAL_NAMES or not records.is_class(kind):
+        return None
+    name = f"__{prefix}{_SPECIAL_NAMES[type(op)]}__"
+    member = getattr(kind, name, None)
+    if isinstance(member, FunctionType) and not is_constant:
+        raise b.refusal(f"{kind.__name__}.{name} is not a helper.", "mark the method @vy.func.")
+    return member if isinstance(member, Helper) else None
+
+
+def _as_vector(b: Builder, value: Any) -> Any:
+    """NumPy's arrays work on each component, where a tuple would not."""
+    is_array = isinstance(value, np.ndarray | Row) and tables.is_table(value)
+    return vectors.vector(b, value) if is_array else value
 
 
 def _check_on_components(b: Builder, op: ast.AST, left: Any, right: Any) -> None:
@@ -87,6 +139,9 @@ def _check_on_components(b: Builder, op: ast.AST, left: Any, right: Any) -> None
 
 def unary(b: Builder, op: ast.unaryop, value: Any) -> Any:
     """`-value`, `+value` or `~value`."""
+    if special := _special_method(b, op, value, "", is_static(value)):
+        return b.inline(b, special, [value], {})
+    value = _as_vector(b, value) if isinstance(value, Row) else value
     if isinstance(value, Vector | Complex):
         return mapped(partial(operations.unary, b, op), value)
     return operations.unary(b, op, value)
@@ -94,6 +149,9 @@ def unary(b: Builder, op: ast.unaryop, value: Any) -> Any:
 
 def attribute(b: Builder, owner: Any, name: str) -> Any:
     """`owner.name`, or `NotImplemented` if that is no matter for this module."""
+    member = getattr(records.class_of(owner), name, None)
+    if isinstance(member, property) and isinstance(member.fget, Helper):
+        return b.inline(b, member.fget, [owner], {})
     if is_record(owner):
         return _of_record(b, owner, name)
     if isinstance(owner, Vector):
@@ -121,7 +179,11 @@ def _of_record(b: Builder, record: Any, name: str) -> Any:
         return operations.captured(b, getattr(record, name))
     if name == "_replace":
         return Method(partial(_replaced, b, record))
-    member = getattr(records.class_of(record), name, None)
+    member = getattr_static(records.class_of(record), name, None)
+    if isinstance(member, staticmethod):
+        return member.__func__
+    if is_number(member):
+        return operations.fold(b, b.captures.attribute, records.class_of(record), name)
     if isinstance(member, Helper):
         return Method(lambda args, keywords: b.inline(b, member, [record, *args], keywords))
     return NotImplemented
@@ -151,6 +213,8 @@ def call(
     """
     if isinstance(callee, Method):
         return callee.run(args, keywords)
+    if isinstance(callee, MethodType) and isinstance(callee.__func__, Helper):
+        return b.inline(b, callee.__func__, [callee.__self__, *args], keywords)
     if records.is_class(callee):
         return _record(b, callee, args, keywords)
     if callee is replace and args and is_record(args[0]):
@@ -167,6 +231,8 @@ def call(
     numpys = None if is_static(tuple(args)) else _NUMPY_ALGEBRA.get(id(callee))
     if function := _ALGEBRA.get(id(callee), numpys):
         return _algebra(b, callee.__name__, function, args)
+    if callee is divmod and len(args) == 2:
+        return tuple([binary(b, op, *args) for op in (ast.FloorDiv(), ast.Mod())])
     if callee is complex and len(args) <= 2:
         is_whole = len(args) == 1 and isinstance(args[0], Complex)
         return args[0] if is_whole else complex_numbers.made(b, *args or [0.0])
@@ -186,7 +252,7 @@ def _algebra(b: Builder, name: str, function: Callable[..., Any], args: Sequence
 
 
 def _on_parts(b: Builder, callee: Any, args: Sequence[Any], on_numbers: Callable[..., Any]) -> Any:
-    if not any(isinstance(arg, Vector | Complex) for arg in args):
+    if not any(isinstance(arg, Vector | Complex | Row) for arg in args):
         return NotImplemented
     function = equivalents.function_for(callee) or callee
     name = getattr(function, "__name__", "")
@@ -195,7 +261,7 @@ def _on_parts(b: Builder, callee: Any, args: Sequence[Any], on_numbers: Callable
     is_maths |= len(args) > 1 and (function is min or function is max)
     if not is_maths:
         return NotImplemented
-    if any(isinstance(arg, Vector) for arg in args):
+    if any(isinstance(arg, Vector | Row) for arg in args):
         return vectors.elementwise(b, on_numbers, args)
     if name == "select" and len(args) == 3:
         arms = (complex_numbers.promoted(b, arm) for arm in args[1:])

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ast
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.types import DataType
 from vyre_core.lang import (
+    advice,
+    array_functions,
     calls,
     components,
     compounds,
@@ -19,6 +23,7 @@ from vyre_core.lang import (
     messages,
     operations,
     tables,
+    vectors,
 )
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.comprehensions import Comprehension, Reduction, reduction_for
@@ -29,6 +34,7 @@ from vyre_core.lang.source import Site
 from vyre_core.lang.values import (
     Buffer,
     Complex,
+    Row,
     Term,
     Vector,
     described,
@@ -186,10 +192,13 @@ class Expressions:
             return owner.type.known
         if (found := compounds.attribute(self._b, owner, name)) is not NotImplemented:
             return found
-        if not is_static(owner) or isinstance(owner, Complex):
+        if method := array_functions.method(self._b, owner, name):
+            return method
+        is_missing = isinstance(owner, ModuleType) and not hasattr(owner, name)
+        if is_missing or not is_static(owner) or isinstance(owner, Complex):
             raise self._b.refusal(
-                f"There is no attribute {name!r} on {described(owner)}.",
-                "use .shape or .dtype of a buffer, or a function such as vy.popcount(x).",
+                f"There is no attribute {name!r} on {described(owner)} in a kernel.",
+                advice.for_attribute(owner, name),
             )
         return operations.fold(self._b, self._b.captures.attribute, owner, name)
 
@@ -206,6 +215,8 @@ class Expressions:
         b = self._b
         if tables.is_table(owner):
             return tables.item(b, owner, index)
+        if type(owner) is dict and is_static(index):
+            return operations.fold(b, operator.getitem, owner, index)
         fix = "pass an array as a parameter, or make constants a tuple."
         if isinstance(owner, Term) and owner.name == "index":
             fix = "write `i, j = vy.index()`; or `i = vy.index()`, and launch with shape=len(a)."
@@ -271,9 +282,14 @@ class Expressions:
             args = self._values(node.args)
         keywords = {keyword.arg or "**": self.value(keyword.value) for keyword in node.keywords}
         if not keywords and (operation := equivalents.operator_for(callee, args)):
-            return self.binary(*operation)
+            op, *sides = operation
+            if isinstance(op, ast.cmpop) and any(isinstance(x, Vector | Row) for x in sides):
+                return vectors.elementwise(b, partial(self.binary, op), sides)
+            return self.binary(op, *sides)
         result = compounds.call(b, callee, args, keywords, partial(self._on_numbers, callee))
         if result is not NotImplemented:
+            return result
+        if (result := array_functions.call(b, callee, args, keywords)) is not NotImplemented:
             return result
         callee, args = self._translated(callee, args)
         if (callee is max or callee is intrinsics.max) and len(args) == len(node.args) == 2:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property, reduce, update_wrapper
-from types import FunctionType
+from functools import cache, cached_property, reduce, update_wrapper
+from types import FunctionType, MethodType
 from typing import Any, ClassVar, TypeVar, cast
 
 from vyre_core.errors import InvalidProgram
@@ -57,6 +57,9 @@ class Helper(KernelOnly):
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return Helper.run(self, args, kwargs)
 
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
 
 def _named_like(function: FunctionType) -> object:
     """What the function's module has under its name."""
@@ -72,6 +75,19 @@ def _unpickled(function: FunctionType) -> Helper:
         update_wrapper(helper, function, updated=())
         helper.definition = vars(function).get(_DEFINITION) or Definition(function)
     return helper
+
+
+def called_by_python(function: KernelOnly, *args: object) -> Any:
+    """What a function of the language gives on numbers and arrays, with a kernel's bits."""
+    return _caller()(function, *args)
+
+
+@cache
+def _caller() -> Helper:
+    def call(function: Any, *args: Any) -> Any:
+        return function(*args)
+
+    return Helper(call)
 
 
 class LibraryFunction(KernelOnly):
@@ -92,6 +108,10 @@ class LibraryFunction(KernelOnly):
         self._make = make
         self.result = result
         self.compiled: dict[DataType, Program] = {}
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        names = next(iter(self.versions.values())).definition.signature
+        return called_by_python(self, *names.bind(*args, **kwargs).args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_library, (self.__name__,)

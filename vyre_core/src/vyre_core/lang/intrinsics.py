@@ -8,7 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from vyre_core.lang.helpers import KernelOnly
+import numpy as np
+
+from vyre_core.ir.elements import HostVector
+from vyre_core.ir.operators import COLLECTIVES, OPERATORS
+from vyre_core.lang.helpers import KernelOnly, called_by_python
 from vyre_core.lang.signatures import (
     Allocate,
     Analytic,
@@ -30,16 +34,36 @@ from vyre_core.lang.signatures import (
 )
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from vyre_core.lang.vector_types import Matrix, Vector
 
-    Vectorial: TypeAlias = Vector | Sequence[float]
+    Vectorial: TypeAlias = Vector | Sequence[float] | NDArray[Any]
+
+_ALGEBRA = ("dot", "cross", "length", "normalize", "outer", "transpose", "det", "inverse")
 
 
 class Intrinsic(KernelOnly):
     """An operator, an atomic, a lane value, a view, or one of `barrier`, `shared` and `local`."""
 
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        if self.__name__ in _ALGEBRA and not kwargs:
+            result = called_by_python(self, *map(_as_constant, args))
+            is_typed = any(isinstance(each, HostVector) for each in args)
+            return result.view(HostVector) if is_typed and result.ndim else result
+        if kwargs or self.__name__ not in OPERATORS or self.__name__ in COLLECTIVES:
+            return super().__call__(*args, **kwargs)
+        return called_by_python(self, *args)
+
     def __reduce__(self) -> str:
         return self.__name__
+
+
+def _as_constant(value: Any) -> Any:
+    """As a kernel would take it from an outer name: only a `HostVector` has a type."""
+    if isinstance(value, np.ndarray) and not isinstance(value, HostVector):
+        value = value.tolist()
+    return tuple(map(_as_constant, value)) if isinstance(value, list | tuple) else value
 
 
 add: Binary = Intrinsic("add", "a + b.")

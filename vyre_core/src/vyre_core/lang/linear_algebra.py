@@ -13,13 +13,13 @@ from typing import Any
 
 from vyre_core.lang import operations
 from vyre_core.lang.builder import Builder
-from vyre_core.lang.values import Term, Vector, described, mapped
+from vyre_core.lang.values import Term, Vector, described, leaves, mapped
 from vyre_core.lang.vectors import vector
 
 _LARGEST_INVERSE = 4
 
 
-def _given(b: Builder, value: Any, axes: int | None, what: str) -> Vector:
+def given(b: Builder, value: Any, axes: int | None, what: str) -> Vector:
     """A vector or a matrix, of which each component may be used many times."""
     found: Vector = b.frozen(vector(b, value))
     if axes not in (None, len(found.shape)):
@@ -43,7 +43,7 @@ def _mismatch(b: Builder, what: str, left: Vector, right: Vector, fix: str) -> E
 
 def matmul(b: Builder, left: Any, right: Any, what: str = "`@`") -> Any:
     """`left @ right`, by NumPy's rules."""
-    left, right = _given(b, left, None, what), _given(b, right, None, what)
+    left, right = given(b, left, None, what), given(b, right, None, what)
     if left.shape[-1] != len(right):
         raise _mismatch(
             b, what, left, right, "make the left's last axis as long as the right's first."
@@ -59,12 +59,12 @@ def matmul(b: Builder, left: Any, right: Any, what: str = "`@`") -> Any:
 
 def dot(b: Builder, u: Any, v: Any) -> Any:
     """`vy.dot`."""
-    return matmul(b, _given(b, u, 1, "vy.dot"), _given(b, v, 1, "vy.dot"), "vy.dot")
+    return matmul(b, given(b, u, 1, "vy.dot"), given(b, v, 1, "vy.dot"), "vy.dot")
 
 
 def cross(b: Builder, left: Any, right: Any) -> Any:
     """`vy.cross`. That of two vectors in the plane is a number."""
-    u, v = _given(b, left, 1, "vy.cross"), _given(b, right, 1, "vy.cross")
+    u, v = given(b, left, 1, "vy.cross"), given(b, right, 1, "vy.cross")
     if len(u) != len(v) or len(u) not in (2, 3):
         raise _mismatch(b, "vy.cross", u, v, "give two vectors of 3, or two of 2.")
 
@@ -75,14 +75,19 @@ def cross(b: Builder, left: Any, right: Any) -> Any:
 
 
 def _floats(b: Builder, value: Any, axes: int, what: str) -> Vector:
-    reals = mapped(lambda term: operations.as_real(b, term), _given(b, value, axes, what))
-    return _given(b, reals, axes, what)
+    reals = mapped(lambda term: operations.as_real(b, term), given(b, value, axes, what))
+    return given(b, reals, axes, what)
 
 
 def length(b: Builder, value: Any) -> Term:
     """`vy.length`."""
     v = _floats(b, value, 1, "vy.length")
     return operations.apply(b, "sqrt", [_sum_of_products(b, v, v)])
+
+
+def norm(b: Builder, value: Any) -> Term:
+    """`np.linalg.norm`: the length of all the components, row by row."""
+    return length(b, Vector(leaves(vector(b, value))))
 
 
 def normalize(b: Builder, value: Any) -> Vector:
@@ -96,13 +101,13 @@ def normalize(b: Builder, value: Any) -> Vector:
 
 def outer(b: Builder, left: Any, right: Any) -> Vector:
     """`vy.outer`."""
-    u, v = _given(b, left, 1, "vy.outer"), _given(b, right, 1, "vy.outer")
+    u, v = given(b, left, 1, "vy.outer"), given(b, right, 1, "vy.outer")
     return vector(b, tuple([tuple([_times(b, x, y) for y in v]) for x in u]))
 
 
 def transpose(b: Builder, value: Any) -> Vector:
     """`vy.transpose`."""
-    return Vector(map(Vector, zip(*_given(b, value, 2, "vy.transpose"), strict=True)))
+    return Vector(map(Vector, zip(*given(b, value, 2, "vy.transpose"), strict=True)))
 
 
 def _minors(b: Builder, m: Vector, what: str) -> Callable[[tuple[int, ...], tuple[int, ...]], Any]:
@@ -133,7 +138,7 @@ def _without(places: tuple[int, ...], place: int) -> tuple[int, ...]:
 
 def det(b: Builder, value: Any) -> Any:
     """`vy.det`."""
-    m = _given(b, value, 2, "vy.det")
+    m = given(b, value, 2, "vy.det")
     return _minors(b, m, "vy.det")(every := tuple(range(len(m))), every)
 
 

@@ -35,10 +35,13 @@ def element(b: Builder, buffer: Buffer, index: object) -> tuple[Term, ...]:
     """An element's index on each axis."""
     given = index if isinstance(index, tuple) else (index,)
     if len(given) != len(buffer.shape):
-        raise b.refusal(
-            f"{buffer.name!r} takes {len(buffer.shape)} indices, not {len(given)}.",
-            "give one index for each axis, as in a[i] or a[y, x].",
-        )
+        axes, fix = len(buffer.shape), "give one index for each axis, as in a[i] or a[y, x]."
+        if buffer.element.shape and len(given) > axes:
+            fix = f"its elements are {buffer.element}, so take a component as in a[i][k]."
+        elif len(given) == axes - 1:
+            fix += " To read rows as vectors, annotate it as in vy.Read[vy.vec3]."
+        wanted = "1 index" if axes == 1 else f"{axes} indices"
+        raise b.refusal(f"{buffer.name!r} takes {wanted}, not {len(given)}.", fix)
     return tuple([b.integer(part, "An index") for part in given])
 
 

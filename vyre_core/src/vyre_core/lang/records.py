@@ -46,7 +46,7 @@ def record(kind: type, values: Sequence[Any]) -> Any:
 
 def class_of(value: Any) -> Any:
     """The class that the user wrote."""
-    return getattr(value, "_class", type(value))
+    return getattr(type(value), "_class", type(value))
 
 
 def made(kind: type, args: Sequence[Any], keywords: dict[str, Any]) -> Any:

@@ -15,7 +15,7 @@ from vyre_core.lang.bindings import Bindings, Path
 from vyre_core.lang.builder import Builder
 from vyre_core.lang.operations import captured
 from vyre_core.lang.source import Definition
-from vyre_core.lang.values import Term, Vector, described, is_scalar, rebuilt
+from vyre_core.lang.values import Buffer, Term, Vector, described, is_scalar, rebuilt
 
 
 class Scope:
@@ -53,9 +53,11 @@ class Scope:
             return self.bound[name]
         if self.is_local(name):
             raise self._b.refusal(
-                f"{name!r} is not assigned on every path to here, or names different buffers.",
-                "give it a value before the if or the loop that assigns it. To choose a buffer, "
-                "use each in its own branch, as in a[i] if c else b[i].",
+                f"{name!r} is not assigned on every path to here, or names different buffers "
+                "or kinds of value.",
+                "give it a value of its kind, such as 0.0, vy.vec3() or 0j, before the if or the "
+                "loop that assigns it. To choose a buffer, use each in its own branch, as in "
+                "a[i] if c else b[i].",
             )
         try:
             value = self._definition[name]
@@ -103,7 +105,7 @@ class Scope:
                 raise self._b.refusal(
                     f"{name!r} is {described(value)}, and this loop makes it something else.",
                     "use another name. To swap buffers, index one array by the counter's parity."
-                    if not is_scalar(value)
+                    if isinstance(value, Buffer)
                     else "start it as what it will be, such as vy.vec3() or 0j.",
                 )
 

@@ -11,6 +11,7 @@ from vyre_core.lang import (
     complex_numbers,
     components,
     jumps,
+    lost_updates,
     memory,
     messages,
     operations,
@@ -25,7 +26,7 @@ from vyre_core.lang.expressions import Expressions, Inliner
 from vyre_core.lang.memory import Place
 from vyre_core.lang.scope import Scope
 from vyre_core.lang.sums import BEFORE
-from vyre_core.lang.values import Complex, Range, Region, Statement, Term, Vector, described
+from vyre_core.lang.values import Buffer, Complex, Range, Region, Statement, Term, Vector, described
 
 # These change what the whole function means, even where no lane reaches them.
 _NEVER = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
@@ -167,6 +168,8 @@ class Body:
                 "Only names, elements of buffers and components of vectors can be assigned.",
                 "use a buffer parameter, or vy.local(type, n) for an array of the lane's own.",
             )
+        if isinstance(found, _Component):
+            lost_updates.refuse(self.b, node)
         return found
 
     def _part(self, node: ast.expr) -> Any:
@@ -203,6 +206,8 @@ class Body:
         b, evaluate = self.b, self.expressions.value
         if isinstance(node.target, ast.Name):
             value = self.expressions.binary(node.op, evaluate(node.target), evaluate(node.value))
+            if isinstance(value, Vector):
+                lost_updates.refuse(b, node.target)
             self.scope.assign(node.target.id, value)
             return
         target, adds = self._target(node.target), isinstance(node.op, ast.Add | ast.Sub)
@@ -284,20 +289,24 @@ class Body:
         items = self.expressions.value(node.iter)
         if isinstance(items, Range | range):
             return self._counted(node, items)
+        if isinstance(items, Buffer) and len(items.shape) == 1:
+            return self._counted(node, Range(0, items.shape[0]), items)
         if tables.is_table(items):
             return self._unrolled(node, tables.required_items(self.b, items))
         raise self.expressions.site(node.iter).refusal(
             f"A loop cannot run over {described(items)}.",
-            "loop over range(len(buffer)), or over a tuple.",
+            "loop over a range, a tuple, or an array with one axis.",
         )
 
-    def _counted(self, node: ast.For, items: Range | range) -> bool:
+    def _counted(self, node: ast.For, items: Range | range, array: Buffer | None = None) -> bool:
         b, before, loop = self.b, self.scope.bound.path, _Loop()
         with b.at(self.expressions.site(node.iter)):
             bounds = b.bounds(items)
         body: list[Statement] = []
         with b.counting(ast.unparse(node.target), bounds, body) as counter:
-            self._assign(node.target, counter)
+            self._assign(
+                node.target, memory.load(b, Place(array, (counter,))) if array else counter
+            )
             entry = self.scope.bound.path
             self._iteration(loop, node.body, body)
         self.scope.check_loop(before, entry, loop.continues)

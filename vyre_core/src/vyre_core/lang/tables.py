@@ -126,6 +126,15 @@ def _at(b: Builder, table: Any, positions: Sequence[Any]) -> Any:
     if isinstance(position, Term):
         return _pick(b, [_at(b, each, rest) for each in required_items(b, table)], position)
     parts = table if isinstance(table, tuple) else required_items(b, table)
+    if (
+        isinstance(table, Vector)
+        and type(position) is int
+        and not -len(table) <= position < len(table)
+    ):
+        raise b.refusal(
+            f"The index {position} is out of range for {described(table)}.",
+            f"use 0 to {len(table) - 1}.",
+        )
     found = operations.fold(b, operator.getitem, parts, position)
     if isinstance(position, slice) and isinstance(table, Vector) and found:
         return Vector([_at(b, each, rest) for each in found])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any, Literal
 
 from vyre_core.ir.elements import Element
@@ -225,6 +226,8 @@ def described(value: object) -> str:
         return "a range"
     if isinstance(value, Row):
         return f"a row of {len(value.items)}"
+    if isinstance(value, ModuleType):
+        return value.__name__
     if value is None or isinstance(value, DataType | Element):
         return repr(value)
     return f"a Python {type(value).__name__}"
