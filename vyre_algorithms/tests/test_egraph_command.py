@@ -198,3 +198,31 @@ def test_a_file_that_is_not_terms_is_refused(terms, text):
 def test_saturate_does_not_write_over_its_rules():
     assert "the file of rules" in saturate(RULES, options="--out r.egg").stderr
     assert Path("r.egg").read_text() == RULES
+
+
+@pytest.mark.parametrize(
+    ("rules", "text"),
+    [
+        ("(rewrite (mul ?a e) ?a)", "other variables start with ?"),
+        ("(rewrite (inv (inv ?a)) ?a) (rewrite (mul one e) one)", "other variables start with ?"),
+        ("(rewrite (mul a e) a) (rewrite (mul a (inv a)) (e))", "a rule has the constant (e)"),
+        ("(let e (mul (p) (q)))", "the file of terms"),
+        ("(run 10)", "--iterations"),
+        ("(mul ?a ?b) => (mul ?b ?a)", "(rewrite LEFT RIGHT)"),
+    ],
+)
+def test_rules_from_egg_and_whole_programs_are_told_what_to_change(rules, text):
+    assert text in saturate(rules, "(mul p q) (mul p e)").stderr
+
+
+def test_a_misspelt_constructor_in_the_terms_is_refused():
+    assert "line 2: 'Mull' is neither" in saturate(RULES, "(opaque x)\n(Mull x (Num 2))").stderr
+
+
+def test_every_file_of_rules_is_run_and_shares_its_declarations():
+    Path("more.egg").write_text("(rewrite (Var s) (Num 7))")
+    assert json.loads(saturate(RULES, options="--rules more.egg").stdout)["nodes"] == 11
+    Path("more.egg").write_text("(rewrite (Add a) a)")
+    assert (
+        "more.egg: line 1: 'Add' is declared" in saturate(RULES, options="--rules more.egg").stderr
+    )

@@ -253,3 +253,39 @@ def test_an_egraph_from_elsewhere_has_no_expressions(vyre_backend):
         best = ours.extract()
     with pytest.raises(vy.InvalidInput, match="did not come from egglog"):
         best.expression(0)
+
+
+def test_constructors_without_rows_keep_what_egglog_declares(vyre_backend):
+    theirs = egglog.bindings.EGraph()
+    program = """
+        (datatype T (X :cost 4) (Dear i64 String f64 :cost 9) (Hid :unextractable) (Y :cost 3))
+        (sort Ts (Vec T))
+        (constructor Many (Ts BigRat bool) T :cost 7)
+        (function unset (T) i64 :no-merge)
+        (let $root (X))
+    """
+    theirs.run_program(*theirs.parse_program(program))
+    host = HostEGraph.from_egglog(theirs)
+    with host.upload(vyre_backend) as ours:
+        ours.saturate([Rule("X", right) for right in ('(Dear 1 "a" 2.0)', "Hid", "Y")])
+        best = ours.extract()
+        assert (best.term(*host.roots), best.tree_cost) == ("Y", 3)
+        assert ours.extract(ours.add(["(Many Y Y Y)"])).tree_cost == 16
+
+
+def test_a_set_cost_does_not_spread_to_new_rows(vyre_backend):
+    theirs = egglog.EGraph()
+    theirs.register(Num(1), egglog.set_cost(Num(1), 50))
+    host = HostEGraph.from_egglog(theirs)
+    num = next(op for op in host.operators if "init" in op)
+    with host.upload(vyre_backend) as ours:
+        assert ours.extract(ours.add([f"({num} 2)"])).tree_cost == 2
+
+
+def test_an_operator_that_egglog_lacks_needs_a_cost(vyre_backend):
+    host = HostEGraph.from_egglog(Program("(let $a (Neg (X)))").egraph)
+    with host.upload(vyre_backend) as ours:
+        with pytest.raises(vy.InvalidInput, match=r"no constructor 'neg'.* are: 'Neg'"):
+            ours.saturate([Rule("(neg ?a)", "?a")])
+        ours.saturate([Rule("(Neg ?a)", "new")], costs={"new": 0})
+        assert ours.extract().term(*host.roots) == "new"

@@ -318,3 +318,28 @@ def test_a_bad_argument_is_named(vyre_backend, arguments, text):
         with pytest.raises(vy.InvalidInput, match=text):
             egraph.saturate(**{"rules": SUM, **arguments})
         assert egraph.download().operators == ("a",)
+
+
+def test_a_cost_holds_for_nodes_that_come_later(vyre_backend):
+    host = HostEGraph.from_terms(["(* x 2)"], costs={"*": 4, "<<": 10})
+    with host.upload(vyre_backend) as egraph:
+        egraph.saturate([Rule("(* ?a 2)", "(<< ?a 1)")], costs={"f": 20})
+        assert egraph.extract().term(*host.roots) == "(* x 2)"
+        egraph.add(["(g x)"], costs={"g": 300})
+        later = ["(<< (f (g y)) y)"]
+        with egraph.download().upload(vyre_backend) as again:
+            assert again.extract(again.add(later)).tree_cost == 332
+        assert egraph.extract(egraph.add(later)).tree_cost == 332
+        egraph.reset()
+        assert egraph.extract(egraph.add(later)).tree_cost == 14
+
+
+def test_slips_with_arguments_are_named(vyre_backend):
+    host = HostEGraph.from_terms(["(f x)"])
+    with pytest.raises(vy.InvalidInput, match="backend is 'cpu'"):
+        host.upload("cpu")
+    with host.upload(vyre_backend) as egraph:
+        with pytest.raises(vy.InvalidInput, match="costs is a function"):
+            egraph.extract(costs=len)
+        with pytest.raises(vy.InvalidInput, match="gives a term's class"):
+            egraph.union([("x", "(f x)")])

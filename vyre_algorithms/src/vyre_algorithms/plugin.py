@@ -159,10 +159,11 @@ def rebuild(**options: Any) -> None:
 @egraph.command()
 @click.option(
     "--rules",
+    multiple=True,
     required=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="egglog's rewrite and birewrite commands, and any declarations.",
+    help="egglog's rewrite and birewrite commands, and any declarations. May be repeated.",
 )
 @click.option("--iterations", default=30, show_default=True, help="Stop after so many.")
 @click.option("--node-limit", default=10**7, show_default=True, help="Add no node past so many.")

@@ -71,22 +71,33 @@ def run_rebuild(file: Path, backend: str | None, as_json: bool, out: str | None)
 
 
 def run_saturate(
-    file: Path, rules: Path, backend: str | None, as_json: bool, out: str | None, **limits: Any
+    file: Path,
+    rules: Sequence[Path],
+    backend: str | None,
+    as_json: bool,
+    out: str | None,
+    **limits: Any,
 ) -> None:
-    """Run a file of rules on an e-graph or on terms, and report why that stopped, and the sizes."""
+    """Run files of rules on an e-graph or on terms, and report why that stopped, and the sizes."""
     check_output(out, file)
-    check_output(out, rules, "the file of rules")
-    with reading(rules):
-        declared = RuleFile.parse(read_text(rules))
+    declared, forms = RuleFile(), {}
+    for path in rules:
+        check_output(out, path, "the file of rules")
+        with reading(path):
+            forms[path] = declared.read(read_text(path))
+    with reading(rules[-1]):
+        declared.check_has_rules()
     with reading(file):
         text = read_text(file)
         if format_suffix(file) == ".json" or text.lstrip().startswith("{"):
             host = HostEGraph.from_json(text)
         else:
-            terms = terms_in(text, declared.arities)
+            terms = terms_in(text, declared)
             host = HostEGraph._from_terms(terms, declared.costs, declared.unextractable)
-    with reading(rules):
-        rewrites = declared.rules(host)
+    rewrites = []
+    for path, own in forms.items():
+        with reading(path):
+            rewrites += declared.rules(own, host)
     with vy.open_backend(backend) as opened:
         egraph = replace(host, _unextractable=declared.unextractable).upload(opened)
         report = egraph.saturate(rewrites, costs=declared.costs, **limits)

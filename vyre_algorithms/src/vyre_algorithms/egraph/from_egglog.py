@@ -21,10 +21,14 @@ _BASE_SORTS = {"i64", "f64", "bool", "String", "Unit", "BigInt", "BigRat", "Rati
 _COST_TABLE = "cost_table_"
 _GENERATED_NAMES = ("@", "$__expr_")
 _PROBE = "__vyre_probe"
+_SAMPLES = (
+    *("0", "0.0", "true", '""', "()", "(bigint 0)", "(bigrat (bigint 0) (bigint 1))"),
+    *("(rational 0 1)", "(vec-empty)", "(set-empty)", "(map-empty)", "(multiset-of)"),
+)
 
 
-def document_of(egraph: Any) -> tuple[Document, set[str]]:
-    """The constructors' rows and the values in an e-graph, and the unextractable constructors."""
+def document_of(egraph: Any) -> tuple[Document, dict[str, float], set[str]]:
+    """An e-graph's rows and values, each constructor's cost, and the unextractable constructors."""
     # egglog's Python layer gives operators names that clash, so this asks the layer below.
     egraph = getattr(egraph, "_egraph", egraph)
     if not hasattr(egraph, "serialize"):
@@ -38,7 +42,7 @@ def document_of(egraph: Any) -> tuple[Document, set[str]]:
     values = {node["eclass"]: node for name, node in nodes.items() if name.startswith("primitive-")}
     value_sorts = {class_data[eclass]["type"] for eclass in values}
     tables = {row["op"] for row in rows.values()}
-    extractable, functions = _classify(egraph, tables, value_sorts)
+    extractable, functions, costs = _classify(egraph, tables, value_sorts)
 
     for eclass, value in values.items():
         value["cost"] = float(class_data[eclass]["type"] in _BASE_SORTS)
@@ -61,8 +65,8 @@ def document_of(egraph: Any) -> tuple[Document, set[str]]:
         if "let" in data
         and not all(name.startswith(_GENERATED_NAMES) for name in data["let"].split(", "))
     ]
-    unextractable = tables - extractable - functions
-    return merged_document(document, kept, {eclass: eclass for eclass in class_data}), unextractable
+    leaders = {eclass: eclass for eclass in class_data}
+    return merged_document(document, kept, leaders), costs, set(costs) - extractable
 
 
 def _apply_set_costs(rows: Document, nodes: Document, values: Document) -> None:
@@ -81,33 +85,62 @@ def _apply_set_costs(rows: Document, nodes: Document, values: Document) -> None:
             row["cost"] = costs.get(key(row["op"], row), row["cost"])
 
 
-def _classify(egraph: Any, tables: set[str], value_sorts: set[str]) -> tuple[set[str], set[str]]:
-    """Which of the tables are constructors that egglog extracts, and which are functions.
+def _classify(
+    egraph: Any, tables: set[str], value_sorts: set[str]
+) -> tuple[set[str], set[str], dict[str, float]]:
+    """The constructors that egglog extracts, the functions, and each constructor's declared cost.
 
-    Its extractor asks for the cost of a row only if it may extract it, and the children have terms.
-    A union may yet give them terms, so each other table is tried on children that have one.
+    `tables` have rows. egglog tells a cost only of a row, and its extractor asks for it only if it
+    may extract the row, and the children have terms. A union may yet give them terms, and a rule
+    may fill an empty table, so each other table is tried on children that have one.
     """
     bindings = import_module("egglog.bindings")
     extractable, functions = _priced(bindings, egraph), set[str]()
-    if not (doubtful := tables - extractable):
-        return extractable, functions
-    schemas = egraph.freeze().functions
-    sorts = {sort for table in doubtful for sort in schemas[table].input_sorts} - value_sorts
+    schemas = {
+        table: schema
+        for table, schema in egraph.freeze().functions.items()
+        if table in tables or not (schema.is_let_binding or table.startswith(_GENERATED_NAMES))
+    }
+    doubtful = schemas.keys() - extractable
+    sorts = {sort for table in doubtful for sort in schemas[table].input_sorts}
+
+    def runs(program: str) -> bool:
+        try:
+            _run(egraph, program)
+        except bindings.EggSmolError:
+            return False
+        return True
+
+    def sample(sort: str) -> str | None:
+        """A term of a sort. Only a sort of classes can have a constructor."""
+        name = f"{_PROBE}{sort}"
+        if sort not in value_sorts and runs(f"(constructor {name} () {sort})"):
+            return f"({name})"
+        _run(egraph, f"(relation {name}-takes ({sort}))")
+        return next((term for term in _SAMPLES if runs(f"({name}-takes {term})")), None)
+
     with _undone(egraph):
         _run(egraph, f"(ruleset {_PROBE})")
-        for sort in sorts:
-            _run(egraph, f"(constructor {_PROBE}{sort} () {sort})")
+        samples = {sort: sample(sort) for sort in sorts}
         for table in doubtful:
             inputs = schemas[table].input_sorts
             old = [f"{_PROBE}-{place}" for place in range(len(inputs))]
-            new = [f"({_PROBE}{s})" if s in sorts else x for s, x in zip(inputs, old, strict=True)]
+            new = [samples[sort] or name for sort, name in zip(inputs, old, strict=True)]
             match, add = (f"({table} {' '.join(children)})" for children in (old, new))
-            try:
-                _run(egraph, f"(rule ({match}) ({add}) :ruleset {_PROBE})")
-            except bindings.EggSmolError:  # A rule may call only constructors.
-                functions.add(table)
+            needs_row = not all(samples[sort] for sort in inputs)
+            if not runs(f"(rule ({match * needs_row}) ({add}) :ruleset {_PROBE})"):
+                functions.add(table)  # A rule may call only constructors.
         _run(egraph, f"(run {_PROBE} 1)")
-        return (extractable if doubtful == functions else _priced(bindings, egraph)), functions
+        if doubtful != functions:
+            extractable = _priced(bindings, egraph)
+        nodes = json.loads(egraph.serialize([], max_calls_per_function=1).to_json())["nodes"]
+    constructors = schemas.keys() - functions
+    costs = {
+        node["op"]: node["cost"]
+        for name, node in nodes.items()
+        if name.startswith("function-") and node["op"] in constructors
+    }
+    return extractable, functions, costs
 
 
 def _priced(bindings: Any, egraph: Any) -> set[str]:

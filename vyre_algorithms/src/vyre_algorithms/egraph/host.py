@@ -6,7 +6,7 @@ import json
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -58,6 +58,7 @@ class HostEGraph:
     _unextractable: Sequence[str] = ()  # Rules match their rows, though those are subsumed.
     _egglog: EgglogSource | None = None
     _leaders: Words | None = None  # In a download, the class that each has been merged into.
+    _costs: Mapping[str, float] = field(default_factory=dict)  # of new rows, by operator
 
     @classmethod
     def from_arrays(
@@ -103,10 +104,12 @@ class HostEGraph:
     def _from_terms(
         cls, terms: Iterable[Term], costs: Mapping[str, float], unextractable: Sequence[str] = ()
     ) -> HostEGraph:
-        vocabulary = Vocabulary(checked_columns([], [], [0], [], None, None), (), unextractable)
-        columns, tops = vocabulary.rows(terms, 0, costs)
+        empty = checked_columns([], [], [0], [], None, None)
+        vocabulary = Vocabulary(empty, (), costs, unextractable)
+        columns, tops = vocabulary.rows(terms, 0, {})
         ids = Numerals(range(len(columns.classes)))
-        return cls(columns, ids, ids, tuple(vocabulary.operators), tuple(map(str, tops)))
+        roots = tuple(map(str, tops))
+        return cls(columns, ids, ids, tuple(vocabulary.operators), roots, _costs=vocabulary.costs)
 
     @classmethod
     def from_json(cls, text: str) -> HostEGraph:
@@ -124,12 +127,15 @@ class HostEGraph:
 
         Extraction follows egglog's: it heeds `:unextractable` and `set_cost`, and uses no function.
         """
-        document, unextractable = document_of(egraph)
+        document, costs, unextractable = document_of(egraph)
         host, data = cls._from_document(document), document["class_data"]
         _, rows = np.unique(host.columns.ops, return_index=True)
         sorts = [data[host.class_ids[eclass]]["type"] for eclass in host.columns.classes[rows]]
         return replace(
-            host, _unextractable=tuple(unextractable), _egglog=EgglogSource(egraph, sorts)
+            host,
+            _costs=costs,
+            _unextractable=tuple(unextractable),
+            _egglog=EgglogSource(egraph, sorts),
         )
 
     @classmethod
@@ -156,7 +162,7 @@ class HostEGraph:
         if number is None:
             raise vy.InvalidInput(
                 f"No node is in a class with the id {shown(class_id)}.",
-                "give one of class_ids, as a string.",
+                "give the id of a class, not a term or a node's id. add() gives a term's class.",
             )
         return number
 
@@ -169,6 +175,8 @@ class HostEGraph:
         self, backend: vy.Backend, config: EGraphLaunchConfig = DEFAULT_CONFIG
     ) -> ResidentEGraph:
         """Put the e-graph on a device. If that fails, nothing stays allocated."""
+        if not isinstance(backend, vy.Backend):
+            raise vy.InvalidInput(f"backend is {shown(backend)}.", "give vy.open_backend(name).")
         return ResidentEGraph(self, backend, config)
 
     def to_json(self) -> str:
@@ -185,7 +193,12 @@ class HostEGraph:
             stream.write(self.to_json())
 
     def _rebuilt(
-        self, columns: Columns, origins: Words, leaders: Words, operators: Sequence[str]
+        self,
+        columns: Columns,
+        origins: Words,
+        leaders: Words,
+        operators: Sequence[str],
+        costs: Mapping[str, float],
     ) -> HostEGraph:
         """The nodes `origins` and then new ones, now that class c is part of `leaders[c]`."""
         kept, old_nodes, old_classes = origins[origins != NONE], self.node_ids, self.class_ids
@@ -207,6 +220,7 @@ class HostEGraph:
             operators=operators if isinstance(operators, Numerals) else tuple(operators),
             root_ids=tuple(root if k is None else class_ids[leaders[k]] for root, k in roots),
             _leaders=leaders,
+            _costs=dict(costs),
         )
         return replace(merged, _source=self._source and partial(merged._document_after, len(kept)))
 

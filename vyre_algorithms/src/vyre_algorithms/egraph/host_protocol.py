@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, Self
 
 import numpy as np
@@ -34,8 +34,15 @@ class Host(Protocol):
     @property
     def _unextractable(self) -> Sequence[str]: ...
     @property
+    def _costs(self) -> Mapping[str, float]: ...
+    @property
     def _egglog(self) -> EgglogSource | None: ...
     def eclass(self, class_id: str) -> int: ...
     def _rebuilt(
-        self, columns: Columns, origins: Words, leaders: Words, operators: Sequence[str]
+        self,
+        columns: Columns,
+        origins: Words,
+        leaders: Words,
+        operators: Sequence[str],
+        costs: Mapping[str, float],
     ) -> Self: ...

@@ -101,12 +101,13 @@ class Resident(Generic[HostT]):
     def add(self, terms: Iterable[str], costs: Mapping[str, float] | None = None) -> list[int]:
         """Add terms such as `"(+ a b)"`, rebuild, and give the class of each.
 
-        A new node has the cost that `costs` gives its operator, or else the operator's usual one.
+        A new node has the cost last given for its operator, here or before, or else its usual one.
         """
         parsed, by_operator = read_terms(terms), checked_operator_costs(costs)
         with self._in_use():
             self._close()
             rows, tops = self._symbols.rows(parsed, self._store.class_count, by_operator)
+            self._symbols.costs.update(by_operator)
             self._has_grown = True
             return list(self._store.add(rows)[tops].tolist())
 
@@ -140,6 +141,7 @@ class Resident(Generic[HostT]):
         limits = checked_limits(iterations, node_limit, time_limit)
         with self._in_use(), reporter(progress) as report:
             tables = RuleTables(rewrites, self._symbols, by_operator)
+            self._symbols.costs.update(by_operator)
             saturation = Saturation(self._store, tables, limits)
             self._has_grown = True
             saturation.reserve()
@@ -195,8 +197,10 @@ class Resident(Generic[HostT]):
         with self._rebuilt():
             columns, origins = unpack(self.image, self.view)
             leaders = self.find(np.arange(self._store.class_count)).numpy()
-            operators = self._symbols.operators if self._has_grown else self.host.operators
-            return self.host._rebuilt(columns, origins, leaders, operators)
+            operators, costs = self.host.operators, self.host._costs
+            if self._has_grown:
+                operators, costs = self._symbols.operators, self._symbols.costs
+            return self.host._rebuilt(columns, origins, leaders, operators, costs)
 
     def reset(self) -> None:
         """Undo every change, by uploading `host` again. Unless it has grown, its plans are kept."""
@@ -224,7 +228,13 @@ class Resident(Generic[HostT]):
     def _symbols(self) -> Vocabulary:
         if self._vocabulary is None:
             host = self.host
-            self._vocabulary = Vocabulary(host.columns, host.operators, host._unextractable)
+            self._vocabulary = Vocabulary(
+                host.columns,
+                host.operators,
+                host._costs,
+                host._unextractable,
+                host._egglog is not None,
+            )
         return self._vocabulary
 
     @contextmanager

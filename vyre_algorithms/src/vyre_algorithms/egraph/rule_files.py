@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
 
@@ -32,14 +34,25 @@ _CURLY_QUOTES = tuple("\u2018\u2019\u201c\u201d")
 _DECLARATIONS = ("datatype", "datatype*", "constructor", "sort", "ruleset")
 _REWRITES = ("rewrite", "birewrite")
 _REWRITE_FIX = "write (rewrite LEFT RIGHT) or (birewrite LEFT RIGHT)."
+_COMMAND_FIX = (
+    "write each rule as (rewrite LEFT RIGHT), keep only those and declarations, "
+    "and start a comment with ;."
+)
+_COMMAND_FIXES = {
+    "let": "put its term in the file of terms, and write the term out where a rule names it.",
+    "run": "take it out, and give the number to --iterations.",
+    "extract": "take it out, and run vyre egraph extract on the file that --out writes.",
+    "function": "if it builds terms, write constructor in its place.",
+}
 _DECLARE_FIX = (
     "write (datatype SORT (Name SORT ... :cost 2) ...) or (constructor Name (SORT ...) SORT)."
 )
 
 
-def terms_in(text: str, arities: Mapping[str, int]) -> list[Term]:
-    """The terms in a file's text. Some operators have declared `arities`."""
-    forms, terms = read_forms(text), []
+def terms_in(text: str, rules: RuleFile) -> list[Term]:
+    """The terms in a file's text, which must fit what the rules declare."""
+    forms, terms, arities = read_forms(text), [], rules.arities
+    known = {*arities, *(part.head for part in rules.parts)}
     per_line = Counter(form.line for form in forms)
     for form in forms:
         is_let = form.head == "let" and len(form.items) == 3
@@ -52,6 +65,11 @@ def terms_in(text: str, arities: Mapping[str, int]) -> list[Term]:
         terms.append(term_of(form))
         for part in bottom_up(form):
             _check_symbol(part, arities)
+            if part.head and part.head not in known:
+                known.add(part.head)
+                for near in get_close_matches(part.head, arities, 1, cutoff=0.75):
+                    why = f"{shown(part.head)} is neither declared nor in a rule."
+                    raise part.refused(why, f"write {near}, or {_declare_fix(part.head)}")
     if not terms:
         fix = "give egraph-serialize JSON, or terms such as (+ a b)."
         raise vy.InvalidInput("it has no terms.", fix)
@@ -60,24 +78,23 @@ def terms_in(text: str, arities: Mapping[str, int]) -> list[Term]:
 
 @dataclass
 class RuleFile:
-    """A file's rewrites, and what it declares of its constructors."""
+    """The rewrites in some files, and what those declare of their constructors."""
 
     rewrites: list[Form] = field(default_factory=list)
     arities: dict[str, int] = field(default_factory=dict)
     costs: dict[str, float] = field(default_factory=dict)
     unextractable: list[str] = field(default_factory=list)
 
-    @classmethod
-    def parse(cls, text: str) -> RuleFile:
-        """Read the declarations, and refuse every command but those and rewrites."""
-        file = cls()
+    def read(self, text: str) -> list[Form]:
+        """Take in a file's declarations and rewrites, refuse all else, and give the rewrites."""
+        start = len(self.rewrites)
         for form in read_forms(text):
             if form.head in _REWRITES:
-                file.rewrites.append(form)
+                self.rewrites.append(form)
             elif form.head == "constructor":
                 if len(form.items) < 4 or form.items[2].token is not None:
                     raise form.refused("a constructor is ill-formed.", _DECLARE_FIX)
-                file._declare(form.items[1], len(form.items[2].items), form.items[4:])
+                self._declare(form.items[1], len(form.items[2].items), form.items[4:])
             elif form.head in ("datatype", "datatype*"):
                 sorts = (
                     [form.items[1:]]
@@ -89,18 +106,27 @@ class RuleFile:
                         raise variant.refused("a variant is not a list.", _DECLARE_FIX)
                     name, *rest = variant.items
                     arity = next((k for k, f in enumerate(rest) if _is_option(f)), len(rest))
-                    file._declare(name, arity, rest[arity:])
+                    self._declare(name, arity, rest[arity:])
             elif form.head not in _DECLARATIONS:
-                fix = "keep only rewrite, birewrite and declarations, and start a comment with ;."
+                fix = _COMMAND_FIXES.get(form.head or "", _COMMAND_FIX)
                 raise form.refused(f"{shown(form.token or form.head or '(')} cannot be run.", fix)
-        if not file.rewrites:
-            raise vy.InvalidInput("it has no rules.", _REWRITE_FIX)
-        return file
+        return self.rewrites[start:]
 
-    def rules(self, host: HostEGraph) -> list[Rule]:
-        """The rules. The e-graph shows whether names such as + are operators of its language."""
+    def check_has_rules(self) -> None:
+        """Refuse files that only declare."""
+        if not self.rewrites:
+            raise vy.InvalidInput("it has no rules.", _REWRITE_FIX)
+
+    @property
+    def parts(self) -> Iterator[Form]:
+        """Every operand in every rewrite."""
+        sides = (side for form in self.rewrites for side in form.items[1:3])
+        return (part for side in sides for part in bottom_up(side))
+
+    def rules(self, rewrites: list[Form], host: HostEGraph) -> list[Rule]:
+        """Rewrites as rules, once all are read. The e-graph shows whether + is an operator."""
         rules = []
-        for form in self.rewrites:
+        for form in rewrites:
             sides, options = form.items[1:3], form.items[3:]
             if len(sides) < 2 or any(map(_is_option, sides)):
                 raise form.refused("a rule needs two sides.", _REWRITE_FIX)
@@ -164,10 +190,30 @@ class RuleFile:
         if token in self.arities or not _VARIABLE.fullmatch(token):
             fix = 'write a constructor as (Name), a string as "text", and a global as its term.'
             raise form.refused(f"{shown(token)} is no variable.", fix)
-        if not _SHORT_NAME.fullmatch(token) and token in host.operators:
-            why = f"{shown(token)} would match anything, but the e-graph has it as an operator."
-            raise form.refused(why, f"write ({token}) for that, or ?{token} for a variable.")
+        if not token.startswith("?") and (doubt := self._doubt(token, host)):
+            why = f"{shown(token)} would match anything, but {doubt}."
+            raise form.refused(why, f"write ({token}) for a constant, or ?{token} for a variable.")
         return f"?{token}"
+
+    def _doubt(self, name: str, host: HostEGraph) -> str | None:
+        """Why a bare name may be meant as a constant."""
+        if name in self._constants:
+            return f"a rule has the constant ({name})"
+        if not _SHORT_NAME.fullmatch(name) and name in host.operators:
+            return "the e-graph has it as an operator"
+        if self._marks_variables and (not self.arities or name in host.operators):
+            return "other variables start with ?"
+        return None
+
+    @cached_property
+    def _constants(self) -> set[str | None]:
+        return {part.head for part in self.parts if len(part.items) == 1}
+
+    @cached_property
+    def _marks_variables(self) -> bool:
+        """Whether the rules are in egg's style. A longer ?name may only be avoiding an operator."""
+        tokens = (part.token or "" for part in self.parts)
+        return any(token[:1] == "?" and _SHORT_NAME.fullmatch(token[1:]) for token in tokens)
 
     def _check_call(self, form: Form, host: HostEGraph) -> None:
         _check_symbol(form, self.arities)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +29,21 @@ class Symbol(NamedTuple):
 
 
 class Vocabulary:
-    """An e-graph's `operators`, and those that have come since. A new row costs what is usual."""
+    """An e-graph's `operators`, and those that have come since.
+
+    A new row costs what `costs` says of its operator, or else what is usual. If the language
+    `is_closed`, an operator with neither rows nor a cost is refused, since its cost is not known.
+    """
 
     def __init__(
-        self, columns: Columns, operators: Sequence[str], unextractable: Iterable[str] = ()
+        self,
+        columns: Columns,
+        operators: Sequence[str],
+        costs: Mapping[str, float],
+        unextractable: Iterable[str] = (),
+        is_closed: bool = False,
     ) -> None:
+        self.costs, self._is_closed = dict(costs), is_closed
         self.operators = operators if isinstance(operators, Numerals) else list(operators)
         self._unextractable = set(unextractable)
         self._symbols: dict[tuple[str, int], list[Symbol]] = defaultdict(list)
@@ -54,15 +65,17 @@ class Vocabulary:
         quoted = json.dumps(name, ensure_ascii=False)
         if self._has_strings and not arity and name not in self._numbers and atom(name) != name:
             name = name if literal_sort(name) == "String" else quoted  # as egglog spells them
-        found = self._symbols[name, arity]
+        found, cost = self._symbols[name, arity], costs.get(name, self.costs.get(name))
         if not found:
+            if self._is_closed and cost is None and not literal_sort(name):
+                self._check_known(name)
             found.append(Symbol(self._number(name), arity, 1.0, name in self._unextractable))
         if len(found) > 1:
             raise vy.InvalidInput(
                 f"The operator {shown(name)} is in classes of {len(found)} types.",
                 "give it a name for each type, so that a term or a rule can say which it means.",
             )
-        return found[0]._replace(cost=float(costs[name])) if name in costs else found[0]
+        return found[0] if cost is None else found[0]._replace(cost=float(cost))
 
     def rows(
         self, terms: Iterable[Term], first_class: int, costs: Mapping[str, float]
@@ -86,6 +99,16 @@ class Vocabulary:
             np.array([symbol.is_unextractable for symbol, _ in rows], np.bool_),
         )
         return columns, tops
+
+    def _check_known(self, name: str) -> None:
+        if name not in self._numbers:
+            known = [each for each in {*self._numbers, *self.costs} if not literal_sort(each)]
+            near = ", ".join(map(repr, get_close_matches(name, known, cutoff=0)))
+            raise vy.InvalidInput(
+                f"egglog has no constructor {shown(name)}. The nearest names are: {near}.",
+                "use egglog's own name. Its Python layer declares a method only once a term uses "
+                "it, so register one before from_egglog. For a new operator, give it in costs=.",
+            )
 
     def _number(self, name: str) -> int:
         if isinstance(self.operators, list):
@@ -116,6 +139,9 @@ def checked_operator_costs(costs: object) -> Mapping[str, float]:
 
 def row_costs(columns: Columns, operators: Sequence[str], costs: object) -> NDArray[np.float64]:
     """Each row's cost, from an array of them, or from its own and a mapping by operator."""
+    if callable(costs):
+        fix = 'give a dict, such as {"*": 4}, or a number for each row.'
+        raise vy.InvalidInput("costs is a function.", fix)
     if not isinstance(costs, Mapping):
         given = checked_costs(costs)
         if len(given) != len(columns.costs):
