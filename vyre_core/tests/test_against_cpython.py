@@ -76,7 +76,9 @@ def test_a_random_kernel_gives_or_raises_what_cpython_does_or_is_refused(backend
     (source, types), kernel = generate(seed), compiled(seed)
     if isinstance(kernel, vy.InvalidProgram):
         # All that is generated is in the language, so only a value that may not fit is at fault.
-        assert re.search("plain int meets|does not fit|No integer type holds", kernel.message)
+        assert re.search(
+            "plain int meets|does not fit|No integer type holds|nothing reads", kernel.message
+        )
         return
 
     def launch(chosen):

@@ -312,3 +312,19 @@ def test_the_nan_check_names_a_sum_in_which_infinities_meet():
         assert backend.run([add_up.step(v, total, shape=2)], [total])[0][0] == np.inf
         with pytest.raises(vy.CheckFailed, match=r"(?s)inf \+ -inf gives NaN.*total\[0\] \+="):
             backend.run([add_up.step(v, total, over=v)], [total])
+
+
+def test_a_total_that_is_declared_as_a_scalar_is_refused(backend):
+    with pytest.raises(vy.InvalidProgram, match=r"copy of 'total'.*\n(.*\n)*.*total\[0\] \+= x"):
+
+        @vy.kernel
+        def lost(a: vy.Read[vy.f32], total: vy.f32):
+            total += a[vy.index()]
+
+    @vy.kernel
+    def kept(a: vy.ReadWrite[vy.f32], by: vy.f32):
+        by += 1
+        a[vy.index()] *= by
+
+    kept(a := backend.array([2], vy.f32), 2)
+    assert float(a) == 6

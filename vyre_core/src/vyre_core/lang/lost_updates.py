@@ -1,4 +1,4 @@
-"""Updates of a copied vector that nothing reads. In NumPy and Numba they would change the array."""
+"""Updates of a copy that nothing reads, whose writer must have meant to change an array."""
 
 from __future__ import annotations
 
@@ -16,6 +16,22 @@ def refuse(b: Builder, target: ast.expr) -> None:
             f"change the element itself, as in a[i].x += 1; store the copy, as in a[i] = {name}; "
             "or return it from the helper.",
         )
+
+
+def refuse_for_parameter(b: Builder, target: ast.Name) -> None:
+    """Refuse the update of a number that was passed in, and that is used for nothing else."""
+    if target.id in _unread(b.site.definition.tree):
+        raise b.refusal(
+            f"This changes only the lane's copy of {target.id!r}, which nothing reads.",
+            f"to add into an array, annotate it with vy.ReadWrite, and write {target.id}[0] += x.",
+        )
+
+
+@lru_cache(1024)
+def _unread(function: ast.FunctionDef) -> set[str]:
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)} - read
 
 
 @lru_cache(1024)

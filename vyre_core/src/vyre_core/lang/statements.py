@@ -208,6 +208,7 @@ class Body:
             value = self.expressions.binary(node.op, evaluate(node.target), evaluate(node.value))
             if isinstance(value, Vector):
                 lost_updates.refuse(b, node.target)
+            lost_updates.refuse_for_parameter(b, node.target)
             self.scope.assign(node.target.id, value)
             return
         target, adds = self._target(node.target), isinstance(node.op, ast.Add | ast.Sub)
