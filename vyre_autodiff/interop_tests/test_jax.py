@@ -121,9 +121,11 @@ def test_a_failure_in_the_steps_is_raised_and_the_next_call_works(case, simulate
     assert_close(simulate(*placed(case.values)), case.model(np, *case.values))
 
 
-def test_a_wrong_argument_is_named(simulate):
+def test_a_wrong_argument_is_named(case, simulate):
     with pytest.raises(vy.InvalidInput, match=r"Argument 0 is float64\[4\]"):
         simulate(np.zeros(4), 0.1, 3)
+    with pytest.raises(vy.InvalidInput, match=r"Argument 2 is key"):
+        simulate(case.values[0], 0.1, jax.random.key(0))
 
 
 def test_f64_is_refused_while_jax_would_narrow_it(case, simulate):

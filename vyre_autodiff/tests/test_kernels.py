@@ -20,7 +20,8 @@ def product(x: vy.Read[vy.f64], out: vy.Write[vy.f64], n: int):
 @pytest.mark.parametrize(("x", "expected"), [([2, 3, 4], [12, 8, 6]), ([2, 0, 4], [0, 8, 0])])
 def test_a_product_in_a_loop(vyre_backend, x, expected):
     x, out = vyre_backend.array(x, vy.f64), vyre_backend.zeros(1, vy.f64)
-    (found,) = gradient(vyre_backend, [product.step(x, out, 3, shape=1)], of=out, wrt=[x])()
+    step = product.step(x, out, vy.param("n"), shape=1)
+    (found,) = gradient(vyre_backend, [step], of=out, wrt=[x])(n=3)
     assert found.numpy().tolist() == expected
 
 
@@ -63,7 +64,7 @@ def test_a_loop_that_no_lane_reaches(vyre_backend):
         x[i] = p
 
     x = vyre_backend.array([2], vy.f64)
-    assert float(gradient(vyre_backend, [late.step(x, 4)], of=x, wrt=[x])()[0]) == 3
+    assert float(gradient(vyre_backend, [late.step(x, 40)], of=x, wrt=[x])()[0]) == 3
 
 
 @pytest.mark.parametrize("view", [vy.padded, vy.clamped, vy.wrapped])
@@ -153,6 +154,31 @@ def test_random_numbers_and_halves_are_constants(vyre_backend):
     steps = [vy.copy(vyre_backend.array(np.float16([1, 2, 3])), gain), noisy.step(x, gain)]
     (found,) = gradient(vyre_backend, [vy.repeat(steps, 3)], of=x, wrt=[x])([1, 1, 1])
     np.testing.assert_allclose(found.numpy(), x.numpy(), 1e-6)
+
+
+def test_a_parameter_may_be_named_seed(vyre_backend):
+    @vy.kernel
+    def noisy(x: vy.ReadWrite[vy.f64], seed: int):
+        x[vy.index()] *= vy.rand(seed, vy.index())
+
+    x = vyre_backend.zeros(2, vy.f64)
+    steps, factors = [noisy.step(x, vy.param("seed"))], vy.rand(7, np.arange(2))
+    (weighed,) = gradient(vyre_backend, steps, of=x, wrt=[x])([1, 2], seed=7)
+    (single,) = gradient(vyre_backend, steps, of=x[1], wrt=[x])(seed=7)
+    (by_name,) = gradient(vyre_backend, [noisy.step(x, 7)], of=x, wrt=[x])(seed=[1, 2])
+    assert weighed.numpy().tolist() == by_name.numpy().tolist() == [factors[0], 2 * factors[1]]
+    assert single.numpy().tolist() == [0, factors[1]]
+
+
+def test_integers_that_no_kernel_could_spell_as_constants(vyre_backend):
+    @vy.kernel
+    def odd(x: vy.ReadWrite[vy.f64], zero: vy.i32, far: vy.i32, before: vy.i32):
+        i = vy.index()
+        x[i] *= vy.f64((i + 1 << far) + i // zero + i % zero) + vy.padded(x)[before]
+
+    x = vyre_backend.full(3, 1, vy.f64)
+    (found,) = gradient(vyre_backend, [odd.step(x, 0, 33, -1)], of=x, wrt=[x])([1, 1, 1])
+    assert found.numpy().tolist() == x.numpy().tolist() != [1, 1, 1]
 
 
 def test_a_built_program_with_whole_workgroups(vyre_backend):

@@ -12,7 +12,7 @@ from vyre_autodiff.steps.blocks import Blocks
 from vyre_autodiff.steps.reader import Reader
 from vyre_core.plugin import NativeStep
 
-from .kernels import scale, square
+from .kernels import square
 
 In, Out, Words = vy.Read[vy.f32], vy.ReadWrite[vy.f32], vy.ReadWrite[vy.u32]
 
@@ -105,11 +105,13 @@ def test_bad_arguments(vyre_backend):
     steps = [vy.repeat([square.step(x, y)], vy.param("n"))]
     for options, message in [
         ({"wrt": x}, "give a list"),
-        ({"wrt": [np.zeros(2)]}, "An entry of wrt"),
-        ({"wrt": [x.view(vy.i64)]}, "An entry of wrt"),
-        ({"wrt": [vyre_backend.zeros(2, vy.f16)]}, "An entry of wrt"),
+        ({"wrt": [np.zeros(2)]}, "not on the device"),
+        ({"wrt": [x.view(vy.i64)]}, r"wrt\[0\] .* no derivative"),
+        ({"wrt": [vyre_backend.zeros(2, vy.f16)]}, r"wrt\[0\] .* no derivative"),
         ({"wrt": [x, other]}, r"wrt\[1\] .* do not use"),
-        ({"wrt": [vy.param("m")]}, "do not use"),
+        ({"wrt": [vy.param("m")]}, r"is vy.param\('m'\), which the steps do not use"),
+        *(({"wrt": [number]}, "give the steps a vy.param") for number in (0.5, "n")),
+        ({"wrt": [(x, y)]}, "unpack it"),
         ({"wrt": [vy.param("n")]}, "as an integer"),
         ({"of": other}, "of is .* do not use"),
         ({"wrt": [x[::-1]]}, "with gaps or in reverse"),
@@ -122,5 +124,9 @@ def test_bad_arguments(vyre_backend):
     for seed, message in [(None, "not one real number"), ([1, 2, 3], "The seed is")]:
         with pytest.raises(vy.InvalidInput, match=message):
             grad(seed, n=1)
-    with pytest.raises(vy.InvalidInput, match="named seed"):
-        gradient(vyre_backend, [scale.step(x, vy.param("seed"))], of=x, wrt=[x])
+    with pytest.raises(vy.InvalidLaunch, match=r"call it as grad\(n=\.\.\.\)"):
+        grad(1)
+    with pytest.raises(vy.InvalidLaunch, match="Prepared stands where a step should"):
+        gradient(vyre_backend, vyre_backend.prepare(steps), of=y, wrt=[x])
+    with vy.open_backend("reference") as other, pytest.raises(vy.InvalidInput, match="another"):
+        gradient(other, steps, of=y, wrt=[x])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import vyre_core as vy
-from vyre_autodiff.arguments import check_arguments, check_used, param_type
+from vyre_autodiff.arguments import check_arguments, check_given, check_used, listed, param_type
 from vyre_autodiff.kernels import stack
 from vyre_autodiff.steps import activity
 from vyre_autodiff.steps.activity import Holder
@@ -16,7 +16,7 @@ from vyre_autodiff.steps.context import Context, Snapshot, params_of, size_of
 from vyre_autodiff.steps.reader import Reader, parts
 from vyre_autodiff.steps.series import Series
 from vyre_autodiff.steps.tree import arrays_of
-from vyre_core.plugin import Param, check_steps, shown, uncleared
+from vyre_core.plugin import Param, shown, uncleared
 
 _DEFAULT_MEMORY = 1 << 30
 # By default, large arrays get room for this many times what they need at the least.
@@ -38,13 +38,14 @@ class Gradient:
         memory: int | None = None,
     ) -> None:
         check_arguments(backend, of, wrt, memory)
-        steps = check_steps([steps] if isinstance(steps, vy.Step) else list(steps))
+        steps = listed(steps)
         self.backend, self.of, self.wrt = backend, of, tuple(wrt)
         self._run, self._lock = backend.prepare(steps), threading.Lock()
         self._reader = Reader(backend)
         trees = self._reader.trees(steps)
         arrays = [each for each in self.wrt if isinstance(each, vy.Array)]
-        check_used(trees, of, self.wrt, {each.name for each in params_of(steps)})
+        self._names = {each.name for each in params_of(steps)}
+        check_used(trees, of, self.wrt, self._names)
         self._params = {
             each.name: param_type(trees, each) for each in wrt if isinstance(each, Param)
         }
@@ -59,7 +60,7 @@ class Gradient:
         }
         for name, (shape, dtype) in self._params.items():
             adjoints[name] = parts(backend.zeros(shape, dtype)).reshape(-1)
-        self._context = context = Context(backend, blocks, adjoints)
+        self._context = context = Context(backend, trees, blocks, adjoints)
         self._series, written = Series(context, trees, frozenset(), 0), context.writes(trees)
         self._allot(memory and int(memory), 2 * size_of(written))
         self._start, self._end = (Snapshot(backend, written) for _ in range(2))
@@ -84,9 +85,15 @@ class Gradient:
         context.stack = uncleared(self.backend, words, vy.u64)
         series.allot(memory - ends - words * _WORD_BYTES)
 
-    def __call__(self, /, seed: Any = None, **params: Any) -> list[vy.Array]:
-        """`seed` weighs the elements of `of`. `params` has a value for each `vy.param`."""
+    def __call__(self, seed: Any = None, /, **params: Any) -> list[vy.Array]:
+        """`seed` weighs the elements of `of`. `params` has a value for each `vy.param`.
+
+        The keyword `seed=` goes to a parameter of that name, if the steps have one.
+        """
         context, backend = self._context, self.backend
+        if seed is None and "seed" not in self._names:
+            seed = params.pop("seed", None)
+        check_given(self._names, params)
         seeding = self._seeding(seed)
         with self._lock:
             pending = (array for key, array in context.scratch.items() if key[0] == "pending")
@@ -129,7 +136,7 @@ class Gradient:
             if of.size != 1 or of.dtype.is_complex:
                 raise vy.InvalidInput(
                     f"of is {shown(of)}, which is not one real number.",
-                    "sum it into a one-element array, or weigh its elements: grad(seed=array).",
+                    "sum it into a one-element array, or weigh its elements: grad(weights).",
                 )
             return vy.fill(adjoint, 1)
         seed = seed if isinstance(seed, vy.Array) else self.backend.array(seed, of.dtype)

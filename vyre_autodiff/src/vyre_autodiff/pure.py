@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import vyre_core as vy
-from vyre_autodiff.arguments import param_type
+from vyre_autodiff.arguments import listed, param_type
 from vyre_autodiff.gradients import gradient
 from vyre_autodiff.isolation import Isolated
 from vyre_autodiff.steps.blocks import Blocks, overlap
 from vyre_autodiff.steps.context import Snapshot, params_of
 from vyre_autodiff.steps.reader import Reader, parts
 from vyre_autodiff.steps.tree import Tree, nodes
-from vyre_core.plugin import Param, check_steps, shown
+from vyre_core.plugin import Param, shown
 
 
 class Port(NamedTuple):
@@ -51,7 +51,7 @@ class PureSteps:
     ) -> None:
         self.has_one_output = isinstance(outputs, vy.Array)
         outputs = [outputs] if isinstance(outputs, vy.Array) else outputs
-        steps = check_steps([steps] if isinstance(steps, vy.Step) else list(steps))
+        steps = listed(steps)
         backend.footprints(steps)  # Refuses what cannot run.
         _check_lists(backend, inputs, outputs)
         _check_params(steps, inputs)
@@ -95,7 +95,8 @@ class PureSteps:
         """Refuse an argument that is unlike its input. A parameter takes any type that fits."""
         port = self.inputs[place]
         if isinstance(port.source, Param):
-            fits = _kind(dtype) <= _kind(port.dtype)
+            is_number = any(kind in dtype for kind in ("bool", "int", "float", "complex"))
+            fits = is_number and _kind(dtype) <= _kind(port.dtype)
         else:
             fits = dtype == port.dtype
         if shape != port.shape or not fits:
@@ -118,7 +119,7 @@ class PureSteps:
             for seed, array in zip(seeds, self._seeds, strict=True):
                 self._load(seed, array)
             self._backend.run(self._seeding)
-            self._deliver(self._gradient(seed=self._seed, **params), results)
+            self._deliver(self._gradient(self._seed, **params), results)
 
     def _started(self, values: Sequence[Any]) -> dict[str, Any]:
         """Set the arrays up for a run, and return its parameters."""
@@ -182,9 +183,9 @@ def _check_lists(backend: vy.Backend, inputs: Any, outputs: Any) -> None:
 
 def _check_params(steps: Sequence[Any], inputs: Sequence[vy.Array | Param]) -> None:
     used = sorted({each.name for each in params_of(steps)})
-    if (listed := sorted(each.name for each in inputs if isinstance(each, Param))) != used:
+    if (given := sorted(each.name for each in inputs if isinstance(each, Param))) != used:
         raise vy.InvalidInput(
-            f"The steps have the parameters {used}, but inputs has {listed}.",
+            f"The steps have the parameters {used}, but inputs has {given}.",
             'list each of them once, as in inputs=[u, vy.param("dt")].',
         )
 

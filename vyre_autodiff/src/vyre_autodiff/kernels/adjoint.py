@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -10,9 +11,12 @@ from typing import NamedTuple
 from vyre_autodiff.kernels.effects import Buffer, Write, all_effects
 from vyre_autodiff.kernels.gather import gathered
 from vyre_autodiff.kernels.memory import Forwarded
+from vyre_autodiff.kernels.noting import noting
+from vyre_autodiff.kernels.partial_sums import PartialSums
 from vyre_autodiff.kernels.programs import Generated, Lanes
 from vyre_autodiff.kernels.replay import Replay
 from vyre_autodiff.kernels.reverse import Reverser
+from vyre_autodiff.kernels.rows import are_few_times, settling
 from vyre_autodiff.kernels.setting import Setting
 from vyre_autodiff.kernels.shadows import Shadows
 from vyre_autodiff.kernels.values import Index, Value, operands_first
@@ -24,13 +28,17 @@ class Adjoint(NamedTuple):
     """`noting` goes before the forward launch. The `launches` run backwards, after any `survey`.
 
     Each needs fresh "work" buffers. The survey's are to be cleared before it, and "pending" ones
-    added to their adjoints at the end. All the lanes need at most so many `stack_words`.
+    added to their adjoints at the end, unless they are `settled` by then. All the lanes need at
+    most so many `stack_words`. If the stack has those, the adjoint that is `roomy` is quicker, and
+    gives the same bits.
     """
 
-    noting: Generated | None
+    noting: tuple[Generated, ...]
     survey: Generated | None
     launches: tuple[Generated, ...]
+    settled: frozenset[Buffer]
     stack_words: int
+    roomy: Adjoint | None = None
 
 
 @lru_cache(256)
@@ -52,14 +60,20 @@ def adjoint_of(setting: Setting) -> Adjoint:
 
     graph, programs, name = replay.graph, replay.programs, f"{setting.program.name}'s adjoint"
     top.effects += [store for each in forwarded for store in each.stores]
-    launches = list(_gathers(replay, shadows, name))
+    settlings = dict(_settlings(replay, shadows, f"{name}, settled"))
+    gathers = list(_gathers(replay, shadows, name))
+    partial = PartialSums(replay)
     for writes in shadows.sums.values():
+        if not _are_totals(writes):
+            writes[:] = [each for each in writes if not partial.takes(each)]
         for write in writes if _are_totals(writes) else ():
             write.op, write.when = "total", graph.true if not shadows.have_owners else write.when
     writes = [each for each, _ in all_effects(top) if isinstance(each, Write)]
     results = [each for each in writes if each.op == "store" and each.buffer.role == "adjoint"]
     results += [write for each in shadows.sums.values() for write in each]
-    launches += [programs.of_effects(name, setting.lanes, results)] if results else []
+    top.effects += partial.stores
+    results += partial.stores
+    summing = partial.launches(f"{name}, in partial sums")
 
     claims = []
     for store, region in forward:
@@ -67,12 +81,22 @@ def adjoint_of(setting: Setting) -> Adjoint:
             owners = shadows.owners(store.buffer.number)
             claims.append(Write(0, "atomic_max", owners, store.index, replay.lane, store.when))
             region.effects.append(claims[-1])
-    pushes, survey = programs.pushes(results), None
-    if claims or pushes:
-        survey = programs.survey(f"{setting.program.name}'s survey", setting.lanes, claims, pushes)
+    pushes, lanes = programs.pushes(results), setting.lanes
     words = sum(len(values) * max(loop.most_iterations, 1) for loop, values in pushes.items())
-    noting = _noting(replay, {b for each in (survey, *launches) if each for b in each.buffers})
-    return Adjoint(noting, survey, tuple(launches), words * launches[-1].threads if words else 0)
+    words *= math.prod(lanes)
+
+    def made(has_room: bool) -> Adjoint:
+        survey, counted = None, {} if has_room else pushes
+        if claims or counted:
+            survey = programs.survey(f"{setting.program.name}'s survey", lanes, claims, counted)
+        main = [programs.of_effects(name, lanes, results, has_room)] if results else []
+        # Pure terms load the adjoints that the main launch overwrites.
+        launches = *gathers, *([*summing, *main] if shadows.is_pure else [*main, *summing])
+        launches += tuple(settlings.values())
+        used = {buffer for each in (survey, *launches) if each for buffer in each.buffers}
+        return Adjoint(tuple(noting(replay, used)), survey, launches, frozenset(settlings), words)
+
+    return made(False)._replace(roomy=made(True) if 0 < words < 1 << 32 else None)
 
 
 def _gathers(replay: Replay, shadows: Shadows, name: str) -> Iterator[Generated]:
@@ -86,7 +110,15 @@ def _gathers(replay: Replay, shadows: Shadows, name: str) -> Iterator[Generated]
                 total = graph.apply("add", replay.programs.load(buffer, index), term)
                 stores[found.lanes].append(Write(0, "store", buffer, index, total, graph.true))
     for lanes, writes in stores.items():
-        yield replay.programs.of_stores(f"{name}, gathered", lanes, writes)
+        yield replay.programs.of_own_effects(f"{name}, gathered", lanes, writes)
+
+
+def _settlings(replay: Replay, shadows: Shadows, name: str) -> Iterator[tuple[Buffer, Generated]]:
+    """For the pending buffers that get terms in only a few rows."""
+    for buffer, writes in shadows.sums.items():
+        rows = [*dict.fromkeys(write.index[0] for write in writes)]
+        if buffer.role == "pending" and are_few_times(rows, buffer.shape):
+            yield buffer, settling(replay.graph, replay.programs, name, buffer, rows)
 
 
 def _are_totals(writes: list[Write]) -> bool:
@@ -97,18 +129,3 @@ def _are_totals(writes: list[Write]) -> bool:
 
     places: set[Index] = {write.index for write in writes}
     return len(places) <= _MOST_TOTALS and all(is_fixed(at) for index in places for at in index)
-
-
-def _noting(replay: Replay, used: set[Buffer]) -> Generated | None:
-    """The launch that saves what the lanes load, for the operands that are not saved whole."""
-    graph, noted = replay.graph, {each.name: each for each in used if each.role == "noted"}
-    forward, stores = {replay.slot: replay.round}, []
-    for value, (number, index) in replay.sources.items() if noted else ():
-        if value.op == "load":
-            at = tuple([graph.rebuilt(each, forward) for each in index])
-            forward[value] = replay.programs.load(replay.buffers[number], at)
-        if value.name in noted:
-            slot = tuple([graph.rebuilt(each, forward) for each in value.args])
-            stores.append(Write(0, "store", noted[value.name], slot, forward[value], graph.true))
-    name = f"{replay.setting.program.name}'s loads"
-    return replay.programs.of_stores(name, replay.setting.lanes, stores) if stores else None

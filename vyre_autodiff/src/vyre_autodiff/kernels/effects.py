@@ -18,9 +18,11 @@ class Buffer(NamedTuple):
     | live     | the operand itself                                                    |
     | saved    | what it held before the launch                                        |
     | noted    | what each lane loaded with one load; `number` counts such loads       |
+    | row      | what one of its rows held; `number` counts such rows                  |
     | work     | a copy on which lanes replay their stores                             |
     | adjoint  | the derivative of the result by each element                          |
     | pending  | terms for the adjoint, which is in use meanwhile                      |
+    | staged   | a value of each lane's, for partial sums; `number` counts such values |
     | owner    | for each element, 1 plus the last lane that stores to it              |
     | stack    | the values of loops, for all operands; `depth` is the most of a lane  |
     | local    | a lane's own array, which is not bound                                |
@@ -80,6 +82,7 @@ class Loop:
 
     If it has a variable that says whether it `goes_on`, then `trips` is known only afterwards. One
     that `reverses` another takes some of that one's values from the stack: `popped` maps to them.
+    Its `countdown` is that one's counter.
     """
 
     outer: Region
@@ -90,6 +93,7 @@ class Loop:
     carried: list[Carried] = field(default_factory=list)
     goes_on: Carried | None = None
     reverses: Loop | None = None
+    countdown: Value | None = None
     popped: dict[Value, Value] = field(default_factory=dict)
 
     @property

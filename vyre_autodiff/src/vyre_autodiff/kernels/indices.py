@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from vyre_autodiff.kernels.flat_indices import flat
 from vyre_autodiff.kernels.values import Graph, Index, Value, plus_constant
 
 # A clamped index may gather so many lanes at an edge.
@@ -57,7 +58,9 @@ def are_apart(accesses: Sequence[Index], places: Iterable[Value]) -> bool:
         return is_alike and max(offsets) - min(offsets) < stride < (1 << 31) // place.high
 
     axes = list(zip(*accesses, strict=True))
-    moving = (place for place in places if not place.is_uniform and accesses)
+    forms = ({*map(flat, along)} for along in axes)
+    laid_out = {p for form, *more in forms if form and not more for p, _ in form.strides}
+    moving = (p for p in places if not p.is_uniform and accesses and p not in laid_out)
     return all(any(parts(place, along) for along in axes) for place in moving)
 
 

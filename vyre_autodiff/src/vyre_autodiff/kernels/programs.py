@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vyre_autodiff.kernels import stack
 from vyre_autodiff.kernels.effects import Buffer, Effect, Loop, Write
 from vyre_autodiff.kernels.liveness import Item, needed, pushed
-from vyre_autodiff.kernels.values import Graph, Index, Value
+from vyre_autodiff.kernels.values import Graph, Index, Region, Value
 from vyre_autodiff.kernels.writer import Writer
 from vyre_core import BufferDecl, Expr, Node, Program, ScalarDecl
 from vyre_core.plugin import Lowered, default_workgroup
@@ -23,11 +23,6 @@ class Generated(NamedTuple):
     program: Program
     buffers: tuple[Buffer, ...]
     lanes: Lanes
-
-    @property
-    def threads(self) -> int:
-        """The lanes in all."""
-        return math.prod(self.lanes)
 
 
 class Programs:
@@ -50,18 +45,31 @@ class Programs:
         """What the loops behind some results keep on the stack."""
         return pushed(self._graph.top, needed(self._graph.top, results))
 
-    def of_stores(self, name: str, lanes: Lanes, stores: Sequence[Write]) -> Generated:
-        """A launch that makes stores of values that depend on no effect."""
-        return self._made(name, lanes, *self._written(stores, set(stores), _GIDS, False, {}))
+    def of_own_effects(self, name: str, lanes: Lanes, effects: Sequence[Effect]) -> Generated:
+        """A launch of effects that depend on none of the graph's."""
+        live = needed(Region(0, list(effects)), effects)
+        return self._made(name, lanes, *self._written(effects, live, _GIDS, stack.SHARED, {}))
 
-    def of_effects(self, name: str, lanes: Lanes, results: Sequence[Write]) -> Generated:
-        """A launch that makes the writes, which stand among the graph's effects."""
+    def of_effects(
+        self, name: str, lanes: Lanes, results: Sequence[Write], has_room: bool
+    ) -> Generated:
+        """A launch that makes the writes, which stand among the graph's effects.
+
+        Unless the stack `has_room` for all the lanes at once, a survey must come first.
+        """
         top = self._graph.top
         live = needed(top, results)
         if not (pushes := pushed(top, live)):
-            return self._made(name, lanes, *self._written(top.effects, live, _GIDS, False, {}))
+            return self._made(
+                name, lanes, *self._written(top.effects, live, _GIDS, stack.SHARED, {})
+            )
+        if has_room:
+            columns = stack.for_every_lane(lanes)
+            writer, body = self._written(top.effects, live, _GIDS, columns, pushes)
+            writer.written[stack.STACK.name] = stack.STACK
+            return self._made(name, lanes, writer, stack.started(body))
         places, total = stack.shared_places(lanes), math.prod(lanes)
-        writer, body = self._written(top.effects, live, places, False, pushes)
+        writer, body = self._written(top.effects, live, places, stack.SHARED, pushes)
         writer.loaded.add(stack.DEPTH.name)
         writer.written[stack.STACK.name] = stack.STACK
         local = [buffer for buffer in self._used(writer) if buffer.role == "local"]
@@ -73,7 +81,7 @@ class Programs:
     ) -> Generated:
         """The same, which also finds how deep the `pushes` of another launch go."""
         live = needed(self._graph.top, [*results, *pushes])
-        writer, body = self._written(self._graph.top.effects, live, _GIDS, True, pushes)
+        writer, body = self._written(self._graph.top.effects, live, _GIDS, stack.SURVEYED, pushes)
         if pushes:
             writer.written[stack.DEPTH.name], body = stack.DEPTH, stack.surveyed(body)
         return self._made(name, lanes, writer, body)
@@ -83,10 +91,10 @@ class Programs:
         effects: Sequence[Effect],
         live: set[Item],
         places: Sequence[Expr],
-        is_survey: bool,
+        columns: stack.Stack,
         pushes: Mapping[Loop, list[Value]],
     ) -> tuple[Writer, list[Node]]:
-        writer = Writer(self._graph, live, places, stack.Stack(is_survey), pushes)
+        writer = Writer(self._graph, live, places, columns, pushes)
         return writer, writer.body(effects)
 
     def _used(self, writer: Writer) -> list[Buffer]:

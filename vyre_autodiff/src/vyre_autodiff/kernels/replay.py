@@ -11,6 +11,7 @@ from vyre_autodiff.kernels.effects import Buffer, Write
 from vyre_autodiff.kernels.library import KNOWN_CALLS
 from vyre_autodiff.kernels.memory import Actual, Forwarded, Memory
 from vyre_autodiff.kernels.programs import Programs
+from vyre_autodiff.kernels.rows import are_few_times
 from vyre_autodiff.kernels.setting import LAST, Setting, Use, round_name
 from vyre_autodiff.kernels.trace import Tracer
 from vyre_autodiff.kernels.values import I32, I64, U32, U64, Graph, Index, Region, Value
@@ -23,6 +24,7 @@ class Replay:
 
     Local arrays are numbered after the operands. `loads` and `stores` have the indices of each,
     and `sources` the element that each load of the launch's input, or each parameter, stands for.
+    `rows` has the buffer for each row of an operand that is saved by itself.
     """
 
     def __init__(self, setting: Setting, actual: Set[int]) -> None:
@@ -40,6 +42,7 @@ class Replay:
         self.loads: dict[int, list[Index]] = defaultdict(list)
         self.stores: dict[int, list[Index]] = defaultdict(list)
         self.sources: dict[Value, tuple[int, Index]] = {}
+        self.rows: dict[tuple[int, Value], Buffer] = {}
         self.round = graph.leaf("round_index", U32)
         self.slot = graph.apply("sub", graph.leaf("scalar", U32, LAST), self.round)
         self._noted, self._actual = self._worth_noting(), actual
@@ -104,11 +107,20 @@ class Replay:
                     return value
                 source = Buffer("noted", len(self.sources), self.setting.lanes[::-1], buffer.dtype)
                 at = self.places[::-1]
+            elif row := self._row(buffer, index[0]):
+                source, at = row, index[1:]
             if self.setting.has_slots:
                 source, at = source._replace(shape=(0, *source.shape)), (self.slot, *at)
         value = self.programs.load(source, at, self.is_varied(buffer.number))
         self.sources[value] = buffer.number, index
         return value
+
+    def _row(self, buffer: Buffer, at: Value) -> Buffer | None:
+        """The buffer for a row, if it is better saved by itself."""
+        key, others = (buffer.number, at), [row for k, row in self.rows if k == buffer.number]
+        if key not in self.rows and are_few_times([*others, at], buffer.shape):
+            self.rows[key] = Buffer("row", len(self.rows), buffer.shape[1:], buffer.dtype)
+        return self.rows.get(key)
 
     def _located(self, use: Use, index: Index) -> Index:
         """An index into the operand. One outside the use falls outside that too."""
@@ -176,6 +188,8 @@ class Replay:
         place = [each.name for each in self.setting.program.scalars].index(expr.name)
         if use := self.setting.scalars[place]:
             return self._element(use)
+        if (constant := self.setting.constants[place]) is not None:
+            return self.graph.number(constant, expr.dtype)
         param = self.setting.params[place]
         value = self.graph.leaf("scalar", expr.dtype, f"scalar{place}", is_varied=param is not None)
         if param:

@@ -84,10 +84,20 @@ class Reverser:
         if term is None or not value.is_varied:
             return
         if value in self._terms:
-            term = self._graph.apply("add", self._terms[value], term)
+            term = self._joined(self._terms[value], term)
         elif value.region is self._region and value.op != "root":
             heapq.heappush(self._waiting, (-value.serial, value))
         self._terms[value] = term
+
+    def _joined(self, total: Value, term: Value) -> Value:
+        """Their sum. The shares of an adjoint that two arms of a branch got make it whole again."""
+        earlier, latest = total.args if total.op == "add" else (None, total)
+        if latest.op == term.op == "select" and latest.args[0] is term.args[0]:
+            zero = self._graph.number(0, term.dtype)
+            if zero in (arms := latest.args[1:]) and arms == term.args[:0:-1]:
+                whole = arms[arms[0] is zero]
+                return self._joined(earlier, whole) if earlier else whole
+        return self._graph.apply("add", total, term)
 
     def _pass_on(self, serial: int) -> None:
         """Hand the adjoints of all later values to their operands."""
@@ -144,9 +154,8 @@ class Reverser:
         trips, counter = self._primal(forward.trips), graph.root(forward.counter.dtype, body)
         loop = body.loop = Loop(self._target, body, counter, trips, reverses=forward)
         inner = Reverser(graph, self._adjoints, forward.body, body, self)
-        inner._recomputed[forward.counter] = graph.apply(
-            "sub", graph.apply("sub", trips, 1), counter
-        )
+        loop.countdown = graph.apply("sub", graph.apply("sub", trips, 1), counter)
+        inner._recomputed[forward.counter] = loop.countdown
         varied = {c: graph.root(c.last.dtype, body) for c in forward.carried if c.last.is_varied}
         for carried, adjoint in varied.items():
             inner._add(carried.next, adjoint)
@@ -155,7 +164,7 @@ class Reverser:
         def carry(receiver: Value, first: Value | None, inside: Value, then: Value | None) -> None:
             zero, last = graph.number(0, inside.dtype), graph.root(inside.dtype, self._target)
             loop.carried.append(Carried(first or zero, inside, then or zero, last))
-            self._add(receiver, last)
+            self._add(receiver, first if then is inside else last)
 
         for each, adjoint in varied.items():
             before = self._terms.pop(each.last, None)

@@ -40,6 +40,7 @@ class Setting(NamedTuple):
 
     `params` has the element with the adjoint of each other scalar, if there is one. The launch
     stands in `depth` repeats. If it `has_slots`, the innermost has a tape with a slot a round.
+    `constants` has the value of each scalar that the adjoint may be compiled for.
     """
 
     program: Program
@@ -51,3 +52,4 @@ class Setting(NamedTuple):
     limit: Use | None
     depth: int
     has_slots: bool
+    constants: tuple[int | None, ...]

@@ -1,11 +1,13 @@
 """The stack on which a lane keeps what its loops overwrite, until it runs them backwards.
 
-A survey first finds the most words that a lane needs. As many threads as then have room share out
-the lanes. Sums do not depend on that number, so no bit does.
+If it is sure to have room for every lane, each has a column. Otherwise a survey first finds the
+most words that a lane needs, and as many threads as then have room share out the lanes. Sums do not
+depend on that number, so no bit does.
 """
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 
@@ -27,22 +29,22 @@ def shortage(error: CheckFailed) -> int | None:
 
 
 class Stack:
-    """In a survey, it only counts."""
+    """A thread has one `column` of so many. In a survey, it only counts."""
 
-    def __init__(self, is_survey: bool) -> None:
-        self._is_survey = is_survey
+    def __init__(self, column: Expr, columns: Expr, is_survey: bool = False) -> None:
+        self._word, self._is_survey = Expr.add(Expr.mul(_TOP, columns), column), is_survey
 
     def push(self, value: Callable[[], Expr], dtype: DataType, block: list[Node]) -> None:
         """Add the statements to a block."""
         if not self._is_survey:
             bits = value() if dtype is BOOL else Expr.bitcast(value(), dtype.unsigned)
-            block.append(Node.store(STACK.name, _word(), Expr.cast(bits, U64)))
+            block.append(Node.store(STACK.name, self._word, Expr.cast(bits, U64)))
         block.append(Node.assign(_TOP.name, Expr.add(_TOP, Expr.u64(1))))
 
     def pop(self, dtype: DataType, block: list[Node]) -> Expr:
         """The value, which must be named before the next."""
         block.append(Node.assign(_TOP.name, Expr.sub(_TOP, Expr.u64(1))))
-        word = Expr.load(STACK.name, _word())
+        word = Expr.load(STACK.name, self._word)
         return (
             Expr.cast(word, dtype)
             if dtype is BOOL
@@ -50,18 +52,26 @@ class Stack:
         )
 
 
-def _word() -> Expr:
-    return Expr.add(Expr.mul(_TOP, _THREADS), Expr.cast(Expr.gid_x(), U64))
+SHARED = Stack(Expr.cast(Expr.gid_x(), U64), _THREADS)
+SURVEYED = Stack(Expr.u64(0), Expr.u64(0), is_survey=True)
+
+
+def for_every_lane(lanes: Sequence[int]) -> Stack:
+    """One with a column for each, on which a CPU can run neighbouring lanes as a vector."""
+    x, y, z = (Expr.cast(gid, U64) for gid in (Expr.gid_x(), Expr.gid_y(), Expr.gid_z()))
+    row = Expr.add(Expr.mul(z, Expr.u64(lanes[1])), y)
+    return Stack(Expr.add(Expr.mul(row, Expr.u64(lanes[0])), x), Expr.u64(math.prod(lanes)))
+
+
+def started(body: Sequence[Node]) -> list[Node]:
+    """A lane's body, which starts with an empty stack."""
+    return [Node.let(_TOP.name, Expr.u64(0)), *body]
 
 
 def surveyed(body: Sequence[Node]) -> list[Node]:
     """A survey's body, which then reports how deep it has gone."""
     depth = Expr.cast(Expr.min(_TOP, Expr.u64((1 << 32) - 1)), U32)
-    return [
-        Node.let(_TOP.name, Expr.u64(0)),
-        *body,
-        Node.atomic("max", DEPTH.name, Expr.u32(0), depth),
-    ]
+    return [*started(body), Node.atomic("max", DEPTH.name, Expr.u32(0), depth)]
 
 
 def shared_places(lanes: Sequence[int]) -> list[Expr]:
@@ -80,8 +90,7 @@ def shared_out(body: Sequence[Node], lanes: int, local: Sequence[Buffer]) -> lis
     failure = Node("fail", _TOO_DEEP, (Expr.mul(depth, Expr.u64(U64.itemsize)),))
     each_lane = [
         *map(_cleared, local),
-        Node.let(_TOP.name, Expr.u64(0)),
-        *body,
+        *started(body),
         Node.assign(_LANE.name, Expr.add(_LANE, _THREADS)),
     ]
     turns = Node.while_(Expr.lt(_LANE, Expr.u64(lanes)), each_lane)

@@ -117,6 +117,10 @@ class Graph:
         made.region, made.is_uniform, made.is_varied = region, False, is_varied and dtype.is_float
         return made
 
+    def counter(self, trips: int, region: Region) -> Value:
+        """A root that counts from 0 to below `trips`."""
+        return self._within(self.root(I32, region), 0, trips - 1)
+
     def place(self, axis: int, lanes: int) -> Value:
         """A lane's place along an axis of so many."""
         dtype = I32 if lanes < 1 << 31 else I64
@@ -273,6 +277,13 @@ class Graph:
         if a.low // size == a.high // size:
             return self.apply("sub", a, a.low // size * size)
         base, offset = plus_constant(a)
+        # Only the neighbours that are spelled as such make a stencil: not `(i + n - 1) % n`.
+        near = (offset + size // 2) % size - size // 2
+        is_exact = a.dtype.is_signed and _fits(
+            base.low + min(offset, near), base.high + max(offset, near), a.dtype
+        )
+        if op == "floor_mod" and near != offset and is_exact:
+            return self._wrapped(op, self.apply("add", base, near), size)
         if op == base.op == "floor_mod" and base.args[1].constant == size:
             inner = base.args[0]
             ends = min(inner.low, 0) + offset, max(inner.high, size) + offset

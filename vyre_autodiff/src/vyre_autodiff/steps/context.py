@@ -8,7 +8,7 @@ from typing import Any
 import vyre_core as vy
 from vyre_autodiff.steps.activity import Holder
 from vyre_autodiff.steps.blocks import Block, Blocks
-from vyre_autodiff.steps.tree import Tree, nodes
+from vyre_autodiff.steps.tree import Tree, constants_of, nodes
 from vyre_core import plugin
 from vyre_core.plugin import Param
 
@@ -17,9 +17,14 @@ class Context:
     """`adjoints` has an array for all that is active. `params` has the values of this call."""
 
     def __init__(
-        self, backend: vy.Backend, blocks: Blocks, adjoints: Mapping[Holder, vy.Array]
+        self,
+        backend: vy.Backend,
+        trees: Sequence[Tree],
+        blocks: Blocks,
+        adjoints: Mapping[Holder, vy.Array],
     ) -> None:
         self.backend, self.blocks, self.adjoints = backend, blocks, adjoints
+        self.constants = constants_of(trees)
         self.params: dict[str, Any] = {}
         self.stack: vy.Array | None = None
         self.scratch: dict[tuple[Any, ...], vy.Array] = {}

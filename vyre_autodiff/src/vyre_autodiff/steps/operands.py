@@ -39,7 +39,8 @@ def differentiated(
     params = [operands.param(s) if isinstance(s, Param) else None for s in launch.scalars]
     limit = None if launch.limit is None else operands.use(launch.limit)
     uses = buffers, tuple(scalars), tuple(params), limit
-    setting = Setting(program, launch.lanes, tuple(operands.described), *uses, depth, has_slots)
+    described, constants = tuple(operands.described), context.constants[program]
+    setting = Setting(program, launch.lanes, described, *uses, depth, has_slots, constants)
     return Differentiated(adjoint_of(setting), operands.arrays, operands.adjoints)
 
 

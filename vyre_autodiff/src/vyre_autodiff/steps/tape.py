@@ -119,14 +119,14 @@ class Tape:
         self, launch: Launch, lost: Set[Block], saved: _Saved, forward: list[_Maker]
     ) -> _Maker:
         found = differentiated(self._context, launch, lost, self._depth, self._has_slots)
-        noting, survey, launches, words = found.adjoint
+        noting, survey, launches, settled, words, roomy = found.adjoint
         self.stack_words = max(self.stack_words, words)
         used = dict.fromkeys(b for each in (survey, *launches) if each for b in each.buffers)
         own: dict[Buffer, _Track] = {}
         for buffer in used:
             if buffer.role in ("saved", "work"):
                 own[buffer] = self._track(found.arrays[buffer.number], saved, forward)
-            elif buffer.role == "noted":
+            elif buffer.role in ("noted", "row"):
                 own[buffer] = _Track(buffer.shape[self._has_slots :], buffer.dtype)
                 self._tracks.append(own[buffer])
 
@@ -137,20 +137,22 @@ class Tape:
 
         def backward(tracks: _Tracks) -> list[vy.Step]:
             given, steps = bound(tracks), list[vy.Step]()
-            for each in filter(None, (survey, *launches)):
+            assert self._context.stack is not None
+            chosen = roomy if roomy and self._context.stack.size >= words else found.adjoint
+            for each in filter(None, (chosen.survey, *chosen.launches)):
                 for buffer in each.buffers:
                     if buffer.role == "work":
                         steps.append(self._restoring(tracks[own[buffer]], given.array(buffer)))
-                    elif each is survey and buffer.role in ("owner", "depth"):
+                    elif each is chosen.survey and buffer.role in ("owner", "depth"):
                         steps.append(vy.fill(given.array(buffer), 0))
                 steps.append(given.step(each))
-            for buffer in (each for each in used if each.role == "pending"):
+            for buffer in (each for each in used if each.role == "pending" and each not in settled):
                 steps.append(
                     moves.settling(given.array(buffer), given.array(buffer.as_role("adjoint")))
                 )
             return steps
 
-        forward += [lambda tracks: [bound(tracks).step(noting)]] if noting else []
+        forward.append(lambda tracks: [*map(bound(tracks).step, noting)])
         return backward
 
 
@@ -165,7 +167,7 @@ class _Bound:
 
     def array(self, buffer: Buffer) -> vy.Array:
         context = self.context
-        if buffer.role in ("saved", "noted"):
+        if buffer.role in ("saved", "noted", "row"):
             return self.tracks[buffer]
         if buffer.role == "live":
             return self.found.arrays[buffer.number]

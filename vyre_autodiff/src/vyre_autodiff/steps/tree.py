@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import vyre_core as vy
@@ -78,6 +79,20 @@ def arrays_of(trees: Sequence[Tree]) -> Iterator[vy.Array]:
     """All that the steps are given, whether they use them or not."""
     for node in nodes(trees):
         yield from (*node.reads, *node.writes, *(node.arrays if isinstance(node, Launch) else ()))
+
+
+def constants_of(trees: Sequence[Tree]) -> dict[vy.Program, tuple[int | None, ...]]:
+    """For each scalar of each program, any integer that all its launches are given."""
+    found: dict[vy.Program, tuple[int | None, ...]] = {}
+    for node in nodes(trees):
+        if isinstance(node, Launch) and node.program:
+            given = tuple(
+                int(value) if each.dtype.is_integer and isinstance(value, Integral) else None
+                for each, value in zip(node.program.scalars, node.scalars, strict=False)
+            )
+            pairs = zip(given, found.get(node.program, given), strict=True)
+            found[node.program] = tuple([a if a == b else None for a, b in pairs])
+    return found
 
 
 def nodes(trees: Sequence[Tree]) -> Iterator[Tree]:
