@@ -41,15 +41,14 @@ SHARED_LOADS = {
                 total += b[j, 1] * d / (1 + d * d)
     c[i, 0] *= total""",
     ),
-    "a triangle, in some lanes": (
+    "nested loops": (
         (5,),
         """
     i, total = vy.index(), 0.0
     scale = vy.sin(c[i, 1])
-    if i != 2:
-        for j in range(i):
-            for m in range(1, n):
-                total += vy.sin(scale * a[j, m]) * b[m, j]
+    for j in range(n - 1, -1, -1):
+        for m in range(1, n):
+            total += vy.sin(scale * a[j, m]) * b[m, j]
     c[i, 1] = total * total""",
     ),
     "a weight for each column": (
@@ -125,6 +124,18 @@ def test_flat_indices_that_lanes_share_are_scattered(vyre_backend, adjoints):
     case = case_of(ONE_AXIS + body, "k.step(a, b, c, 4, shape=(5, 5))", (25,))
     assert_agrees(vyre_backend, case, *evaluate(case))
     assert scatters(adjoints)
+
+
+def test_a_loop_that_one_lane_runs_is_not_run_for_all(vyre_backend, adjoints):
+    body = """
+    i, total = vy.index(), 0.0
+    if i == 0:
+        for j in range(n):
+            total += a[j, 0] * b[0, j]
+    c[i, 0] *= total"""
+    case = case_of(HEAD + body, "k.step(a, b, c, 5, shape=(5,))")
+    assert_agrees(vyre_backend, case, *evaluate(case))
+    assert scatters(adjoints) == {"k's adjoint"}
 
 
 HISTORY = """

@@ -53,16 +53,13 @@ class PartialSums:
     def takes(self, write: Write) -> bool:
         """Whether it will make this sum."""
         graph, loops = self._graph, _loops_around(self._regions[write])
-        if any(not 0 < each.trips.high < 1 << 30 for each in loops):
+        # A thread goes through every lane, so each must run the whole of each loop.
+        if any(not 0 < (each.trips.constant or 0) < 1 << 30 for each in loops):
             return False
         counters, value = [*map(self._counter, loops)], write.value
         if write.when is not graph.apply("ne", value, 0):
             value = graph.apply("select", write.when, value, 0)
         value, *index = (graph.rebuilt(each, self._resolved) for each in (value, *write.index))
-        for loop, counter in zip(loops, counters, strict=True):
-            trips = graph.rebuilt(loop.trips, self._resolved)
-            is_run = graph.apply("lt", graph.cast(counter, trips.dtype), trips)
-            value = graph.apply("select", is_run, value, 0)
         inner = {each for each in _roots([value]) if each.region is not graph.top}
         plan = _planned((*self._places, *counters), index)
         if plan is None or not inner | _roots(index) <= set(counters):
