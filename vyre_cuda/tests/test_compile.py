@@ -67,6 +67,19 @@ def test_tiled_repeats_and_sums_compile_as_they_are_lowered():
     compile_all({generate(program, CUDA).text for program in driver.programs}, 90)
 
 
+@pytest.mark.usefixtures("tiny_tiles")
+def test_ptxas_does_not_move_a_tiles_masks_to_predicates():
+    """It then lost one of them in this program, and so skipped a cell."""
+    with vy.Backend(driver := Lowering(), optimize=True) as backend:
+        backend.prepare(random_sweeps(1292, scale=2).on(backend)[0])
+    (source,) = (generate(p, CUDA).text for p in driver.programs if p._assumed.is_tiled)
+    code = Compiler(90).cubin(source)
+    # An instruction takes 16 bytes, and begins with its opcode. These are BAR's and R2P's.
+    opcodes = {code[at : at + 2] for at in range(0, len(code), 16)}
+    assert b"\x1d\x7b" in opcodes
+    assert b"\x04\x78" not in opcodes
+
+
 def test_maps_over_vectors_and_halves_are_wide_and_convert_natively():
     @vy.kernel
     def narrow(x: vy.Read[vy.vec2], out: vy.ReadWrite[vy.f16]):

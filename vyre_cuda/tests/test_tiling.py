@@ -10,6 +10,8 @@ from vyre_conformance.fuzz import random_sweeps
 TRIALS = int(os.environ.get("VYRE_SEQUENCES", "30"))
 # In these, ptxas 13.0 left lanes apart after one of them had looped over atomics.
 PARTING = 87, 189, 1171
+# In this, it branched on the wrong one of the predicates that it had made from a mask.
+MASKED = 1292
 
 
 @pytest.fixture
@@ -20,7 +22,7 @@ def tiling(gpu):
 
 
 @pytest.mark.usefixtures("tiny_tiles")
-@pytest.mark.parametrize("seed", sorted({*range(TRIALS), *PARTING}))
+@pytest.mark.parametrize("seed", sorted({*range(TRIALS), *PARTING, MASKED}))
 def test_tiny_tiles_give_the_references_bits(tiling, seed):
     sweeps = random_sweeps(seed, scale=2)
     with vy.open_backend("reference") as reference:

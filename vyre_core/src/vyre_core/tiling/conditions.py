@@ -21,7 +21,9 @@ from vyre_core.tiling.frame import Frame
 
 # A branch with more operations than these stays one.
 _MOST_OPERATIONS = 32
-_MASK_BITS = 32
+# Every test of a mask includes its top bit, which is 0. ptxas (13.0 to 13.5) would turn tests of
+# single bits into one move to several predicates, and can then branch on the wrong one.
+_MASK_BITS, _TOP = 31, 1 << 31
 
 
 def with_cheap_conditions(frame: Frame, loop: Node) -> list[Node]:
@@ -58,7 +60,8 @@ class _Conditions:
         for condition, (mask, bit) in self._bits.items():
             bits[mask].update(dict.fromkeys(operands("and_", condition), bit))
         for mask, by_test in bits.items():
-            yield Node.let(mask.name, number(-1))
+            # A compiler cannot see that the count of rounds lacks the top bit.
+            yield Node.let(mask.name, apply("bitor", self._frame.count, _TOP - 1))
             for own in dict.fromkeys(by_test.values()):
                 holds = all_of(test for test, its in by_test.items() if its == own)
                 cleared = apply("bitand", mask, ~own)
@@ -77,7 +80,9 @@ class _Conditions:
                 self._mask = variable(self._frame.name())
             self._bits[fixed] = self._mask, 1 << place
         mask, value = self._bits[fixed]
-        return apply("ne", apply("bitand", apply("select", counted, mask, number(0)), value), 0)
+        return apply(
+            "ne", apply("bitand", apply("select", counted, mask, number(0)), value | _TOP), 0
+        )
 
     def _cheap(self, expr: Expr) -> Expr:
         if expr not in self._known:
