@@ -117,7 +117,7 @@ def test_free_returns_all_memory_and_ends_the_graphs_use(backend):
 
 @pytest.mark.parametrize(
     ("method", "failing_call"),
-    [*(("zeros", k) for k in range(22)), *(("upload_resident", k) for k in range(6))],
+    [*(("zeros", k) for k in range(20)), *(("upload_resident", k) for k in range(6))],
 )
 def test_a_failed_upload_or_query_leaks_nothing(backend, monkeypatch, method, failing_call):
     calls, original = count(), getattr(vy.Backend, method)

@@ -20,8 +20,8 @@ from vyre_core.runtime import planned
 
 TRIALS = int(os.environ.get("VYRE_SEQUENCES", "12"))
 
-GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "sums", "records"]
-GPU += ["expand", "guard", "flatten"]
+GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "turns", "sums"]
+GPU += ["records", "expand", "guard", "flatten"]
 CPU = [
     "simplify",
     "orient",
