@@ -22,11 +22,11 @@ jobs:
           - python: "3.11"
             arguments: --skip-env 'py312|py313|py314'
           - python: "3.12"
-            arguments: -e py312
+            arguments: -e py312 -- vyre_core/tests vyre_cpu/tests tests
           - python: "3.13"
-            arguments: -e py313
+            arguments: -e py313 -- vyre_core/tests vyre_cpu/tests tests
           - python: "3.14"
-            arguments: -e py314
+            arguments: -e py314 -- vyre_core/tests vyre_cpu/tests tests
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
