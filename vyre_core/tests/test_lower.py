@@ -18,7 +18,7 @@ from vyre_core.lower.team import as_team, can_join_a_team, needs_a_workgroup
 from vyre_core.plugin import LANE_VALUES, OPERATORS, dispatches, statements
 from vyre_core.runtime import planned
 
-TRIALS = int(os.environ.get("VYRE_SEQUENCES", "8"))
+TRIALS = int(os.environ.get("VYRE_SEQUENCES", "12"))
 
 GPU = ["simplify", "orient", "widen", "flags", "interior", "inline", "turns", "sums"]
 GPU += ["records", "expand", "guard", "flatten"]
