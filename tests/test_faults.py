@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import vyre_core as vy
+from vyre_conformance.fuzz import check as check_trial
+from vyre_conformance.fuzz import random_program
 
 
 def from_bits(bits):
@@ -261,3 +263,9 @@ def test_a_store_through_one_type_is_seen_through_another(vyre_backend):
     words, seen = vyre_backend.zeros(4, vy.u32), vyre_backend.zeros(4, vy.u32)
     alias(words, words.view(vy.f32), seen)
     assert seen.numpy().tolist() == [0x40000000] * 4
+
+
+@pytest.mark.parametrize("seed", [385, 1431])
+def test_a_load_under_a_condition_is_right_on_a_cpu_with_avx512(seed):
+    with vy.open_backend("cpu") as backend:
+        check_trial(random_program(seed, backend.device), backend)

@@ -45,7 +45,7 @@ class Processor(NamedTuple):
     def vector_bytes(self) -> int:
         """The size of the vectors that LLVM is likely to choose."""
         features = self.features.split(",")
-        return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+        return 32 if "+avx" in features else 16
 
 
 @cache
@@ -54,8 +54,11 @@ def host() -> Processor:
     with _in_llvm:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        features = llvm.get_host_cpu_features().flatten()
-        return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+        features = llvm.get_host_cpu_features()
+        # With AVX-512, some loops that load under a condition give wrong values, or crash.
+        wide = ("avx512", "avx10", "evex512")
+        features.update({name: False for name in features if name.startswith(wide)})
+        return Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten())
 
 
 def machine_for(processor: Processor) -> Any:
