@@ -132,6 +132,11 @@ def diffusion_fixture():
 
 
 @pytest.fixture
+def case(diffusion, open_backend):
+    return diffusion(open_backend("cpu"))
+
+
+@pytest.fixture
 def long_case(open_backend):
     """On a GPU, with arrays so long that the other library's work on them takes a while."""
     gpu = open_backend("cuda")

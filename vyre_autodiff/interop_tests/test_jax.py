@@ -44,11 +44,6 @@ def assert_close(found, expected, rtol=1e-12):
 
 
 @pytest.fixture
-def case(diffusion, open_backend):
-    return diffusion(open_backend("cpu"))
-
-
-@pytest.fixture
 def simulate(case, open_backend):
     return wrapped(open_backend("cpu"), case)
 

@@ -31,11 +31,6 @@ def gradients(total, values):
 
 
 @pytest.fixture
-def case(diffusion, open_backend):
-    return diffusion(open_backend("cpu"))
-
-
-@pytest.fixture
 def simulate(case, open_backend):
     return wrapped(open_backend("cpu"), case)
 

@@ -12,7 +12,6 @@ from vyre_core.ir.types import DataType, Triple
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.patch import Plane
 from vyre_core.tiling.stencil import Stage, Stencil, reads
-from vyre_core.tiling.tile import VECTOR_BYTES
 
 # A row of a thread's cells in one field, in the plane at an offset along z.
 _Row = tuple[int, int, int]
@@ -69,7 +68,7 @@ class Neighbours:
         threads = tile.subgroup * tile.subgroups
         thread = apply("add", apply("mul", subgroup, tile.subgroup), self._frame.lane)
         # A vector's worth of a thread's columns lie side by side, so that they move as one.
-        width = min(tile.columns, VECTOR_BYTES // dtype.itemsize)
+        width = tile.width(dtype)
         start = apply(
             "add", apply("mul", self._half, room * tile.columns * threads // width), thread
         )

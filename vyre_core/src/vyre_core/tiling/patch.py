@@ -13,7 +13,6 @@ from vyre_core.ir.node import ALIGNED, ROLLED, UNCHECKED, Node, declared_names
 from vyre_core.ir.terms import BOOL, I32, TRUE, U32, all_of, apply, cast, number, variable
 from vyre_core.ir.types import DataType
 from vyre_core.tiling.frame import Frame
-from vyre_core.tiling.tile import VECTOR_BYTES
 
 # A field's value in each of a thread's cells, by row and then by column. A last row has its marks.
 Plane: TypeAlias = tuple[tuple[Expr, ...], ...]
@@ -168,7 +167,7 @@ class Patch:
         word, columns = self.frame.stencil.fields[field].word, self.columns
         is_whole = self.frame.stencil.fields[field].short[0] % len(columns) == 0
         is_wide = self.frame.tile.is_aligned and is_whole and word is not BOOL
-        width = min(VECTOR_BYTES // word.itemsize, len(columns)) if is_wide else 1
+        width = self.frame.tile.width(word) if is_wide else 1
         return (columns[first : first + width] for first in range(0, len(columns), width))
 
     def _index(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> list[Expr]:

@@ -18,7 +18,6 @@ from vyre_core.lower.guard import is_inside
 from vyre_core.tiling.offsets import FARTHEST
 from vyre_core.tiling.patch import Line, Patch
 from vyre_core.tiling.stencil import Stage, Stencil
-from vyre_core.tiling.tile import VECTOR_BYTES
 
 
 class Layer(NamedTuple):
@@ -101,8 +100,7 @@ class Stacks:
         return is_inside(self._frame.stencil.declared, layer.buffer, index)
 
     def _runs(self, layer: Layer) -> Iterator[slice]:
-        count = len(self._patch.columns)
-        width = min(VECTOR_BYTES // layer.dtype.itemsize, count)
+        count, width = self._frame.tile.columns, self._frame.tile.width(layer.dtype)
         return (slice(first, first + width) for first in range(0, count, width))
 
     def _loaded(self, layer: Layer, row: tuple[Expr, ...]) -> list[Expr]:

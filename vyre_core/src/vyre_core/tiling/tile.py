@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vyre_core.ir.types import Triple
+from vyre_core.ir.types import DataType, Triple
 from vyre_core.tiling.interior import stored_by
 from vyre_core.tiling.stencil import Stencil, reads
 
@@ -51,6 +51,10 @@ class Tile(NamedTuple):
         """Its threads."""
         in_a_line = self.subgroup * _SUBGROUPS_IN_A_LINE
         return (in_a_line, 1, 1) if axes == 1 else (self.subgroup, self.subgroups, 1)
+
+    def width(self, dtype: DataType) -> int:
+        """How many of a thread's columns of a type move as one vector."""
+        return min(VECTOR_BYTES // dtype.itemsize, self.columns)
 
     def counts(self, shape: tuple[int, ...]) -> tuple[int, int]:
         """How many tiles cover a grid, along x and along y."""
