@@ -64,7 +64,7 @@ def test_random_sweeps_give_the_same_bits_and_the_same_failures(tiling, backend,
             features, tiled = features + Counter(sweeps.features), tiled + 1
     assert tiled >= 0.8 * TRIALS / 2
     wanted = {"1 axes", "2 axes", "3 axes", "swap", "in place", "wrapped", "while_set", "totals"}
-    assert wanted | {"forcing", "frames"} <= features.keys()
+    assert wanted | {"forcing", "frames", "vectors"} <= features.keys()
 
 
 @pytest.mark.parametrize("times", [0, 1, 2, 7, 12])

@@ -77,8 +77,8 @@ def test_tiny_tiles_as_the_sanitizer_can_follow_them(tiling, seed):
 def test_the_tiles_that_the_model_chooses_give_the_bits_of_separate_sweeps(tiling):
     tiled = 0
     for seed in range(12):
-        sweeps = random_sweeps(seed)
-        sweeps = random_sweeps(seed, scale={1: 30_000, 2: 60, 3: 12}[sweeps.arrays["a"].ndim])
+        scales, features = {1: 30_000, 2: 60, 3: 12}, random_sweeps(seed).features
+        sweeps = random_sweeps(seed, next(n for k, n in scales.items() if f"{k} axes" in features))
         with vy.open_backend("cuda", tile=False) as plain:
             assert sweeps.outcome(tiling) == sweeps.outcome(plain), sweeps.source
         tiled += "in tiles" in tiling.explain(sweeps.on(tiling)[0])

@@ -17,6 +17,7 @@ from vyre_core import Array, Backend, DataType, Step
 _SIDES = {1: (60, 400), 2: (19, 75), 3: (17, 26)}
 _TYPES = (*[DataType.F32] * 4, DataType.F64, DataType.I32, DataType.U8, DataType.I64)
 _EDGES = ("padded", "clamped", "wrapped", "guarded", "mirrored", "inside")
+_GRIDS = "a", "b", "c", "weights"
 _MOST_ROUNDS = 13
 
 _Maker = Callable[[dict[str, Array]], Step]
@@ -69,6 +70,10 @@ class _Draft:
         self._lines = ["import vyre_core as vy"]
         self._kernels: dict[str, Any] = {}
         self._features = {f"{axes} axes", str(self._dtype), f"reach {self._reach}"}
+        # Dice of its own, so that vectors change nothing else that a seed gives.
+        self._element = Dice("elements", seed).pick([*[()] * 10, (2,), (3,)])
+        self._features |= {"vectors"} if self._element else set()
+        self._number = f"[{seed % 2}]" if self._element else ""
 
     def _has(self, feature: str, chance: float) -> bool:
         if has := self._dice.chance(chance):
@@ -79,7 +84,8 @@ class _Draft:
         random, dtype = generator("sweeps", self._seed, name), self._dtype.numpy
         by = 2 if may_stagger and self._has("staggered", 0.4) else 0
         shape = [size + self._dice.between(-by, by) for size in self._shape]
-        host = (random.random(shape) * (1 if self._dtype.is_float else 100)).astype(dtype)
+        top = 1 if self._dtype.is_float else 100
+        host = (random.random((*shape, *self._element)) * top).astype(dtype)
         if self._dtype.is_float and self._has("NaNs with payloads", 0.1):
             host.view(self._dtype.unsigned.numpy).flat[:: host.size // 2] = (
                 self._dtype.unsigned.bounds[1]
@@ -140,8 +146,10 @@ class _Draft:
 
         def declared(array: str) -> str:
             host = self._arrays[array]
-            kind = f"{host.dtype.kind}{8 * host.itemsize}"
-            return f"{array}: vy.ReadWrite{host.ndim if host.ndim > 1 else ''}[vy.{kind}]"
+            kind, axes = f"vy.{host.dtype.kind}{8 * host.itemsize}", host.ndim
+            if self._element and array in _GRIDS:
+                kind, axes = f"vy.vec({host.shape[-1]}, {kind})", axes - 1
+            return f"{array}: vy.ReadWrite{axes if axes > 1 else ''}[{kind}]"
 
         head = f"def {name}({', '.join(map(declared, names))}, given: vy.i32):"
         self._lines += ["@vy.kernel", head, *(f"    {line}" for line in body)]
@@ -156,8 +164,8 @@ class _Draft:
     def _sweep(self, sources: Sequence[str], target: str, keeps: bool) -> _Maker:
         dice, places, reach = self._dice, self._places, self._reach
         edge, here, names = dice.pick(_EDGES), ", ".join(places), [*sources, target]
-        shape = self._arrays[target].shape
-        if {self._arrays[name].shape for name in names} != {self._shape}:
+        shape = self._arrays[target].shape[: len(places)]
+        if {self._arrays[name].shape[: len(places)] for name in names} != {self._shape}:
             edge = dice.pick(["padded", "clamped"])
         self._features.add(edge)
         terms = [self._neighbour(dice.pick(sources), edge) for _ in range(dice.between(2, 4))]
@@ -169,7 +177,8 @@ class _Draft:
         scale = f" * {1 / len(terms):.3}" if self._dtype.is_float else " // 2"
         work = [f"new = ({' + '.join(terms)}){scale}", f"{target}[{here}] = new"]
         if self._has("a branch on data", 0.15):
-            work[1:] = [f"if new > vy.padded({sources[0]})[{here}]:", f"    {work[1]}"]
+            test = f"new{self._number} > vy.padded({sources[0]})[{here}]{self._number}"
+            work[1:] = [f"if {test}:", f"    {work[1]}"]
         if self._settles:
             cell = [dice.between(reach, size - reach - 1) for size in self._shape]
             tests = [f"{place} == {at}" for place, at in zip(places, cell, strict=True)]
@@ -195,10 +204,9 @@ class _Draft:
         names += "sums", "most"
         self._arrays |= {name: np.ones(_MOST_ROUNDS + 1, dtype.numpy) for name in names[-2:]}
         places = self._dice.pick([["0"], ["vy.round_index()"], ["3", "vy.round_index()"]])
-        lines = [f"sums[{place}] += vy.{dtype}(new)" for place in places]
-        return lines + [f"vy.atomic_max(most, {places[0]}, vy.{dtype}(new))"] * self._dice.chance(
-            0.5
-        )
+        term = f"vy.{dtype}(new{self._number})"
+        lines = [f"sums[{place}] += {term}" for place in places]
+        return lines + [f"vy.atomic_max(most, {places[0]}, {term})"] * self._dice.chance(0.5)
 
     def _neighbour(self, array: str, edge: str) -> str:
         moved = [f"{p} + {self._dice.between(-self._reach, self._reach)}" for p in self._places]
@@ -212,17 +220,19 @@ class _Draft:
 
     def _check(self, array: str) -> str:
         """One that hardly any cell but a stale one fails, or else one that a single lane does."""
-        here, dice = ", ".join(self._places), self._dice
+        value, dice = f"{array}[{', '.join(self._places)}]{self._number}", self._dice
         if not self._has("a failure", 0.4):
-            return f"assert {array}[{here}] != 0" if self._dtype.is_float else "assert given > 0"
+            return f"assert {value} != 0" if self._dtype.is_float else "assert given > 0"
         at = " and ".join(f"{p} == {self._reach + dice.between(0, 9)}" for p in self._places)
         fails = f"{at} and vy.round_index() >= {dice.between(0, 5)}"
-        return f"assert not ({fails}), f'{{{array}[{here}]}}'"
+        return f"assert not ({fails}), f'{{{value}}}'"
 
     def _source(self, array: str) -> _Maker:
         places = ["given", *(str(self._dice.between(0, size - 1)) for size in self._shape[1:])]
         places[0] = "given" if not self._settles and self._dice.chance(0.5) else "5"
-        line = f"{array}[{', '.join(places)}] += {self._value('vy.round_index() + 1')}"
+        line = (
+            f"{array}[{', '.join(places)}]{self._number} += {self._value('vy.round_index() + 1')}"
+        )
         return self._kernel([array], [line], [1])
 
     def _edge(self, array: str) -> _Maker:
@@ -241,7 +251,7 @@ class _Draft:
         length = (self._shape[-1] - 3) // stride
         self._arrays["traces"] = np.zeros((_MOST_ROUNDS, length), self._dtype.numpy)
         outer = "".join(f"{self._dice.between(0, size - 1)}, " for size in self._shape[:-1])
-        line = f"traces[vy.round_index(), j] = {array}[{outer}{stride} * j + 2]"
+        line = f"traces[vy.round_index(), j] = {array}[{outer}{stride} * j + 2]{self._number}"
         return self._kernel([array, "traces"], ["j = vy.index()", line], [length])
 
     def _forcing(self, array: str, dice: Dice) -> _Maker:
@@ -256,7 +266,8 @@ class _Draft:
     def _frames(self, array: str, dice: Dice) -> _Maker:
         self._arrays["frames"] = np.ones((_MOST_ROUNDS, *self._shape), self._dtype.numpy)
         at, last = ", ".join(self._places), self._places[-1]
-        test = dice.pick(["True", "True", "t % 2 == 0", f"{last} > 4", f"{array}[{at}] > 0"])
+        value = f"{array}[{at}]{self._number}"
+        test = dice.pick(["True", "True", "t % 2 == 0", f"{last} > 4", f"{value} > 0"])
         lines = [f"{at} = vy.index()", "t = vy.round_index()", f"if {test}:"]
-        lines.append(f"    frames[t, {at}] = {array}[{at}]")
+        lines.append(f"    frames[t, {at}] = {value}")
         return self._kernel([array, "frames"], lines, self._shape)

@@ -42,6 +42,5 @@ def _tile(patch: Patch) -> list[Node]:
     rounds = replace(Node.loop(counter.name, number(0), frame.count, patch.body), mode=ROLLED)
     outside += with_cheap_conditions(frame, rounds)
     patch.body = outside
-    for field in frame.stencil.written:
-        patch.store(field, held[field])
+    patch.store({field: held[field] for field in frame.stencil.written})
     return outside

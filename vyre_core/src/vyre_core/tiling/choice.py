@@ -44,6 +44,9 @@ _SPARE_REGISTERS, _FLAG_REGISTERS, _MOST_REGISTERS = 28, 1.5, 168
 # pass a value to a neighbour, and in each step along z, where an edge costs still more.
 _WORD_OPERATIONS, _EDGE_OPERATIONS, _PASSING_OPERATIONS, _STEP_OPERATIONS = 11, 3, 2.6, 35
 _EDGE_STEP_OPERATIONS = 220
+# Those of a function, and of the few that convert 16-bit floats.
+_CALL_OPERATIONS = 20
+_CONVERSIONS = {"from_f16_u16": 1, "from_bf16_u16": 1, "to_f16_f32": 5, "to_bf16_f32": 8}
 # The operations to move a vector to or from a stack, and the seconds for which a load is awaited.
 _STACK_OPERATIONS, _STACK_WAIT = 44, 3e-7
 # A cell's operations for a load from a stack that is not of its own element.
@@ -126,8 +129,8 @@ def _stacked_bytes(stencil: Stencil, stages: Sequence[Stage]) -> tuple[int, int]
 def _operations(stage: Stage) -> int:
     """Those of a cell, but for any that are the same in every round."""
     parts = (e for e in expressions(stage.body) if e.args and not is_known_at_start(e))
-    calls = sum(node.op == "call" for node in statements(stage.body))
-    return 20 * calls + sum(
+    calls = (node.name for node in statements(stage.body) if node.op == "call")
+    return sum(_CONVERSIONS.get(name, _CALL_OPERATIONS) for name in calls) + sum(
         (8 if each.op in ("div", "sqrt") else 1) * (1 if each.dtype is DataType.F32 else 2)
         for each in parts
     )

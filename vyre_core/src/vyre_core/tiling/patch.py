@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from itertools import chain
-from typing import TypeAlias
+from itertools import chain, product
+from typing import NamedTuple, TypeAlias
 
 from vyre_core.ir.expr import Expr, typed
 from vyre_core.ir.node import ALIGNED, ROLLED, UNCHECKED, Node, declared_names
 from vyre_core.ir.terms import BOOL, I32, TRUE, U32, all_of, apply, cast, number, variable
 from vyre_core.ir.types import DataType
 from vyre_core.tiling.frame import Frame
+from vyre_core.tiling.stencil import Field, parts_of
 
 # A field's value in each of a thread's cells, by row and then by column. A last row has its marks.
 Plane: TypeAlias = tuple[tuple[Expr, ...], ...]
@@ -28,6 +30,21 @@ def _converted(value: Expr, dtype: DataType) -> Expr:
     if value.dtype is dtype or BOOL in (value.dtype, dtype):
         return cast(value, dtype)
     return typed("bitcast", dtype, (value,))
+
+
+def _any_of(tests: Sequence[Expr]) -> Expr:
+    return reduce(partial(apply, "or_"), tests)
+
+
+def _index(field: Field, lines: Sequence[Line], part: tuple[int, ...]) -> tuple[Expr, ...]:
+    return field._replace(part=part).at([line.place for line in lines])
+
+
+class _Number(NamedTuple):
+    """A `part` of the element in a thread's column `x`."""
+
+    x: int
+    part: tuple[int, ...]
 
 
 class Line:
@@ -56,6 +73,7 @@ class Patch:
         self.body: list[Node] = []
         self.columns = self._lines(0, frame.tile.columns)
         self._rows = self._lines(1, frame.tile.rows) if frame.stencil.axes > 1 else []
+        self._vectors: dict[tuple[str, tuple[Expr, ...]], list[Expr]] = {}
         self._has_moves = any(stage.moves for stage in frame.stencil.stages)
 
     def _lines(self, axis: int, count: int) -> list[Line]:
@@ -85,71 +103,79 @@ class Patch:
     def loaded(self, field: int, plane: Line | None = None) -> Plane:
         """A field's values. Those that do not exist, or that a round overwrites, are 0."""
         declared = self.frame.stencil.fields[field]
-        buffer, dtype, word, made = declared.buffer, declared.dtype, declared.word, []
         if self.is_interior and field in self.frame.interior.dead:
             return self.blank(field)
-        is_live = self._is_live(field, plane)
+        is_live, made = self._is_live(field, plane), []
         for outer in self.rows(plane):
             words: list[Expr] = []
-            for run in self._runs(field):
-                exists = all_of(
-                    [self._has(field, run, outer), *(line.exists for line in (run[0], *outer))]
-                )
-                args = (
-                    *self._index(field, run, outer),
-                    apply("and_", exists, is_live),
-                )
-                if len(run) == 1:
-                    words.append(
-                        self.frame.let(typed("masked_load", word, args, buffer), self.body)
-                    )
+            for run in self._runs(declared, is_whole=True):
+                if all(part != declared.part for _, part in run):
                     continue
-                node = Node(
-                    "vector_load", buffer, args, (), self.frame.name(), None, ALIGNED, len(run)
-                )
-                self.body.append(node)
-                words += [variable(name, word) for name in declared_names(node)]
-            made.append(tuple([_converted(each, dtype) for each in words]))
+                lines = self.columns[run[0].x], *outer
+                exists = [self._has(field, lines), *(line.exists for line in lines), is_live]
+                args = *_index(declared, lines, run[0].part), all_of(exists)
+                pairs = zip(self._fetch(declared, args, len(run)), run, strict=True)
+                words += [word for word, (_, part) in pairs if part == declared.part]
+            made.append(tuple([_converted(each, declared.dtype) for each in words]))
         return (*made, self.blank(field)[-1])
 
-    def store(self, field: int, values: Plane, plane: Line | None = None) -> None:
-        """Store the cells that the tile owns in the field's copy."""
-        declared = self.frame.stencil.fields[field]
+    def _fetch(self, field: Field, args: tuple[Expr, ...], width: int) -> list[Expr]:
+        """Some neighbouring words, which the other parts of an element may have loaded."""
+        if width == 1:
+            return [self.frame.let(typed("masked_load", field.word, args, field.buffer), self.body)]
+        if (key := (field.buffer, args)) not in self._vectors:
+            name = self.frame.name()
+            node = Node("vector_load", field.buffer, args, (), name, None, ALIGNED, width)
+            self.body.append(node)
+            self._vectors[key] = [variable(each, field.word) for each in declared_names(node)]
+        return self._vectors[key]
+
+    def store(self, values: Mapping[int, Plane], plane: Line | None = None) -> None:
+        """Store the cells that the tile owns in the copies of some fields."""
+        fields, elements = self.frame.stencil.fields, dict[object, dict[int, Plane]]()
+        for field, its in values.items():
+            elements.setdefault(fields[field][:2], {})[field] = its
+        for parts in elements.values():
+            body = [*self._stores(parts, plane)]
+            for field, (*rows, marks) in parts.items():
+                if marks:
+                    odd = [apply("is_nan", v) if v.dtype.is_float else TRUE for v in chain(*rows)]
+                    is_due = all_of([apply("ne", marks[0], 0), _any_of(odd)])
+                    body.append(Node.if_then(is_due, [self._restoring(field, marks, plane)]))
+            is_due = _any_of([self.frame.is_last, *(self._is_live(k, plane) for k in parts)])
+            self.body.append(Node.if_then(all_of([is_due, plane.owns if plane else TRUE]), body))
+
+    def _stores(self, values: Mapping[int, Plane], plane: Line | None) -> Iterator[Node]:
+        """Those of fields that are parts of one element."""
+        fields, first = self.frame.stencil.fields, min(values)
+        declared, parts = fields[first], {fields[k].part: its for k, its in values.items()}
         buffer = self.frame.copies[declared.buffer].name
-        (*rows, marks), body = values, []
-        for outer, row in zip(self.rows(plane), rows, strict=True):
-            words = iter([_converted(value, declared.word) for value in row])
-            for run in self._runs(field):
-                args = *self._index(field, run, outer), *(next(words) for _ in run)
-                store = Node("store", buffer, args, mode=UNCHECKED)
-                if len(run) > 1:
-                    store = replace(store, op="vector_store", mode=ALIGNED, width=len(run))
-                lines = (run[0], *outer)[:2]
-                owns = all_of([self._has(field, run, outer), *(line.owns for line in lines)])
-                body.append(Node.if_then(owns, [store]))
-        if marks:
-            may_differ = [apply("is_nan", v) if v.dtype.is_float else TRUE for v in chain(*rows)]
-            is_due = all_of([apply("ne", marks[0], 0), reduce(partial(apply, "or_"), may_differ)])
-            body.append(Node.if_then(is_due, [self._restoring(field, marks, plane)]))
-        is_due = apply("or_", self.frame.is_last, self._is_live(field, plane))
-        self.body.append(Node.if_then(all_of([is_due, plane.owns if plane else TRUE]), body))
+        runs = self._runs(declared, is_whole=len(parts) == math.prod(declared.element))
+        for (y, outer), run in product(enumerate(self.rows(plane)), runs):
+            if run[0].part not in parts:
+                continue
+            lines = self.columns[run[0].x], *outer
+            words = (_converted(parts[part][y][x], declared.word) for x, part in run)
+            args = *_index(declared, lines, run[0].part), *words
+            store = Node("store", buffer, args, mode=UNCHECKED)
+            if len(run) > 1:
+                store = replace(store, op="vector_store", mode=ALIGNED, width=len(run))
+            owns = all_of([self._has(first, lines), *(line.owns for line in lines[:2])])
+            yield Node.if_then(owns, [store])
 
     def _restoring(self, field: int, marks: Sequence[Expr], plane: Line | None) -> Node:
         """Copies the words of the cells that no stage has stored to."""
         frame, cell, body = self.frame, variable(self.frame.name()), self.body
         fields, self.body = frame.stencil.fields, []
         places = (cast(apply(op, cell, frame.tile.columns), I32) for op in ("rem", "div"))
-        first, *outer = map(self._line, range(min(frame.stencil.axes, 2)), places)
-        run, outer = [first], outer + ([plane] if plane else [])
+        lines = [*map(self._line, range(min(frame.stencil.axes, 2)), places)]
+        lines += [plane] if plane else []
         is_kept = apply("ne", apply("bitand", apply("shr", marks[0], cell), 1), 0)
-        owns = [is_kept, self._has(field, run, outer), *(line.owns for line in (first, *outer))]
+        owns = [is_kept, self._has(field, lines), *(line.owns for line in lines)]
+        index = _index(fields[field], lines, fields[field].part)
         for origin, each in enumerate(fields):
-            if origin == field or (self._has_moves and each[2:] == fields[field][2:]):
-                args = *self._index(origin, run, outer), TRUE
-                args = (
-                    *self._index(field, run, outer),
-                    typed("masked_load", each.word, args, each.buffer),
-                )
+            if origin == field or (self._has_moves and each.is_like(fields[field])):
+                args = *index, typed("masked_load", each.word, (*index, TRUE), each.buffer)
                 store = Node("store", frame.copies[fields[field].buffer].name, args, mode=UNCHECKED)
                 is_origin = (apply("eq", mark, origin) for mark in marks[1:])
                 self.body.append(Node.if_then(all_of([*owns, *is_origin]), [store]))
@@ -162,22 +188,18 @@ class Patch:
         pairs = zip(chain(*variables), chain(*values), strict=True)
         self.body += [Node.assign(old.name, new) for old, new in pairs if new is not old]
 
-    def _runs(self, field: int) -> Iterator[list[Line]]:
-        """The columns that are accessed as one."""
-        word, columns = self.frame.stencil.fields[field].word, self.columns
-        is_whole = self.frame.stencil.fields[field].short[0] % len(columns) == 0
-        is_wide = self.frame.tile.is_aligned and is_whole and word is not BOOL
-        width = self.frame.tile.width(word) if is_wide else 1
-        return (columns[first : first + width] for first in range(0, len(columns), width))
+    def _runs(self, field: Field, is_whole: bool) -> list[list[_Number]]:
+        """The numbers of a row that are accessed as one. Only `is_whole` elements can be."""
+        tile, parts = self.frame.tile, parts_of(field.element)
+        is_wide = tile.is_aligned and field.short[0] % tile.columns == 0 and field.word is not BOOL
+        width = tile.width(field.word, len(parts)) if is_whole and is_wide else 1
+        row = [_Number(x, part) for x in range(tile.columns) for part in parts]
+        return [row[first : first + width] for first in range(0, len(row), width)]
 
-    def _index(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> list[Expr]:
-        lead = self.frame.stencil.fields[field].lead
-        return [*map(number, lead), *(line.place for line in (*outer[::-1], run[0]))]
-
-    def _has(self, field: int, run: Sequence[Line], outer: Sequence[Line]) -> Expr:
-        """Whether a field that is shorter than the grid has some of its cells."""
+    def _has(self, field: int, lines: Sequence[Line]) -> Expr:
+        """Whether a field that is shorter than the grid has a cell."""
         short = () if self.is_interior else self.frame.stencil.fields[field].short
-        ends = zip((run[0], *outer), self.frame.sizes, short, strict=False)
+        ends = zip(lines, self.frame.sizes, short, strict=False)
         return all_of(apply("lt", line.place, apply("sub", n, by)) for line, n, by in ends if by)
 
     def _is_live(self, field: int, plane: Line | None) -> Expr:

@@ -6,34 +6,30 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, product
+from itertools import chain, count, product
 from typing import NamedTuple
 
-from vyre_core.analysis.accesses import SHORT
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
-from vyre_core.ir.expr import Expr, walk
-from vyre_core.ir.node import TOTALS, indices, statements
+from vyre_core.ir.expr import Expr
 from vyre_core.ir.operators import ATOMICS
 from vyre_core.ir.program import changed
 from vyre_core.ir.rewrite import Body, substituted
 from vyre_core.ir.sums import by_buffer
-from vyre_core.ir.terms import BOOL, apply, lane_value, number, scalar
+from vyre_core.ir.terms import BOOL, apply, number, scalar
 from vyre_core.plan.builtins import copy_program, is_swap
-from vyre_core.plan.device import axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Scalar, Serial, View
 from vyre_core.schedule.aliases import bound_once
 from vyre_core.schedule.combine import Bindings, Whole
 from vyre_core.schedule.costs import work
 from vyre_core.tiling.effects import Seated, check_effects
 from vyre_core.tiling.flat import unflattened
+from vyre_core.tiling.grids import Used, grid_of
 from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
-from vyre_core.tiling.stencil import Field, Stage, Stencil, Untiled
+from vyre_core.tiling.stencil import MOST_FIELDS, Stage, Stencil, Untiled, parts_of
 from vyre_core.tiling.tile import VECTOR_BYTES
 
-_MOST_STEPS, _MOST_NODES, _MOST_FIELDS = 16, 2000, 24
-# The cells by which the arrays of one grid may differ in length.
-_MOST_STAGGER = 8
+_MOST_STEPS, _MOST_NODES = 16, 2000
 
 
 class Round(NamedTuple):
@@ -109,10 +105,6 @@ class _Reader:
             self._scalars += *step.scalars, *step.lanes
             self._bodies[place] = body, counts
         self._declared = whole.program((), (1, 1, 1))
-        every = [node for body, _ in self._bodies.values() for node in body]
-        stores = (node for node in statements(every) if node.op == "store")
-        self._by_round = {n.name for n in stores if lane_value("round_index") in walk(indices(n))}
-        self._uses = {name: {use.op for use in uses} for name, uses in by_buffer(every).items()}
         self._views = {
             b.name: v for b, v in zip(self._declared.buffers, bindings.views, strict=True)
         }
@@ -139,11 +131,9 @@ class _Reader:
         grid, found = self._grid(), list[list[Draft]]()
         self._check_overlaps()
         same = {
-            size: apply("sub", shared, by)
+            self._declared._sizes(name)[~axis]: apply("sub", shared, by)
             for name, (field, _) in grid.arrays.items()
-            for size, shared, by in zip(
-                self._sizes(name)[::-1], grid.sizes, field.short, strict=False
-            )
+            for axis, shared, by in zip(count(len(field.element)), grid.sizes, field.short)
         }
         bodies = {place: substituted(body, same) for place, (body, _) in self._bodies.items()}
         for place, step in enumerate(self._steps):
@@ -159,7 +149,7 @@ class _Reader:
         for step, its in zip(self._steps, found, strict=True):
             with _blaming(step):
                 stages += tuple([each.stage(periodic) for each in its])
-        if len(grid.fields) > _MOST_FIELDS:
+        if len(grid.fields) > MOST_FIELDS:
             raise Untiled("it has too many fields")
         flag = next((name for name, view in self._views.items() if view == self._loop.flag), None)
         seats = [tuple([draft.seats for draft in each]) for each in found]
@@ -168,9 +158,9 @@ class _Reader:
             for place, body in bodies.items()
         ]
         check_effects(launches, grid, flag if self._loop.flag else "")
-        words = {field.buffer: field.word for field in grid.fields}
+        words = {field.buffer: field for field in grid.fields}
         buffers = [
-            replace(b, dtype=words.get(b.name, b.dtype), encoding=None)
+            replace(b, dtype=f.word, element_shape=f.element) if (f := words.get(b.name)) else b
             for b in self._declared.buffers
         ]
         declared = changed(self._declared, buffers=tuple(buffers))
@@ -192,49 +182,21 @@ class _Reader:
         own = {v.extent: b.name for b, v in zip(step.program.buffers, step.views, strict=True)}
         return {name: own[view.extent] for name, view in self._views.items() if view.extent in own}
 
-    def _sizes(self, name: str) -> tuple[Expr, ...]:
-        return self._declared._sizes(name)
-
     def _grid(self) -> Grid:
-        """That of the array which the largest launch writes, and which best fits it."""
+        uses = by_buffer([node for body, _ in self._bodies.values() for node in body])
+        arrays = [
+            Used(b, view, uses.get(b.name, ()), view.extent in self._written, b.name in self._moved)
+            for b, view in zip(self._declared.buffers, self._views.values(), strict=True)
+            if view != self._loop.flag
+        ]
         main = max(self._kernels.values(), key=lambda step: math.prod(step.lanes))
-        axes = axes_of(main.lanes)
-        written = [view for view in main.views if view.extent in self._written]
-        written = [view for view in written if view.length >= math.prod(main.lanes)]
-        fitting = min(written, key=lambda view: view.length, default=None)
-        if fitting is None or len(fitting.shape) < axes:
-            raise Untiled(f"{main.label} writes no array with as many axes as its launch has")
-        arrays = {n: v for n, v in self._views.items() if self._is_a_grid(n, fitting.shape[-axes:])}
-        if not arrays:
-            raise Untiled("no step reads what another has written")
-        longest = [max(arrays, key=lambda n: arrays[n].shape[~axis]) for axis in range(axes)]
-        shape = tuple([arrays[name].shape[~axis] for axis, name in enumerate(longest)])
-        if max(shape) > SHORT:
-            raise Untiled("its arrays are too long")
-        sizes = tuple([self._sizes(name)[~axis] for axis, name in enumerate(longest)])
-        fields = {}
-        for name, view in arrays.items():
-            short = tuple(map(int.__sub__, shape, view.shape[::-1]))
-            field = Field(name, (), view.dtype, view.extent in self._written, short)
-            fields[name] = field, view.shape[:-axes]
-        return Grid(shape, sizes, fields, [], self._known(), {})
-
-    def _is_a_grid(self, name: str, shape: Sequence[int]) -> bool:
-        view, uses = self._views[name], self._uses.get(name, set())
-        pairs = zip(view.shape[::-1], shape[::-1], strict=False)
-        is_alike = len(view.shape) >= len(shape) and all(
-            abs(its - length) <= min(_MOST_STAGGER, length // 4) for its, length in pairs
-        )
-        # An array that is only written, in rows or by the round, is a record.
-        has_rows = len(view.shape) > len(shape) or name in self._by_round
-        is_record = has_rows and "load" not in uses and name not in self._moved
-        return is_alike and not is_record and not uses & TOTALS and view != self._loop.flag
+        return grid_of(main, arrays, self._known())
 
     def _known(self) -> dict[Expr, Expr]:
         known = {
             size: number(value)
             for name, view in self._views.items()
-            for size, value in zip(self._sizes(name), view.shape, strict=True)
+            for size, value in zip(self._declared._sizes(name), view.shape, strict=True)
         }
         for declared, bits in zip(self._declared.scalars, self._scalars, strict=True):
             if isinstance(bits, int) and not isinstance(bits, Serial) and declared.dtype.is_integer:
@@ -256,11 +218,11 @@ class _Reader:
         moves = []
         for pair in _moves(step):
             to, source = (grid.arrays.get(self._name(view)) for view in pair)
-            if to is None or source is None or (to[0][2:], to[1]) != (source[0][2:], source[1]):
+            if to is None or source is None or to[1] != source[1] or not to[0].is_like(source[0]):
                 raise Untiled("moves an array that is not one of the grids")
-            for lead in product(*map(range, to[1])):
-                target, origin = (grid.number(e[0]._replace(lead=lead)) for e in (to, source))
-                moves.append((target, origin))
-                if len(grid.fields) > _MOST_FIELDS:
-                    raise Untiled("moves too many fields")
+            if math.prod((*to[1], *to[0].element)) > MOST_FIELDS:
+                raise Untiled("moves too many fields")
+            for lead, part in product(parts_of(to[1]), parts_of(to[0].element)):
+                target, origin = (e[0]._replace(lead=lead, part=part) for e in (to, source))
+                moves.append((grid.number(target), grid.number(origin)))
         return Draft((), frozenset(), lambda _: Stage(moves=tuple(moves)))

@@ -17,13 +17,15 @@ from vyre_core.ir.types import Triple
 from vyre_core.tiling.offsets import FARTHEST, Offset, offset_of, progression
 from vyre_core.tiling.stencil import Field, Stage, Untiled, neighbour
 
+_VARYING = "at a component or a leading index that is no constant"
+
 
 class Grid(NamedTuple):
     """What the stages of a round share. `shape` has the values of `sizes`.
 
-    `arrays` are the buffers that end in about the grid's shape, as fields without leading indices.
-    `fields` grows as the stages use them. `known` has the values that the plan fixes. `names` has
-    what the step in hand calls each buffer.
+    `arrays` are the buffers that have about the grid's shape, each as a field without its constant
+    indices, and with the sizes of its leading axes. `fields` grows as the stages use them. `known`
+    has the values that the plan fixes. `names` has what the step in hand calls each buffer.
     """
 
     shape: tuple[int, ...]
@@ -42,13 +44,18 @@ class Grid(NamedTuple):
         return repr(self.names[access.name])
 
     def field(self, access: Node | Expr) -> int | None:
-        """The field of an access, if its leading indices are constants."""
-        array, leading = self.arrays.get(access.name, (None, ()))
-        lead = [constant(self.baked(each)) for each in indices(access)[: len(leading)]]
-        inside = [at for at, size in zip(lead, leading, strict=True) if at in range(size)]
-        if array is None or len(inside) < len(leading):
+        """The field of an access, if its indices off the grid's axes are constants."""
+        (array, leading), index = self.arrays[access.name], indices(access)
+        first, sizes = len(leading), (*leading, *array.element)
+        found = (
+            constant(self.baked(e)) for e in (*index[:first], *index[first + len(self.shape) :])
+        )
+        inside = tuple(
+            [at or 0 for at, size in zip(found, sizes, strict=True) if at in range(size)]
+        )
+        if len(inside) < len(sizes):
             return None
-        return self.number(array._replace(lead=tuple([at or 0 for at in inside])))
+        return self.number(array._replace(lead=inside[:first], part=inside[first:]))
 
     def number(self, field: Field) -> int:
         """A field's place among the `fields`."""
@@ -61,8 +68,8 @@ class Grid(NamedTuple):
         return [*map(int.__sub__, self.shape, self.arrays[buffer][0].short)]
 
     def along(self, access: Node | Expr) -> tuple[Expr, ...]:
-        """An access's index on each of the grid's axes."""
-        return indices(access)[: -len(self.shape) - 1 : -1]
+        """The index of an access to one of the `arrays` on each of the grid's axes."""
+        return indices(access)[len(self.arrays[access.name][1]) :][: len(self.shape)][::-1]
 
 
 class Seat(NamedTuple):
@@ -157,13 +164,10 @@ def _check_apart(part: Body, other: Body, seats: Sequence[Seat], grid: Grid) -> 
     """One part of a launch must use nothing that another stores, at its `seats`."""
     stored = {each.name for each in memory_accesses(other) if isinstance(each, Node)}
     for access in memory_accesses(part):
-        places = (constant(grid.baked(index)) for index in grid.along(access))
-        if access.name in stored and not (
-            _is_state(access, grid)
-            and any(
-                seat.lane is None and None not in (at, seat.first) and at != seat.first
-                for at, seat in zip(places, seats, strict=True)
-            )
+        along = grid.along(access) if _is_state(access, grid) else ()
+        if access.name in stored and not any(
+            seat.lane is None and None not in (at, seat.first) and at != seat.first
+            for at, seat in zip(map(constant, map(grid.baked, along)), seats, strict=False)
         ):
             raise Untiled(f"stores to several cells, and uses {grid.named(access)} for two of them")
 
@@ -198,9 +202,7 @@ class _Seated:
         elif is_state:
             _check_fixed(load, grid)
             if is_near:
-                raise Untiled(
-                    f"changes {grid.named(load)}, and reads it at a leading index that varies"
-                )
+                raise Untiled(f"changes {grid.named(load)}, and reads it {_VARYING}")
             raise Untiled(
                 f"reads {grid.named(load)} at a place that is no fixed neighbour of its cell"
             )
@@ -287,10 +289,8 @@ class _Seated:
         if node.op != "store" or not _is_state(node, self._grid):
             return [node]
         if (field := self._grid.field(node)) is None:
-            raise Untiled(
-                f"stores to {self._grid.named(node)} with a leading index that is no constant"
-            )
-        index = *map(number, self._grid.fields[field].lead), *GIDS[: len(self._seats)][::-1]
+            raise Untiled(f"stores to {self._grid.named(node)} {_VARYING}")
+        index = self._grid.fields[field].at(GIDS[: len(self._seats)])
         store = Node.store(node.name, index, node.args[-1])
         # An anchor that is unknown may lie in the grid, and yet past the end of this field.
         ends = zip(

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.program import Program, changed
 from vyre_core.ir.rewrite import Body, expressions
-from vyre_core.ir.terms import variable
+from vyre_core.ir.terms import number, variable
 from vyre_core.ir.types import DataType, Triple
 
 HERE = (0, 0, 0)
+MOST_FIELDS = 24
 
 
 class Untiled(Exception):
@@ -19,16 +21,27 @@ class Untiled(Exception):
 
 
 class Field(NamedTuple):
-    """A value in every cell: the part of a `buffer` that has the leading indices `lead`.
+    """A number in every cell: that of a `buffer` at the leading indices `lead`.
 
-    On each axis it may end some cells `short` of the grid.
+    If a cell holds a vector or the like, of the shape `element`, the field is one `part` of it. On
+    each axis it may end some cells `short` of the grid.
     """
 
     buffer: str
     lead: tuple[int, ...]
+    part: tuple[int, ...]
     dtype: DataType
     is_written: bool
     short: tuple[int, ...]
+    element: tuple[int, ...]
+
+    def is_like(self, other: Field) -> bool:
+        """Whether the two differ only in their buffer, as those of a copy or a swap must."""
+        return self._replace(buffer=other.buffer) == other
+
+    def at(self, place: Sequence[Expr]) -> tuple[Expr, ...]:
+        """The index of its number in the cell at a place."""
+        return *map(number, self.lead), *place[::-1], *map(number, self.part)
 
     @property
     def word(self) -> DataType:
@@ -89,8 +102,16 @@ class Stencil(NamedTuple):
 
     def field_of(self, buffer: str, index: Sequence[Expr]) -> int | None:
         """The field that a stage's store goes to, if any."""
-        wanted = buffer, tuple([each.bits for each in index[: len(index) - self.axes]])
-        return next((k for k, field in enumerate(self.fields) if field[:2] == wanted), None)
+        for place, field in enumerate(self.fields):
+            fixed = *index[: len(field.lead)], *index[len(field.lead) + self.axes :]
+            if field.buffer == buffer and [e.bits for e in fixed] == [*field.lead, *field.part]:
+                return place
+        return None
+
+
+def parts_of(shape: Sequence[int]) -> list[tuple[int, ...]]:
+    """Every index into a shape, in the order of memory."""
+    return [*product(*map(range, shape))]
 
 
 def neighbour(field: int, dtype: DataType, offset: Sequence[int]) -> Expr:

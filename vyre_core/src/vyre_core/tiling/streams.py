@@ -131,8 +131,9 @@ class _Step:
             for field, version in turn.outputs.items():
                 planes[version, 0] = results.get(field) or plane_at(field, 0)
             patch.body += [Node.assign(half.name, apply("bitxor", half, 1))] * sweep.has_barrier
-        for version in line.stores:
-            patch.store(version.field, planes[version, 0], self._line(version.lag))
+        for lag in dict.fromkeys(version.lag for version in line.stores):
+            values = {each.field: planes[each, 0] for each in line.stores if each.lag == lag}
+            patch.store(values, self._line(lag))
         # A later version may be an earlier one's very variables, and so moves on first.
         for version in reversed(line.versions):
             for age in range(version.kept, 0, -1):

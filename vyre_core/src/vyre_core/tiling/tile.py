@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -52,9 +53,9 @@ class Tile(NamedTuple):
         in_a_line = self.subgroup * _SUBGROUPS_IN_A_LINE
         return (in_a_line, 1, 1) if axes == 1 else (self.subgroup, self.subgroups, 1)
 
-    def width(self, dtype: DataType) -> int:
-        """How many of a thread's columns of a type move as one vector."""
-        return min(VECTOR_BYTES // dtype.itemsize, self.columns)
+    def width(self, dtype: DataType, parts: int = 1) -> int:
+        """How many numbers of a thread's row move as one vector, if a cell has so many `parts`."""
+        return math.gcd(VECTOR_BYTES // dtype.itemsize, self.columns * parts)
 
     def counts(self, shape: tuple[int, ...]) -> tuple[int, int]:
         """How many tiles cover a grid, along x and along y."""
