@@ -73,6 +73,17 @@ KERNEL gray_scott(IN u, IN v, OUT u2, OUT v2, int n) {
   v2[i] = v[i] + (0.08f * laplacian(v, y, x, n) + reaction - 0.1f * v[i]);
 }
 
+KERNEL gray_scott_pairs(const float2* __restrict__ a, float2* __restrict__ b, int n) {
+  CELL_2D;
+  const float2 here = a[i], west = a[y * n + (x + n - 1) % n], east = a[y * n + (x + 1) % n];
+  const float2 north = a[(y + n - 1) % n * n + x], south = a[(y + 1) % n * n + x];
+  const float u = here.x, v = here.y, reaction = u * v * v;
+  const float spread_u = west.x + east.x + north.x + south.x - 4.0f * u;
+  const float spread_v = west.y + east.y + north.y + south.y - 4.0f * v;
+  b[i] = make_float2(u + (0.16f * spread_u - reaction + 0.04f * (1.0f - u)),
+                     v + (0.08f * spread_v + reaction - 0.1f * v));
+}
+
 KERNEL wave(IN now, OUT then, int n) {
   CELL_3D;
   const float weights[] = {1.6f, -0.2f, 0.025f, -0.002f};

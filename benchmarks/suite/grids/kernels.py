@@ -93,6 +93,18 @@ def gray_scott(u: In2, v: In2, u2: Out2, v2: Out2) -> None:
     v2[y, x] = v[y, x] + (0.08 * laplacian(v, y, x) + reaction - 0.1 * v[y, x])
 
 
+@vy.kernel
+def gray_scott_pairs(a: vy.Read2[vy.vec2], b: vy.Write2[vy.vec2]) -> None:
+    """The same, with both chemicals in one array."""
+    y, x = vy.index()
+    torus, (u, v) = vy.wrapped(a), a[y, x]
+    spread = torus[y, x - 1] + torus[y, x + 1] + torus[y - 1, x] + torus[y + 1, x] - 4.0 * a[y, x]
+    reaction = u * v * v
+    b[y, x] = a[y, x] + vy.vec2(
+        0.16 * spread.x - reaction + 0.04 * (1.0 - u), 0.08 * spread.y + reaction - 0.1 * v
+    )
+
+
 WEIGHTS = (1.6, -0.2, 0.025, -0.002)
 
 

@@ -13,8 +13,8 @@ class Grid(NamedTuple):
     """`rounds` of `launches`, each a kernel's name and its arrays by their place, on a cube.
 
     The first `fields` arrays hold the result. A round makes `sweeps`, each of which moves as many
-    bytes as `copies` copies of an array. With `planes`, the arrays have a further axis in front.
-    The `small` kernels have so many lanes.
+    bytes as `copies` copies of an array. With `planes`, the arrays have a further axis in front,
+    and with `parts` one at the end. The `small` kernels have so many lanes.
     """
 
     side: int
@@ -26,13 +26,14 @@ class Grid(NamedTuple):
     copies: float = 1
     dtype: Any = vy.f32
     planes: int = 0
+    parts: int = 0
     settles: bool = False
     small: Mapping[str, int] = {}
 
     @property
     def shape(self) -> tuple[int, ...]:
         """That of every array."""
-        return (self.planes,) * bool(self.planes) + (self.side,) * self.axes
+        return tuple(filter(None, (self.planes, *(self.side,) * self.axes, self.parts)))
 
     @property
     def arrays(self) -> int:

@@ -99,6 +99,9 @@ ROWS = {
     **MAIN_ROWS,
     **SUM_ROWS,
     "gray-scott": _main("Gray-Scott, 4096²", gray_scott(4096, 96), 2.5),
+    "gray-scott-vec2": _further(
+        "Gray-Scott in vec2, 4096²", between_two("gray_scott_pairs", 4096, 2, 96, parts=2), 2.5
+    ),
     "spellings": _further("Jacobi, 8192²", between_two("jacobi", 8192, 2, 96), spelled=True),
     "odd": _further("Jacobi, 8191²", between_two("jacobi", 8191, 2, 96), spelled=True),
     "jacobi64": _further(
