@@ -17,8 +17,8 @@ from vyre_core.analysis.windows import window
 from vyre_core.ir import limits
 from vyre_core.ir.expr import LOADS, Expr, walk
 from vyre_core.ir.node import ACCESSES, LOOPS, Node, declared_names, indices, statements
-from vyre_core.ir.rewrite import Body, fresh_name, rewritten, without_returns
-from vyre_core.ir.terms import BOOL, FALSE, apply, cast, constant, variable
+from vyre_core.ir.rewrite import Body, fresh_name, rewritten, substituted, without_returns
+from vyre_core.ir.terms import BOOL, FALSE, apply, cast, constant, number, variable
 
 _JUMPS = ("break", "continue", "return")
 
@@ -152,7 +152,9 @@ class _Propagation:
         if found is None or found.length > _MOST_ITERATIONS:
             return None
         nodes = found.length * limits.count(loop.blocks[0])
-        if nodes > min(self._room, _MOST_NODES) or not _indexes_by_counter(loop):
+        if nodes > self._room or not _indexes_by_counter(loop):
+            return None
+        if nodes > _MOST_NODES and found.length * _nodes_of_a_copy(loop) > _MOST_NODES:
             return None
         self._room -= nodes
         outer, made = len(self._stable), []
@@ -180,6 +182,12 @@ class _Propagation:
         running = fresh_name("running", self._declared)
         self._assigned[running] = None
         return without_returns(_as_returns(body), running)
+
+
+def _nodes_of_a_copy(loop: Node) -> int:
+    """About those of an iteration that is unrolled, in which a look-up by the counter is gone."""
+    dtype = loop.args[0].dtype
+    return limits.count(substituted(loop.blocks[0], {variable(loop.name, dtype): number(1, dtype)}))
 
 
 def _rejoined(total: Expr) -> Expr:
