@@ -328,3 +328,18 @@ def test_a_total_that_is_declared_as_a_scalar_is_refused(backend):
 
     kept(a := backend.array([2], vy.f32), 2)
     assert float(a) == 6
+
+
+@pytest.mark.parametrize(("component", "is_sum"), [(1, True), (2, False)])
+def test_components_get_plain_additions_unless_one_gets_two_terms(component, is_sum):
+    @vy.kernel
+    def push(v: vy.ReadWrite[vy.vec3]):
+        v[4].x += 1
+        v[4].y += 2.0**-24
+        v[4][component] += 2.0**-24
+
+    with vy.open_backend("reference:lower=gpu,optimize=true") as backend:
+        v = backend.array(np.ones((6, 3)), vy.vec3)
+        assert ("the sum into" in backend.explain([push.step(v, shape=1)])) == is_sum
+        push(v, shape=1)
+        assert v.numpy()[4].tolist() == [2, 1 + 2.0**-23 * is_sum, 1]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.analysis.polynomials import Polynomial
@@ -15,7 +15,7 @@ from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.operators import SECOND_AXIS
 from vyre_core.ir.program import Program, per_program
 from vyre_core.ir.sums import by_buffer
-from vyre_core.ir.terms import apply, uncast
+from vyre_core.ir.terms import apply, constant, uncast
 from vyre_core.ir.types import Triple
 
 # Two sizes of this and a small offset add up within i32, which saves most tests for overflow.
@@ -46,6 +46,7 @@ class Placement(NamedTuple):
 
 
 Accesses: TypeAlias = Mapping[str, Sequence[Access]]
+_Use = TypeVar("_Use")
 
 
 @per_program
@@ -121,6 +122,18 @@ def _parted(uses: Sequence[Access], values: Mapping[Expr, int]) -> list[Placemen
         if index.op == "div" and index.args[0] is GIDS[2] and values.get(index.args[1])
         if (rest := apply("rem", *index.args)) in axes
     ]
+
+
+def kept_apart(uses: Sequence[_Use], index: Callable[[_Use], Iterable[Expr]]) -> list[list[_Use]]:
+    """The uses of a buffer in groups that never meet, as those of a vector's components do not.
+
+    The groups differ on the axes where every use has a constant index.
+    """
+    columns = zip(*(map(constant, index(use)) for use in uses), strict=True)
+    groups = defaultdict(list)
+    for use, *place in zip(uses, *(each for each in columns if None not in each), strict=True):
+        groups[tuple(place)].append(use)
+    return [*groups.values()]
 
 
 def is_owned(found: frozenset[Placement], lanes: Triple) -> bool:

@@ -6,8 +6,9 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
-from vyre_core.analysis.accesses import accesses, is_owned, placements
+from vyre_core.analysis.accesses import Placement, accesses, is_owned, kept_apart, placements
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.analysis.ranges import Ranges
@@ -18,7 +19,7 @@ from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import rewrite, substituted, with_values
 from vyre_core.ir.sums import are_totals, by_buffer
 from vyre_core.ir.terms import apply, cast, constant, load, number, signed, variable
-from vyre_core.ir.types import DataType
+from vyre_core.ir.types import DataType, Triple
 from vyre_core.plan.device import DeviceInfo, grid_for
 from vyre_core.plan.plan import Dispatch, PlanStep, with_dispatches
 from vyre_core.schedule.aliases import aliased
@@ -112,9 +113,15 @@ def _gets_one_term(step: Dispatch, name: str) -> bool:
         if len(loops) > 1 or loops[0].op != "loop" or step.lanes[1] > 1:
             return False
         step = _with_iterations_along_y(step, loops[0], values)
-    uses = accesses(step.program, longest(step))[name]
-    found = [placements([use], step.lanes, values) for use in uses]
-    if not all(is_owned(each, step.lanes) for each in found):
+    return all(
+        _are_apart([placements([use], step.lanes, values) for use in uses], step.lanes)
+        for uses in kept_apart(accesses(step.program, longest(step))[name], attrgetter("indices"))
+    )
+
+
+def _are_apart(found: Sequence[frozenset[Placement]], lanes: Triple) -> bool:
+    """Whether no two accesses meet, of any lanes. Each has its placements in `found`."""
+    if not all(is_owned(each, lanes) for each in found):
         return False
     if len(found) == 1:
         return True

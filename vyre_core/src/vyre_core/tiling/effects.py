@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from vyre_core.analysis.accesses import LONG, Access, is_owned, placements
+from vyre_core.analysis.accesses import LONG, Access, is_owned, kept_apart, placements
 from vyre_core.analysis.positions import Axis, Positions
 from vyre_core.analysis.uniformity import GIDS, sources
 from vyre_core.ir.expr import Expr
 from vyre_core.ir.node import TOTALS, Node, indices, memory_accesses
 from vyre_core.ir.rewrite import Body
 from vyre_core.ir.sums import is_fixed
-from vyre_core.ir.terms import constant, lane_value
+from vyre_core.ir.terms import lane_value
 from vyre_core.plan.plan import Dispatch
 from vyre_core.tiling.stages import Grid, Seat
 from vyre_core.tiling.stencil import Untiled
@@ -59,19 +59,10 @@ def check_effects(launches: Sequence[Seated], grid: Grid, flag: str | None) -> N
             if any(access.op != min(ops) or not is_fixed(indices(access)) for _, access in uses):
                 raise Untiled(f"{writes}, which is both added up and written in another way")
         elif not _is_flag(uses) and not all(
-            _is_by_round(part, grid) or _is_by_lane(part, grid) for part in _apart(uses, grid)
+            _is_by_round(part, grid) or _is_by_lane(part, grid)
+            for part in kept_apart(uses, lambda use: map(grid.baked, indices(use[1])))
         ):
             raise Untiled(f"{writes}, and two lanes may store to one element in different rounds")
-
-
-def _apart(uses: _Uses, grid: Grid) -> list[_Uses]:
-    """The uses in groups that constant indices keep from sharing an element."""
-    columns = zip(*(map(constant, map(grid.baked, indices(use))) for _, use in uses), strict=True)
-    fixed = [column for column in columns if None not in column]
-    groups = defaultdict(list)
-    for place, use in enumerate(uses):
-        groups[tuple([column[place] for column in fixed])].append(use)
-    return [*groups.values()]
 
 
 def _is_flag(uses: _Uses) -> bool:
