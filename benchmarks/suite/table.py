@@ -41,4 +41,4 @@ def _verdict(result: Result, rival: str) -> str:
 
 
 def _line(row: str, rival: str, time: str, ratio: str, target: str) -> str:
-    return f"{row:<15}{rival:<15}{time:>9}{ratio:>9}  {target}".rstrip()
+    return f"{row:<16}{rival:<15}{time:>9}{ratio:>9}  {target}".rstrip()

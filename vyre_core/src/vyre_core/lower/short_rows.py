@@ -21,8 +21,8 @@ _LONGEST_ROW, _LEAST_ROWS, _MOST_NODES = 7, 64, 1500
 
 
 def join_short_rows(step: Dispatch, device: DeviceInfo) -> Dispatch:
-    """The launch with y as x, and z as y."""
-    program, (length, rows, planes) = step.program, step.lanes
+    """The launch with a row for each lane, if that pays."""
+    program, (length, rows, _) = step.program, step.lanes
     if (
         not is_normal(step)
         or step.limit
@@ -32,8 +32,13 @@ def join_short_rows(step: Dispatch, device: DeviceInfo) -> Dispatch:
         or len(program.buffers) > len(program.bound_buffers)
     ):
         return step
-    notes = (*step.notes, "a row a lane")
-    return replace(step, program=_joined(program, length), lanes=(rows, planes, 1), notes=notes)
+    return replace(a_row_a_lane(step), notes=(*step.notes, "a row a lane"))
+
+
+def a_row_a_lane(step: Dispatch) -> Dispatch:
+    """A launch in normal form, with y as x and z as y, whose lanes each run all of a row."""
+    length, rows, planes = step.lanes
+    return replace(step, program=_joined(step.program, length), lanes=(rows, planes, 1))
 
 
 @per_program

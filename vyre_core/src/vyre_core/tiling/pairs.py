@@ -29,7 +29,7 @@ from vyre_core.tiling import choice, settling
 from vyre_core.tiling.blocks import in_blocks
 from vyre_core.tiling.frame import Frame
 from vyre_core.tiling.interior import Interior, interior_of
-from vyre_core.tiling.rounds import Round
+from vyre_core.tiling.rounds import Round, steps_of
 from vyre_core.tiling.stencil import Stencil, Untiled
 from vyre_core.tiling.streams import in_streams
 from vyre_core.tiling.tile import Tile
@@ -106,11 +106,10 @@ class _Pair:
         self._names = [buffer.name for buffer in stencil.declared.buffers]
         self._written = stencil.copied
         self._summed = accumulators(stencil, tile.depth)
-        steps = " + ".join(step.label for step in loop.body)
         cells, core = (
             " x ".join(map(str, each[: stencil.axes])) for each in (tile.cells, tile.core)
         )
-        self._label = f"up to {in_rounds(tile.depth)} in tiles of {cells} of [{steps}]"
+        self._label = f"up to {in_rounds(tile.depth)} in tiles of {cells} of [{steps_of(loop)}]"
         self._pairs = f"{loop.label}, tiled, with two launches as a round"
         kept = f"{core} of {chosen.planes} planes" if stencil.axes == 3 else core
         self._notes = f"each tile keeps {kept}", f"reckoned {before / chosen.seconds:.1f}x as fast"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
@@ -31,7 +32,7 @@ def _parts(step: PlanStep) -> Iterator[PlanStep]:
 
 @per_program
 def _programs(program: Program) -> tuple[Program, ...]:
-    """One for each store, if all are to records that it does not read. The first has the checks."""
+    """One for each element, if all are of records that it does not read. The first has checks."""
     if (normal := normal_form(program)) is None:
         return (program,)
     uses = [use for use in memory_accesses(normal.body) if use.name in normal.written]
@@ -42,7 +43,10 @@ def _programs(program: Program) -> tuple[Program, ...]:
         or not all(_are_apart(*pair) for pair in combinations(stores, 2))
     ):
         return (program,)
-    bodies = (without_stores(normal.body, {*stores} - {s}, s is stores[0]) for s in stores)
+    elements = defaultdict[object, set[Node]](set)
+    for store in stores:
+        elements[store.name, indices(store)[: normal.buffers_by_name[store.name].axes]].add(store)
+    bodies = (without_stores(normal.body, {*stores} - e, stores[0] in e) for e in elements.values())
     return tuple([changed(normal, body=body) for body in bodies])
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from vyre_core.plan.device import DeviceInfo, axes_of
 from vyre_core.plan.plan import Dispatch, Loop, Plan, PlanStep, View
 from vyre_core.schedule.costs import expected_rounds
+from vyre_core.tiling.channels import with_channels_joined
 from vyre_core.tiling.pairs import Scratch, in_pairs
 from vyre_core.tiling.receivers import with_receivers_apart
 from vyre_core.tiling.rounds import read_round
@@ -61,7 +62,7 @@ class _Tiling:
         if self._repeats == _MOST_REPEATS:
             raise Untiled("its call has many others")
         try:
-            return self._tiled(loop, runs)
+            return self._tiled(loop := with_channels_joined(loop), runs)
         except Untiled:
             if len((apart := with_receivers_apart(loop)).body) == len(loop.body):
                 raise

@@ -26,10 +26,16 @@ from vyre_core.tiling.effects import Seated, check_effects
 from vyre_core.tiling.flat import unflattened
 from vyre_core.tiling.grids import Used, grid_of
 from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
-from vyre_core.tiling.stencil import MOST_FIELDS, Stage, Stencil, Untiled, parts_of
+from vyre_core.tiling.stencil import (
+    MOST_FIELDS,
+    MOST_NODES,
+    MOST_STEPS,
+    Stage,
+    Stencil,
+    Untiled,
+    parts_of,
+)
 from vyre_core.tiling.tile import VECTOR_BYTES
-
-_MOST_STEPS, _MOST_NODES = 16, 2000
 
 
 class Round(NamedTuple):
@@ -50,8 +56,10 @@ def read_round(loop: Loop) -> Round:
     steps = [step for step in loop.body if isinstance(step, Dispatch)]
     if len(steps) < len(loop.body):
         raise Untiled("it holds a repeat or a when")
-    if len(steps) > _MOST_STEPS or sum(step.program.size for step in steps) > _MOST_NODES:
-        raise Untiled("its steps are too many or too large")
+    if len(steps) > MOST_STEPS:
+        raise Untiled(f"it counts as {len(steps)} steps, and the most is {MOST_STEPS}")
+    if (nodes := sum(step.program.size for step in steps)) > MOST_NODES:
+        raise Untiled(f"its kernels have {nodes:,} nodes, and the most is {MOST_NODES:,}")
     kernels: dict[int, Dispatch] = {}
     for place, step in enumerate(steps):
         with _blaming(step):
@@ -59,6 +67,11 @@ def read_round(loop: Loop) -> Round:
     if not kernels:
         raise Untiled("it has no kernel")
     return _Reader(loop, steps, unflattened(kernels)).round()
+
+
+def steps_of(loop: Loop) -> str:
+    """Their labels. A step that is split is named once."""
+    return " + ".join(dict.fromkeys(step.label for step in loop.body))
 
 
 @contextmanager
@@ -149,8 +162,8 @@ class _Reader:
         for step, its in zip(self._steps, found, strict=True):
             with _blaming(step):
                 stages += tuple([each.stage(periodic) for each in its])
-        if len(grid.fields) > MOST_FIELDS:
-            raise Untiled("it has too many fields")
+        if (numbers := len(grid.fields)) > MOST_FIELDS:
+            raise Untiled(f"a cell has {numbers} numbers, and the most is {MOST_FIELDS}")
         flag = next((name for name, view in self._views.items() if view == self._loop.flag), None)
         seats = [tuple([draft.seats for draft in each]) for each in found]
         launches = [
@@ -221,7 +234,7 @@ class _Reader:
             if to is None or source is None or to[1] != source[1] or not to[0].is_like(source[0]):
                 raise Untiled("moves an array that is not one of the grids")
             if math.prod((*to[1], *to[0].element)) > MOST_FIELDS:
-                raise Untiled("moves too many fields")
+                raise Untiled(f"moves more than {MOST_FIELDS} numbers a cell")
             for lead, part in product(parts_of(to[1]), parts_of(to[0].element)):
                 target, origin = (e[0]._replace(lead=lead, part=part) for e in (to, source))
                 moves.append((grid.number(target), grid.number(origin)))

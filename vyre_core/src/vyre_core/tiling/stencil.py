@@ -13,7 +13,8 @@ from vyre_core.ir.terms import number, variable
 from vyre_core.ir.types import DataType, Triple
 
 HERE = (0, 0, 0)
-MOST_FIELDS = 24
+# Those of a round.
+MOST_FIELDS, MOST_STEPS, MOST_NODES = 24, 16, 2000
 
 
 class Untiled(Exception):

@@ -54,7 +54,7 @@ from vyre_core.plan.plan import (
 )
 from vyre_core.schedule.combine import Bindings, Part, Whole
 from vyre_core.schedule.costs import CORE_SLICE_NODES, work
-from vyre_core.tiling.rounds import Round
+from vyre_core.tiling.rounds import Round, steps_of
 from vyre_core.tiling.stages import Seat
 from vyre_core.tiling.stencil import Untiled, reads
 
@@ -110,7 +110,7 @@ def in_waves(loop: Loop, found: Round, device: DeviceInfo) -> Iterator[PlanStep]
     places = (bindings.place(loop.flag), bindings.place(state)) if loop.flag and state else None
     program, times = _program(tuple(sweeps), places), loop.limit or loop.times
     height = 2 * reach * depth * len(steps) if state else 0
-    label = f"up to {in_rounds(depth)} in waves of [{' + '.join(step.label for step in steps)}]"
+    label = f"up to {in_rounds(depth)} in waves of [{steps_of(loop)}]"
 
     def launch(kind: int, threads: int, note: str) -> Dispatch:
         given = *scalars, rows, reach, times, depth, strips, height, kind
@@ -169,7 +169,7 @@ def _seat(step: Dispatch, stages: Sequence[Sequence[Seat]]) -> Seat:
     seats = {each[-1] for each in stages}
     is_across = any(seat.lane not in (None, 0) for each in stages for seat in each[:1])
     if len(seats) != 1 or is_across or (seat := seats.pop()).first is None or seat.stride > 1:
-        raise Untiled(f"{step.label} does not work row by row")
+        raise Untiled(f"{step.label} stores to two rows, across rows, or to a row that varies")
     return seat
 
 
