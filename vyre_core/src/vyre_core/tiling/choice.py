@@ -190,7 +190,9 @@ class _Model:
         """Those that a thread has for each of its cells."""
         stencil = self._found.stencil
         if stencil.axes < 3:
-            spare = max(self._words[field] for field in stencil.written)
+            # The parts of an element are worked out together, which takes a word more.
+            parts = ((k, math.prod(stencil.fields[k].element)) for k in stencil.written)
+            spare = max(self._words[k] * count + (count > 1) for k, count in parts)
             return sum(self._words) + (spare - self._dead_words) / 2
         versions = pipeline(stencil, tile.depth).versions
         return sum(self._words[each.field] * (each.kept + 0.5) for each in versions)
