@@ -146,6 +146,9 @@ class _Model:
         self._found, self._device, stencil = found, device, found.stencil
         self._words = [max(field.dtype.itemsize // 4, 1) for field in stencil.fields]
         self._dead_words = sum(self._words[field] for field in interior.dead)
+        # Where it has room, a compiler works out an element's parts together, in further words.
+        parts = ((self._words[k], math.prod(stencil.fields[k].element)) for k in stencil.written)
+        self._part_words = max(words * (count - 1) + (count > 1) for words, count in parts)
         self._reads = [list(reads(stage)) for stage in interior.stages]
         self._operations = sum(_operations(s) for s in interior.stages if not s.anchors)
         self._totals = sum(len(totals_of(stage)) for stage in stencil.stages)
@@ -190,9 +193,7 @@ class _Model:
         """Those that a thread has for each of its cells."""
         stencil = self._found.stencil
         if stencil.axes < 3:
-            # The parts of an element are worked out together, which takes a word more.
-            parts = ((k, math.prod(stencil.fields[k].element)) for k in stencil.written)
-            spare = max(self._words[k] * count + (count > 1) for k, count in parts)
+            spare = max(self._words[field] for field in stencil.written)
             return sum(self._words) + (spare - self._dead_words) / 2
         versions = pipeline(stencil, tile.depth).versions
         return sum(self._words[each.field] * (each.kept + 0.5) for each in versions)
@@ -205,6 +206,7 @@ class _Model:
         registers += cells * _FLAG_REGISTERS * bool(self._found.stencil.flag)
         if registers > _MOST_REGISTERS or cells * copies * self._nodes > _MOST_NODES:
             return 0
+        registers += cells * self._part_words / 2 * (axes < 3)
         return int(min(_REGISTERS // (threads * registers), _THREADS // threads))
 
     def _launch(self, tile: Tile, planes: int, counts: Sequence[int], resident: int) -> float:
