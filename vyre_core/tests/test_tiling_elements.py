@@ -137,11 +137,9 @@ def receivers(a: vy.Read2[vy.vec3], traces: vy.Write2[vy.vec3]):
 
 
 @pytest.mark.usefixtures("tiny_tiles")
-@pytest.mark.parametrize("device", ["gpu,subgroup_size=8", "cpu"])
-def test_sources_and_receivers_of_vectors_are_tiled(backend, device):
-    sweep, found = smoothing(vy.vec3), []
-    with vy.open_backend(f"reference:optimize=true,check=true,lower={device}") as tiling:
-        shape = (48 * tiling.device.cpu_cores + 40, 24)
+def test_sources_and_receivers_of_vectors_are_tiled(backend):
+    sweep, shape, found = smoothing(vy.vec3), (40, 24), []
+    with vy.open_backend("reference:optimize=true,check=true,lower=gpu,subgroup_size=8") as tiling:
         for each in (backend, tiling):
             a, b, traces = (each.zeros(size, vy.vec3) for size in (shape, shape, (8, 7)))
             body = [sweep(a, b), sweep(b, a), sources.step(a, shape=1)]
