@@ -121,6 +121,11 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: apply("and_", a, b), dict.fromkeys(conditions), TRUE)
 
 
+def any_of(conditions: Iterable[Expr]) -> Expr:
+    """Whether some condition holds. There must be at least one."""
+    return reduce(lambda a, b: apply("or_", a, b), conditions)
+
+
 def with_operands(expr: Expr, args: tuple[Expr, ...]) -> Expr:
     """The same operation on other operands."""
     if args == expr.args:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache
 from itertools import count, groupby, zip_longest
 
 from vyre_core.analysis.normal_form import unused_name
@@ -17,7 +17,7 @@ from vyre_core.ir.expr import LOADS, Expr
 from vyre_core.ir.node import LOOPS, RARE, Node, statements
 from vyre_core.ir.program import Program, changed, per_program
 from vyre_core.ir.rewrite import Body, expressions, rewrite
-from vyre_core.ir.terms import apply, load, number, variable
+from vyre_core.ir.terms import any_of, apply, load, number, variable
 from vyre_core.plan.device import DeviceInfo
 from vyre_core.plan.log import (
     DRAFT,
@@ -113,7 +113,7 @@ def _with_checks_last(program: Program) -> Program:
             or any(expr.op in LOADS for expr in expressions(checks))
         ):
             return nodes
-        fails = reduce(partial(apply, "or_"), (check.args[0] for check in checks))
+        fails = any_of(check.args[0] for check in checks)
         return *rest, replace(Node.if_then(fails, checks), mode=RARE)
 
     return changed(program, body=block(program.body))

@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, reduce
 from itertools import chain, product
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from vyre_core.ir.expr import Expr, typed
 from vyre_core.ir.node import ALIGNED, ROLLED, UNCHECKED, Node, declared_names
-from vyre_core.ir.terms import BOOL, I32, TRUE, U32, all_of, apply, cast, number, variable
+from vyre_core.ir.terms import BOOL, I32, TRUE, U32, all_of, any_of, apply, cast, number, variable
 from vyre_core.ir.types import DataType
 from vyre_core.tiling.frame import Frame
-from vyre_core.tiling.stencil import Field, parts_of
+from vyre_core.tiling.stencil import Field
 
 # A field's value in each of a thread's cells, by row and then by column. A last row has its marks.
 Plane: TypeAlias = tuple[tuple[Expr, ...], ...]
@@ -30,10 +31,6 @@ def _converted(value: Expr, dtype: DataType) -> Expr:
     if value.dtype is dtype or BOOL in (value.dtype, dtype):
         return cast(value, dtype)
     return typed("bitcast", dtype, (value,))
-
-
-def _any_of(tests: Sequence[Expr]) -> Expr:
-    return reduce(partial(apply, "or_"), tests)
 
 
 def _index(field: Field, lines: Sequence[Line], part: tuple[int, ...]) -> tuple[Expr, ...]:
@@ -140,9 +137,9 @@ class Patch:
             for field, (*rows, marks) in parts.items():
                 if marks:
                     odd = [apply("is_nan", v) if v.dtype.is_float else TRUE for v in chain(*rows)]
-                    is_due = all_of([apply("ne", marks[0], 0), _any_of(odd)])
+                    is_due = all_of([apply("ne", marks[0], 0), any_of(odd)])
                     body.append(Node.if_then(is_due, [self._restoring(field, marks, plane)]))
-            is_due = _any_of([self.frame.is_last, *(self._is_live(k, plane) for k in parts)])
+            is_due = any_of([self.frame.is_last, *(self._is_live(k, plane) for k in parts)])
             self.body.append(Node.if_then(all_of([is_due, plane.owns if plane else TRUE]), body))
 
     def _stores(self, values: Mapping[int, Plane], plane: Line | None) -> Iterator[Node]:
@@ -190,7 +187,7 @@ class Patch:
 
     def _runs(self, field: Field, is_whole: bool) -> list[list[_Number]]:
         """The numbers of a row that are accessed as one. Only `is_whole` elements can be."""
-        tile, parts = self.frame.tile, parts_of(field.element)
+        tile, parts = self.frame.tile, [*np.ndindex(field.element)]
         is_wide = tile.is_aligned and field.short[0] % tile.columns == 0 and field.word is not BOOL
         width = tile.width(field.word, len(parts)) if is_whole and is_wide else 1
         row = [_Number(x, part) for x in range(tile.columns) for part in parts]

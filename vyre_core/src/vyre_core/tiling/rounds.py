@@ -9,6 +9,8 @@ from dataclasses import replace
 from itertools import chain, count, product
 from typing import NamedTuple
 
+import numpy as np
+
 from vyre_core.analysis.cost import MOST_ITERATIONS
 from vyre_core.analysis.normal_form import normal_form
 from vyre_core.ir.expr import Expr
@@ -26,15 +28,7 @@ from vyre_core.tiling.effects import Seated, check_effects
 from vyre_core.tiling.flat import unflattened
 from vyre_core.tiling.grids import Used, grid_of
 from vyre_core.tiling.stages import Draft, Grid, Seat, drafts
-from vyre_core.tiling.stencil import (
-    MOST_FIELDS,
-    MOST_NODES,
-    MOST_STEPS,
-    Stage,
-    Stencil,
-    Untiled,
-    parts_of,
-)
+from vyre_core.tiling.stencil import MOST_FIELDS, MOST_NODES, MOST_STEPS, Stage, Stencil, Untiled
 from vyre_core.tiling.tile import VECTOR_BYTES
 
 
@@ -171,9 +165,9 @@ class _Reader:
             for place, body in bodies.items()
         ]
         check_effects(launches, grid, flag if self._loop.flag else "")
-        words = {field.buffer: field for field in grid.fields}
+        fields = {field.buffer: field for field in grid.fields}
         buffers = [
-            replace(b, dtype=f.word, element_shape=f.element) if (f := words.get(b.name)) else b
+            replace(b, dtype=f.word, element_shape=f.element) if (f := fields.get(b.name)) else b
             for b in self._declared.buffers
         ]
         declared = changed(self._declared, buffers=tuple(buffers))
@@ -184,7 +178,7 @@ class _Reader:
             buffer.name
             for buffer, view in zip(buffers, views, strict=True)
             if view.shape[1:][: -len(grid.shape) - 1 : -1] == grid.shape
-            and not (buffer.name in words or view.address % VECTOR_BYTES or view.dtype is BOOL)
+            and not (buffer.name in fields or view.address % VECTOR_BYTES or view.dtype is BOOL)
         )
         stencil = Stencil(declared, stages, tuple(grid.fields), grid.sizes, periodic, flag, stacks)
         return Round(stencil, tuple(views), tuple(self._scalars), grid.shape, seats)
@@ -235,7 +229,7 @@ class _Reader:
                 raise Untiled("moves an array that is not one of the grids")
             if math.prod((*to[1], *to[0].element)) > MOST_FIELDS:
                 raise Untiled(f"moves more than {MOST_FIELDS} numbers a cell")
-            for lead, part in product(parts_of(to[1]), parts_of(to[0].element)):
+            for lead, part in product(np.ndindex(to[1]), np.ndindex(to[0].element)):
                 target, origin = (e[0]._replace(lead=lead, part=part) for e in (to, source))
                 moves.append((grid.number(target), grid.number(origin)))
         return Draft((), frozenset(), lambda _: Stage(moves=tuple(moves)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import product
 from typing import NamedTuple
 
 from vyre_core.ir.expr import Expr
@@ -108,11 +107,6 @@ class Stencil(NamedTuple):
             if field.buffer == buffer and [e.bits for e in fixed] == [*field.lead, *field.part]:
                 return place
         return None
-
-
-def parts_of(shape: Sequence[int]) -> list[tuple[int, ...]]:
-    """Every index into a shape, in the order of memory."""
-    return [*product(*map(range, shape))]
 
 
 def neighbour(field: int, dtype: DataType, offset: Sequence[int]) -> Expr:
